@@ -1,0 +1,85 @@
+"""How many votes are enough, what will they reach, and should you vote at all?
+
+The names in ``__all__`` are the public interface. Each loads on first use, so that
+``import votecast`` costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from votecast import plots, rules, theory
+    from votecast.analysis.aggregate import aggregate
+    from votecast.analysis.compare import Comparison, compare
+    from votecast.analysis.curve import curve
+    from votecast.base.errors import VotecastError
+    from votecast.ensembles.early_exit import EarlyExitForest
+    from votecast.ensembles.member_votes import from_ensemble
+    from votecast.ensembles.monte_carlo import MonteCarloClassifier
+    from votecast.ensembles.sphere import SphereClassifier
+    from votecast.readers.read import read
+    from votecast.report.analyze import analyze
+    from votecast.report.report import Report
+    from votecast.stopping.calibrate import calibrate
+    from votecast.stopping.live import Decision, avote, vote
+    from votecast.votes.votes import Votes
+
+__version__ = "1.0.0"
+
+__all__ = [
+    "Comparison",
+    "Decision",
+    "EarlyExitForest",
+    "MonteCarloClassifier",
+    "Report",
+    "SphereClassifier",
+    "VotecastError",
+    "Votes",
+    "aggregate",
+    "analyze",
+    "avote",
+    "calibrate",
+    "compare",
+    "curve",
+    "from_ensemble",
+    "plots",
+    "read",
+    "rules",
+    "theory",
+    "vote",
+]
+
+_HOMES = {
+    "Comparison": "analysis.compare",
+    "Decision": "stopping.live",
+    "EarlyExitForest": "ensembles.early_exit",
+    "MonteCarloClassifier": "ensembles.monte_carlo",
+    "Report": "report.report",
+    "SphereClassifier": "ensembles.sphere",
+    "VotecastError": "base.errors",
+    "Votes": "votes.votes",
+    "aggregate": "analysis.aggregate",
+    "analyze": "report.analyze",
+    "avote": "stopping.live",
+    "calibrate": "stopping.calibrate",
+    "compare": "analysis.compare",
+    "curve": "analysis.curve",
+    "from_ensemble": "ensembles.member_votes",
+    "read": "readers.read",
+    "vote": "stopping.live",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'votecast' has no attribute {name!r}")
+    if name in _HOMES:
+        value = getattr(import_module(f"votecast.{_HOMES[name]}"), name)
+    else:
+        value = import_module(f"votecast.{name}")
+    globals()[name] = value
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

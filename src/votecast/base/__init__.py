@@ -1,0 +1,1 @@
+"""What every part needs: errors, kernels, safe files, safe text and progress."""

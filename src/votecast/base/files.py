@@ -1,0 +1,66 @@
+"""Writing files whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, TypeAlias
+
+from votecast.base.errors import VotecastError
+from votecast.base.text import UNSAFE, printable
+
+if TYPE_CHECKING:
+    import polars as pl
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+_FORMULA = r"^\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|^[\t\r\n]"
+_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
+
+
+@contextmanager
+def whole_file(path: PathLike) -> Iterator[BinaryIO]:
+    """Open a draft that takes the place of `path` only if the block ends without an error."""
+    target = Path(path).expanduser()
+    try:
+        if target.exists() and not target.is_file():  # a pipe or a device cannot be replaced
+            with target.open("wb") as stream:
+                yield stream
+            return
+        target = target.resolve()
+        draft = target.with_name(f".{secrets.token_hex(6)}.part")
+        try:
+            with draft.open("xb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            draft.replace(target)
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+    except OSError as error:
+        raise VotecastError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with whole_file(path) as stream:
+        stream.write(text.encode(errors="backslashreplace"))
+
+
+def write_csv(path: PathLike, frame: "pl.DataFrame") -> None:
+    """Write a table whose text can act neither as a formula nor as an escape sequence."""
+    import polars as pl
+
+    def defused(column: pl.Series) -> pl.Series:
+        unsafe = column.filter(column.str.contains(f"[{UNSAFE}]")).unique()
+        if len(unsafe):
+            column = column.replace({text: printable(text) for text in unsafe})
+        formula = column.str.contains(_FORMULA) & ~column.str.contains(_NUMBER)
+        return ("'" + column).zip_with(formula.fill_null(False), column).alias(column.name)
+
+    safe = frame.with_columns(defused(column) for column in frame if column.dtype == pl.String)
+    with whole_file(path) as stream:
+        safe.write_csv(stream)

@@ -1,0 +1,50 @@
+"""Numbers and users' text, as they are shown to people."""
+
+import re
+from collections.abc import Sequence
+
+# Control characters, and those that reverse the direction of writing.
+UNSAFE = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069"
+_UNSAFE = re.compile(f"[{UNSAFE}\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Spell out characters that a terminal would obey. Newlines and tabs stay."""
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def one_line(text: str, width: int = 40) -> str:
+    """A user's text, safe to print, on one line of at most `width` characters."""
+    line = printable(text[: width + 1]).replace("\n", "\\n").replace("\t", "\\t")
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def quoted(text: str, width: int = 40) -> str:
+    return f"'{one_line(text, width)}'"
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """'1 item', '2,000 items'."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def percent(share: float, digits: int = 1) -> str:
+    return f"{100 * share:.{digits}f}%"
+
+
+def points(difference: float) -> str:
+    """A difference of shares, signed, in percentage points."""
+    return f"{round(100 * difference, 1) + 0.0:+.1f}"
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]], *, left: int = 0) -> str:
+    """A plain-text table. The first `left` columns are set to the left, the rest to the right."""
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    lines = (
+        "  ".join(
+            cell.ljust(width) if place < left else cell.rjust(width)
+            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        for row in (header, *rows)
+    )
+    return "\n".join(f"  {line}".rstrip() for line in lines)

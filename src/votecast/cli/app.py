@@ -1,0 +1,77 @@
+"""The `votecast` command: its subcommands, and how errors reach the user."""
+
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from votecast import __version__
+from votecast.base.errors import VotecastError
+from votecast.base.progress import LOGGER
+from votecast.cli import analyze, calibrate, compare, ensemble, jury, paper, sample
+from votecast.cli.output import show_note
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    analyze.analyze,
+    compare.compare,
+    ensemble.ensemble,
+    jury.jury,
+    calibrate.calibrate,
+    sample.sample,
+    paper.paper,
+):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"votecast {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """How many votes are enough, what will they reach, and should you vote at all?
+
+    \b
+    Example:
+      votecast analyze votes.csv --html report.html
+    """
+
+
+class _NoteHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        show_note(record.getMessage())
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. Bad input exits with 2, and Ctrl-C with 130."""
+    handler = _NoteHandler()
+    LOGGER.addHandler(handler)
+    LOGGER.setLevel(logging.INFO)
+    try:
+        app(arguments, prog_name="votecast")
+    except VotecastError as error:
+        show_note(f"Error: {error}")
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:  # the reader left, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    finally:
+        LOGGER.removeHandler(handler)

@@ -1,0 +1,1 @@
+"""From scikit-learn models to votes and predictions."""

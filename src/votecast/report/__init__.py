@@ -1,0 +1,1 @@
+"""Results gathered in a report, and shown as text, JSON and HTML."""

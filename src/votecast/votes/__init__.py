@@ -1,0 +1,1 @@
+"""Votes, and when two answers are the same."""
