@@ -1,0 +1,154 @@
+"""Tidying an answer before it is parsed as mathematics.
+
+math-verify is built to find an answer somewhere in a text, so it passes over words, units and
+marks that it does not know. Two answers that differ only in those would become one. Here each
+is set aside and remembered, or the answer is kept from the parser altogether.
+"""
+
+import re
+from typing import NamedTuple
+
+LONGEST = 1000  # characters; a longer text is not a final answer
+
+_SIGNS = str.maketrans(
+    {
+        "\u2212": "-",
+        "\u00d7": r"\times ",
+        "·": r"\cdot ",
+        "÷": "/",
+        "π": r"\pi ",
+        "∞": r"\infty ",
+        "≤": r"\le ",
+        "≥": r"\ge ",
+        "≠": r"\ne ",
+        "±": r"\pm ",
+        "\u222a": r"\cup ",
+        "°": r"^\circ ",
+        "²": "^2",
+        "³": "^3",
+        "½": r"\frac{1}{2}",
+        "¼": r"\frac{1}{4}",
+        "¾": r"\frac{3}{4}",
+    }
+)
+_FUNCTIONS = "arcsin|arccos|arctan|sinh|cosh|tanh|sin|cos|tan|cot|sec|csc|log|ln|exp"
+_TEXT = r"\\(?:text(?:bf|it|rm|normal)?|math(?:rm|it|bf)|mbox)\s*\{([^{}]*)\}"
+_DEGREES = r"\^\s*(?:\\circ|\{\s*\\circ\s*\})|\\degree"
+_REWRITES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in [
+        (r"^\\boxed\s*\{(.*)\}$|^\$+(.*?)\$+$|^\\[(\[](.*)\\[)\]]$|^\*\*(.*)\*\*$", r"\1\2\3\4"),
+        (r"(?<=\d)(?:\{,\}|,\\!|\\,| )\s?(?=\d{3}(?!\d))", ""),
+        (r"\\(?:displaystyle|textstyle|left(?![a-z])|right(?![a-z])|[bB]igg?[lr]?(?![a-z]))", ""),
+        (r"(?<!\\)\\(?:[,;:! ]|q?quad|(?=[\d-])|$)|~|\s", " "),
+        (r"\\[dt]frac", r"\\frac"),
+        (r"(?<![\d.])(\d+) +(\d+)/(\d+)", r"\1\\frac{\2}{\3}"),
+        (r"√\s*(\d+(?:\.\d+)?|[a-z])", r"\\sqrt{\1}"),
+        (r"√", r"\\sqrt"),
+        (r"\*\*", "^"),
+        (rf"(?<![a-zA-Z\\])(pi(?![a-zA-Z])|sqrt|(?:{_FUNCTIONS})(?= ?\())", r"\\\1"),
+        (r"(?:\\text\s*\{\s*percent\s*\}|percent|(?<!\\)%)", r"\\%"),
+        (r" +(?=\\%)|(?<!\.)\.\s*$", ""),
+        (r" +", " "),
+    ]
+]
+
+_UNIT_NAMES = {
+    "mm": "millimeter millimetre",
+    "cm": "centimeter centimetre",
+    "m": "meter metre",
+    "km": "kilometer kilometre",
+    "in": "inch inches",
+    "ft": "foot feet",
+    "mi": "mile",
+    "g": "gram",
+    "kg": "kilogram",
+    "s": "sec second",
+    "min": "minute",
+    "h": "hr hour",
+    "deg": "degree",
+    "$": "dollar",
+}
+_UNITS = {name: unit for unit, names in _UNIT_NAMES.items() for name in names.split()}
+_SHORT_UNITS = "mm|cm|km|ft|kg|mg|ml|mL|lb|oz|hr"
+_TRAILING_WORDS = re.compile(
+    rf"(?<=[\d}})])(?: ?(?:{_TEXT})| ((?:[a-zA-Z]{{3,}}|{_SHORT_UNITS})(?:[ /][a-zA-Z]+)*)"
+    rf"|({_SHORT_UNITS}|(?:{'|'.join(_UNITS)})s?))(?:\^\{{?([23])\}}?)?$"
+)
+# Words that change a number, or doubt it, and so are no unit.
+_NO_UNIT = re.compile(
+    r"\b(?:hundred|thousand|[a-z]+illion|lakh|crore|dozen|half|halve|third|quarter|[a-z]{3,}th"
+    r"|squared|cubed|factorial|root|pi|plus|minus|negative|or|and|not|no|more|less|fewer|least"
+    rf"|most|over|under|if|is|mod|xyz|abc|[ijekxyz]|{_FUNCTIONS.replace('sec|', '')})s?\b|\d"
+)
+# The parser would drop these marks, or do arithmetic on a time, a date or a range.
+_MISREAD = re.compile(
+    r"""['"]|\.\.|\\[lc]?dots|\\overline|\\bar|\\dot|\d:\d\d(?!\d)|\d \.?\d|\.\d+\.|^\d+ ?- ?\d+$"""
+    r"|\d[-/]0\d|^\d+([-/])\d+\1\d+$|^[^=]*\d_[^=]*$|\\boxed|\\fbox|\$"
+)
+
+
+class Notation(NamedTuple):
+    plain: str  # without markup, for answers that are words or cannot be parsed
+    latex: str | None  # None when it must not be parsed
+    unit: str | None
+
+
+def notation(answer: str) -> Notation:
+    text = answer.strip()
+    if len(text) > LONGEST:
+        return Notation(text, None, None)
+    text = text.translate(_SIGNS)
+    for pattern, replacement in _REWRITES:
+        text = pattern.sub(replacement, text).strip()
+    if whole := re.fullmatch(_TEXT, text):
+        text = whole[1].strip()
+    plain = re.sub(r"^\((\w+)\)$", r"\1", " ".join(re.sub(_TEXT, r"\1", text).split()))
+    text, unit = _without_unit(text)
+    text = re.sub(r"^(?:[A-Za-z]{3,}|\\text\{ ?[A-Za-z]+ ?\}) ?=", "", text).strip()  # Area = 5
+    return Notation(plain.casefold(), text if _is_formula(text) else None, unit)
+
+
+def _without_unit(text: str) -> tuple[str, str | None]:
+    units = []
+    if money := re.fullmatch(r"(-?)\\?([$€£¥]) ?(.+)", text):
+        text = money[1] + money[3]
+        units.append(money[2])
+    if words := _TRAILING_WORDS.search(text):
+        name = (words[1] or words[2] or words[3] or "").strip(" .").lower()
+        if not _NO_UNIT.search(re.sub(r"\^\d", "", name)):
+            text = text[: words.start()]
+            units.append(_unit(name, words[4]))
+    if re.search(rf"\\(?:{_FUNCTIONS})", text):
+        text = re.sub(rf"(\d+(?:\.\d+)?) ?(?:{_DEGREES})", r"{\\frac{\1\\pi}{180}}", text)
+    elif re.search(_DEGREES, text):
+        text = re.sub(_DEGREES, "", text)
+        units.append("deg")
+    if base := re.search(r"(?<=\d)_\{?(\d+)\}?$", text):
+        text = text[: base.start()]
+        units.append(f"base {base[1]}")
+    return text.strip(), " ".join(sorted(set(units))) or None
+
+
+def _unit(name: str, power: str | None) -> str:
+    if shape := re.fullmatch(r"(square|sq\.?|cubic) (.+)", name):
+        name, power = shape[2], "3" if shape[1] == "cubic" else "2"
+    words = re.split(r"[ /]+", name.replace(" per ", "/"))
+    singular = (word[:-1] if len(word) > 2 and word.endswith("s") else word for word in words)
+    short = (
+        _UNITS.get(word) or _UNITS.get(one, one) for word, one in zip(words, singular, strict=True)
+    )
+    return " ".join(short) + (f"^{power}" if power else "")
+
+
+def _is_formula(text: str) -> bool:
+    """Words are not: as products of letters, 'dog' and 'god' would be equal."""
+    depth = 0
+    for brace in re.findall(r"\\.|[{}]", text):
+        depth += (brace == "{") - (brace == "}")
+        if depth < 0:
+            return False
+    bare = re.sub(r"\\(?:begin|end)\{\w+\}|\\[a-zA-Z]+|\b(?:and|or)\b", "#", text)
+    only_letters = re.fullmatch(r"[a-zA-Z ()]{2,}", text)
+    wordy = re.search(r"[a-zA-Z]{4}|[a-zA-Z]{2} [a-zA-Z]{2}|[^\x00-\x7f]", bare)
+    return bool(text) and not (depth or only_letters or wordy or _MISREAD.search(text))
