@@ -1,0 +1,151 @@
+"""The curve beyond the recorded votes.
+
+A model of the items (`forecast_shares`, `forecast_rivals`) says what further votes would gain.
+That gain is added to the accuracy with all recorded votes, so it starts on the exact curve.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from votecast.analysis.forecast_patterns import Patterns, patterns_of
+from votecast.analysis.forecast_rivals import BARS, bar_chances
+from votecast.analysis.forecast_shares import SHARES, fit_spreads
+from votecast.analysis.intervals import mean_interval
+from votecast.analysis.plurality import item_limits
+from votecast.base.arrays import Bools, Floats
+from votecast.votes.tally import Tally
+
+_Z = 1.959963984540054
+# The model's own error, as a standard deviation for each unit of an item's variance of winning.
+_MISFIT = 0.2
+_GAIN_ERROR = 0.12  # and as a part of the gain that it forecasts
+_ABOVE_BAR = (BARS[:, None] < SHARES).astype(np.float64)  # bars x bins
+_ENDLESS = 1e15  # an infinite size, kept finite for the arithmetic
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """An entry for each size. The 95% interval is for new items."""
+
+    accuracy: Floats
+    low: Floats
+    high: Floats
+
+
+def forecast(tally: Tally, weights: Floats | None, sizes: Floats, *, ties: str) -> Forecast:
+    """Forecast accuracy at `sizes`, which lie above the most recorded votes and may be infinite."""
+    sizes = np.minimum(np.asarray(sizes, dtype=np.float64), _ENDLESS)
+    start, low, high = map(float, mean_interval(item_limits(tally, ties), weights))
+    patterns = patterns_of(tally, weights)
+    if (patterns.right + patterns.wrong).max() < 2:
+        # Until two answers meet on an item, nothing shows whether errors repeat.
+        return Forecast(np.full(len(sizes), start), np.zeros(len(sizes)), np.ones(len(sizes)))
+
+    cohorts, doubt = _fit(tally, patterns, ties)
+    # On the exact curve an item with few votes lags behind. It catches up one vote a size.
+    added = sizes - tally.sizes.max()
+    accuracy = np.clip(start + sum(each.gain(each.size + added) for each in cohorts), 0, 1)
+    caught_up = accuracy
+    if patterns.sizes.min() < tally.sizes.max():
+        caught_up = np.clip(start + sum(each.gain(sizes) for each in cohorts), 0, 1)
+
+    unseen = sum(each.unsettled * (1 - each.size / sizes) for each in cohorts)
+    margin = _Z * doubt * unseen / max(sum(each.unsettled for each in cohorts), 1e-300)
+    margin = np.hypot(margin, _Z * _GAIN_ERROR * (caught_up - start))
+    least, most = np.minimum(accuracy, caught_up), np.maximum(accuracy, caught_up)
+    below = np.hypot(least - _moved(low, start, least), margin)
+    above = np.hypot(_moved(high, start, most) - most, margin)
+    return Forecast(accuracy, np.maximum(least - below, 0), np.minimum(most + above, 1))
+
+
+def _moved(bound: float, start: float, accuracy: Floats) -> Floats:
+    """Carry a bound along with the accuracy, on the arcsine scale, where its distance holds."""
+    angles = np.arcsin(np.sqrt(np.clip([bound, start], 0, 1)))
+    angle = np.arcsin(np.sqrt(accuracy)) + angles[0] - angles[1]
+    return np.sin(np.clip(angle, 0, np.pi / 2)) ** 2
+
+
+@dataclass(frozen=True)
+class _Cohort:
+    """Items with about as many recorded votes. Sums are weighted by their share of all items."""
+
+    size: int
+    recorded: float  # summed score with all recorded votes
+    unsettled: float  # summed variance of winning in the end
+    answer_rate: float
+    mass: Floats  # for each pair of a right share and a bar
+    right: Floats  # the chance that a vote is right
+    rival: Floats  # the chance that a vote is for the strongest rival
+    ties: str
+
+    def gain(self, sizes: Floats) -> Floats:
+        """The model's curve, less the recorded score. Their gap at `size` fades as 1 / size."""
+        gap = self.recorded - self._modelled(self.size)
+        modelled = np.array([self._modelled(size) for size in sizes])
+        return modelled + gap * self.size / sizes - self.recorded
+
+    def _modelled(self, size: float) -> float:
+        """The chance of leading the strongest rival, by the normal approximation."""
+        drift, either = self.right - self.rival, self.right + self.rival
+        # A tie takes half a step of the lead. Where no vote goes elsewhere the lead moves by twos:
+        # an odd size cannot tie, and an even size is no better than the odd size before it.
+        tie = (1 + (1 - 2 * either) ** int(size)) / 2
+        if self.ties == "wrong":
+            z = (size * drift - tie) / np.sqrt(size * (either - drift**2))
+        else:
+            z = drift * np.sqrt((size + 0.3 - tie) / (either - drift**2))
+        normal = (1 + np.tanh(z * (0.7978846 + 0.0356774 * z * z))) / 2  # to 0.0002
+        return float(self.mass @ normal) * (1 - (1 - self.answer_rate) ** size)
+
+
+def _fit(tally: Tally, patterns: Patterns, ties: str) -> tuple[list[_Cohort], float]:
+    """The cohorts, and the standard deviation of what endless votes would gain."""
+    bars = bar_chances(tally, patterns)
+    winning = bars @ _ABOVE_BAR
+    mass, silent = _answering_mass(patterns)
+    spreads, chances = fit_spreads(patterns)
+    means, variances = np.array([each.mean_and_variance(mass, winning) for each in spreads]).T
+    shares = np.tensordot(chances, [each.posterior for each in spreads], axes=1)
+    wins = np.clip((shares * winning).sum(axis=1), 0, 1)
+    unsettled = mass * wins * (1 - wins)
+    variance = chances @ (variances + (means - chances @ means) ** 2)
+    variance += (_MISFIT * (unsettled.sum() + silent)) ** 2 + unsettled.sum() / patterns.items
+    recorded = patterns.mass * patterns.wins(ties)
+
+    def cohort(members: Bools) -> _Cohort:
+        sizes, own = patterns.sizes[members], patterns.mass[members]
+        answers = (patterns.right + patterns.wrong)[members]
+        rate = max(own @ (answers / sizes) / max(mass[members].sum(), 1e-300), 1e-6)
+        rate = min(rate, 1.0)
+        joint = (bars[members].T * mass[members]) @ shares[members]
+        bar, share = np.nonzero(joint > 1e-10)
+        return _Cohort(
+            size=int(sizes[np.searchsorted(np.cumsum(own), own.sum() / 2)]),
+            recorded=recorded[members].sum(),
+            unsettled=unsettled[members].sum(),
+            answer_rate=rate,
+            mass=joint[bar, share],
+            right=rate * SHARES[share],
+            rival=rate * (1 - SHARES[share]) * BARS[bar] / (1 - BARS[bar]),
+            ties=ties,
+        )
+
+    octaves = np.floor(np.log2(patterns.sizes))
+    return [cohort(octaves == octave) for octave in np.unique(octaves)], float(np.sqrt(variance))
+
+
+def _answering_mass(patterns: Patterns) -> tuple[Floats, float]:
+    """Each pattern's mass without the items that will never get an answer, and the mass in doubt.
+
+    Chao's estimate says how many all-blank items will get an answer. They are taken to be like the
+    items that have exactly one.
+    """
+    answers = patterns.right + patterns.wrong
+    none, one, two = (patterns.mass[answers == count].sum() for count in range(3))
+    if not one:
+        return patterns.mass * (answers > 0), 0.0
+    size = np.average(patterns.sizes, weights=patterns.mass)
+    growth = min(none / one, (1 - 1 / size) * one / (2 * (two + 1 / patterns.items)))
+    mass = patterns.mass * np.select([answers == 0, answers == 1], [0, 1 + growth], 1)
+    return mass, min(none, one)

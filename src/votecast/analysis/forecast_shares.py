@@ -1,0 +1,97 @@
+"""How the share of right answers is spread over items, learned from a few votes on each.
+
+The log density is a Beta's, plus a smooth ripple, plus lumps at "never right" and "always right".
+Its coefficients have a normal prior. Priors from tight to loose are each fitted and then weighed
+by their evidence (Laplace's approximation), so the spread bends only as far as the votes insist.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from votecast.analysis.forecast_patterns import Patterns
+from votecast.base.arrays import Floats
+
+# Bins are even in arcsin(sqrt(share)), where a count's noise is the same everywhere.
+BINS = 128
+_ANGLES = (np.arange(BINS) + 0.5) / BINS
+SHARES = np.sin(_ANGLES * np.pi / 2) ** 2
+EDGES = np.sin(np.arange(BINS + 1) / BINS * np.pi / 2) ** 2
+
+# Prior standard deviations of the Beta's exponents and of the ripple, and that of the lumps.
+_PRIORS = ((0.15, 0.0), (1.0, 0.0), (5.0, 2.5), (30.0, 10.0))
+_LUMPS = 4.0
+_WAVES = np.arange(1, 9)
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The fit under one prior."""
+
+    log_evidence: float
+    posterior: Floats  # patterns x bins: where the share of an item with that pattern lies
+    basis: Floats  # bins x coefficients
+    precision: Floats  # of the coefficients
+
+    def mean_and_variance(self, mass: Floats, values: Floats) -> tuple[float, float]:
+        """The mean of `values[pattern, bin]` over items, and the fit's own doubt about it."""
+        means = (self.posterior * values).sum(axis=1)
+        slope = mass @ (self.posterior * (values - means[:, None])) @ self.basis
+        return float(mass @ means), float(slope @ np.linalg.solve(self.precision, slope))
+
+
+def fit_spreads(patterns: Patterns) -> tuple[list[Spread], Floats]:
+    """The fit under each prior, and the weights of the fits."""
+    logs = np.outer(patterns.right, np.log(SHARES)) + np.outer(patterns.wrong, np.log1p(-SHARES))
+    likelihood = _relative(logs)
+    items = patterns.mass * patterns.items
+    spreads = [_fit(likelihood, items, _basis(*prior)) for prior in _PRIORS]
+    weights = _relative(np.array([spread.log_evidence for spread in spreads]))
+    return spreads, weights / weights.sum()
+
+
+def _relative(logs: Floats) -> Floats:
+    """exp(logs) as a share of the largest in its row. The floor keeps products clear of zero."""
+    return np.exp(np.maximum(logs - logs.max(axis=-1, keepdims=True), -200))
+
+
+def _basis(exponents: float, ripple: float) -> Floats:
+    """Columns scaled so that every coefficient has a standard normal prior."""
+    beta = np.column_stack([np.log(SHARES), np.log1p(-SHARES)])
+    heights = np.exp(-((_WAVES / 4) ** 2) / 2)
+    waves = np.cos(np.pi * np.outer(_ANGLES, _WAVES)) * heights * np.sqrt(2 / (heights @ heights))
+    return np.column_stack([exponents * beta, ripple * waves, _LUMPS * np.eye(BINS)[:, [0, -1]]])
+
+
+def _fit(likelihood: Floats, items: Floats, basis: Floats) -> Spread:
+    """Climb to the posterior mode by Fisher scoring, halving a step until it gains."""
+
+    def evaluate(coefficients: Floats) -> tuple[float, Floats]:
+        density = _relative(basis @ coefficients)
+        density /= density.sum()
+        return items @ np.log(likelihood @ density) - coefficients @ coefficients / 2, density
+
+    coefficients = np.zeros(basis.shape[1])
+    height, density = evaluate(coefficients)
+    for _ in range(100):
+        scores = likelihood @ (density[:, None] * basis) / (likelihood @ density)[:, None]
+        scores -= density @ basis
+        slope = items @ scores
+        # Centred, the scores give the curvature even far from the mode.
+        scores -= slope / items.sum()
+        precision = (scores.T * items) @ scores + np.eye(len(coefficients))
+        slope = slope - coefficients
+        step = np.linalg.solve(precision, slope)
+        if step @ slope < 1e-3:
+            break
+        for _ in range(40):
+            new_height, new_density = evaluate(coefficients + step)
+            if new_height > height:
+                break
+            step /= 2
+        else:
+            break
+        coefficients, height, density = coefficients + step, new_height, new_density
+    posterior = likelihood * density
+    posterior /= posterior.sum(axis=1, keepdims=True)
+    return Spread(height - np.linalg.slogdet(precision)[1] / 2, posterior, basis, precision)
