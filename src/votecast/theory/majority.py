@@ -1,0 +1,172 @@
+"""Amplification, equation (1): the majority of independent votes that are each right with p."""
+
+import math
+from bisect import bisect_left
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from votecast.base.arrays import Floats, Ints
+from votecast.base.errors import VotecastError, check_share
+from votecast.theory.checks import MAX_SIZE, as_shares, as_sizes, check_ties
+
+# Below this a tail comes from its logarithm: the incomplete beta function loses digits, and then
+# everything, as its intermediate powers underflow.
+_FAR_TAIL = 1e-100
+_EXACT_CENTRAL = np.array([math.log(math.comb(2 * m, m) / 4**m) for m in range(100)])
+
+
+def majority_accuracy(
+    p: ArrayLike, size: ArrayLike, *, ties: str = "split", log: bool = False
+) -> Any:
+    """The chance that more than half of `size` votes are right: pi in equation (1).
+
+    `p` and `size` broadcast. At an even size a tie counts as half right, or with `ties="wrong"`
+    as wrong, as in the paper. `log=True` gives the natural logarithm, also where the chance
+    itself is too small for a float.
+
+    >>> round(majority_accuracy(0.65, 3), 5)
+    0.71825
+    """
+    return plain(_checked_tails(p, size, ties, log)[0])
+
+
+def majority_error(p: ArrayLike, size: ArrayLike, *, ties: str = "split", log: bool = False) -> Any:
+    """One minus `majority_accuracy`, computed directly so that a tiny error keeps its digits.
+
+    `p` is still the chance that one vote is right.
+
+    >>> f"{majority_error(0.9, 1001):.3e}"
+    '8.028e-225'
+    """
+    return plain(_checked_tails(p, size, ties, log)[1])
+
+
+def advantage(p: ArrayLike, size: ArrayLike = 1, *, ties: str = "split") -> Any:
+    """Accuracy above one half: the paper's gamma for one vote, and amplified for `size` votes.
+
+    >>> round(advantage(0.65), 2), round(advantage(0.65, 25), 2)
+    (0.15, 0.44)
+    """
+    return majority_accuracy(p, size, ties=ties) - 0.5
+
+
+def size_needed(p: float, target: float) -> int | None:
+    """The fewest votes whose majority is right with a chance of `target`; None if none suffice.
+
+    The answer is odd, since one more vote than an odd number never helps.
+
+    >>> size_needed(0.65, 0.99)
+    57
+    """
+    p, target = check_share("p", p), check_share("target", target)
+    if p >= target:
+        return 1
+    if p <= 0.5 or target == 1:
+        return None
+    allowed = (1 - target) * (1 + 1e-14)  # so that a target met exactly is met despite rounding
+    if majority_error(p, MAX_SIZE) > allowed:
+        raise VotecastError(
+            f"At an accuracy of {p}, a target of {target} needs more than {MAX_SIZE:,} votes. "
+            "Lower the target."
+        )
+    odd = range(1, MAX_SIZE, 2)
+    return odd[bisect_left(odd, True, key=lambda size: majority_error(p, size) <= allowed)]
+
+
+def plain(values: Floats) -> Any:
+    """A Python float in place of an array without dimensions."""
+    return float(values) if np.ndim(values) == 0 else values
+
+
+def _checked_tails(p: ArrayLike, size: ArrayLike, ties: str, log: bool) -> tuple[Floats, Floats]:
+    shares, sizes = as_shares("p", p), as_sizes(size)
+    check_ties(ties)
+    try:
+        np.broadcast_shapes(shares.shape, sizes.shape)
+    except ValueError as error:
+        raise VotecastError(
+            f"p has shape {shares.shape} and size has shape {sizes.shape}, which do not "
+            "broadcast. For every p at every size, pass p[:, None]."
+        ) from error
+    return tails(shares, sizes, ties, log=log)
+
+
+def tails(p: Floats, size: Ints | int, ties: str, *, log: bool = False) -> tuple[Floats, Floats]:
+    """Accuracy and error. The one that can be tiny is computed, and the other follows from it."""
+    p, sizes = np.broadcast_arrays(p, size)
+    if ties == "split":
+        sizes = sizes - 1 + sizes % 2  # a coin for ties makes 2m votes worth 2m - 1
+    weak = p < 0.5
+    rare = np.where(weak, p, 1 - p)  # the chance of the rarer kind of vote
+    # How many of those it takes: a strict majority to be right, but only half to be wrong.
+    needed = np.where(weak, sizes // 2 + 1, (sizes + 1) // 2)
+    small = _upper_tail(rare, sizes, needed)
+
+    far = (small < _FAR_TAIL) & (rare > 0) & (sizes > 1)
+    far_logs = _log_far_tail(rare[far], sizes[far], needed[far])
+    if log:
+        large = np.log1p(-small)
+        with np.errstate(divide="ignore"):
+            np.log(small, out=small)
+        small[far] = far_logs
+        large = np.where(far, -np.exp(small), large)
+    else:
+        small[far] = np.exp(far_logs)
+        large = 1 - small
+    return np.where(weak, small, large), np.where(weak, large, small)
+
+
+def _upper_tail(p: Floats, sizes: Ints, needed: Ints) -> Floats:
+    """Pr(at least `needed` of `sizes` votes), by the incomplete beta function."""
+    tail = np.array(p)
+    open_cases = (sizes > 1) & ~((p == 0.5) & (sizes % 2 == 1))
+    if open_cases.any():
+        from scipy.special import betainc
+
+        k, n = needed[open_cases], sizes[open_cases]
+        tail[open_cases] = betainc(k, n - k + 1, p[open_cases])
+    return tail
+
+
+def _log_far_tail(p: Floats, sizes: Ints, needed: Ints) -> Floats:
+    """The logarithm of `_upper_tail` for p far below 1/2, from that of an odd size."""
+    odd = _log_far_odd_tail(p, needed)  # 2 * needed - 1 votes
+    tie = log_tie_chance(p, sizes // 2)
+    one_vote_more = np.logaddexp(odd, tie - math.log(2))
+    # The ratio is at most 2/3; the cap matters only where the logarithms are too big to subtract.
+    one_vote_fewer = odd + np.log1p(-np.minimum(np.exp(tie + np.log(p) - odd), 2 / 3))
+    return np.select(
+        [sizes == 2 * needed - 1, sizes == 2 * needed], [odd, one_vote_more], one_vote_fewer
+    )
+
+
+def _log_far_odd_tail(p: Floats, m: Ints) -> Floats:
+    """log Pr(at least m of 2m - 1 votes).
+
+    With z = 4p(1 - p) the tail is half of Pr(m of 2m) times the integral over u > 0 of
+    exp(-u) / sqrt(1 - z exp(-u/m)). Far out that root is nearly constant, and a short
+    Gauss-Laguerre rule is exact to rounding.
+    """
+    log_z = _log_four_pq(p)
+    nodes, weights = np.polynomial.laguerre.laggauss(8)
+    integral = sum(
+        weight / np.sqrt(-np.expm1(log_z - node / m))
+        for node, weight in zip(nodes, weights, strict=True)
+    )
+    return log_tie_chance(p, m) + np.log(integral / 2)
+
+
+def log_tie_chance(p: Floats, m: Ints | int) -> Floats:
+    """log Pr(exactly m of 2m votes) for 0 < p < 1, without subtracting log-factorials."""
+    large = np.maximum(m, len(_EXACT_CENTRAL)).astype(np.float64)
+    series = -np.log(np.pi * large) / 2 - 1 / (8 * large) + 1 / (192 * large**3)
+    series -= 1 / (640 * large**5)
+    exact = _EXACT_CENTRAL[np.minimum(m, len(_EXACT_CENTRAL) - 1)]
+    return np.where(m < len(_EXACT_CENTRAL), exact, series) + m * _log_four_pq(p)
+
+
+def _log_four_pq(p: Floats) -> Floats:
+    gap = (1 - 2 * p) ** 2
+    return np.where(gap < 0.25, np.log1p(-np.minimum(gap, 0.25)), np.log(4 * p * (1 - p)))
