@@ -1,0 +1,46 @@
+"""Fitting a pool of members, each on its own bootstrap sample of the rows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
+from sklearn.tree import BaseDecisionTree
+from sklearn.utils import _safe_indexing
+from sklearn.utils.parallel import Parallel, delayed
+
+from votecast.base.arrays import Ints
+
+
+def bootstrap_rows(seed: int, rows: int) -> Ints:
+    # RandomState promises the same stream in every NumPy, so a stored model keeps its samples.
+    return np.random.RandomState(seed).randint(rows, size=rows)
+
+
+def fit_members(
+    estimator: Any, X: Any, y: NDArray[Any], seeds: Ints, n_jobs: int | None
+) -> Iterator[Any]:
+    """Yield a fitted member for each seed, in order, through joblib's current back end."""
+    prefer = "threads" if isinstance(estimator, BaseDecisionTree) else None  # trees free the GIL
+    parallel = Parallel(n_jobs=n_jobs, prefer=prefer, return_as="generator")
+    yield from parallel(delayed(_fit_member)(estimator, X, y, int(seed)) for seed in seeds)
+
+
+def _fit_member(estimator: Any, X: Any, y: NDArray[Any], seed: int) -> Any:
+    rows = bootstrap_rows(seed, len(y))
+    labels = y[rows]
+    member = _seeded(clone(estimator), seed)
+    # Many learners refuse a sample of one class, from which there is only one thing to learn.
+    if (labels == labels[0]).all() and (y != labels[0]).any():
+        member = DummyClassifier()
+    member.fit(_safe_indexing(X, rows), labels)
+    return member
+
+
+def _seeded(member: Any, seed: int) -> Any:
+    """Give the member, and each estimator nested in it, a random state of its own."""
+    names = sorted(name for name in member.get_params() if name.split("__")[-1] == "random_state")
+    states = np.random.SeedSequence(seed).generate_state(len(names)) >> 1
+    return member.set_params(**dict(zip(names, states.tolist(), strict=True)))

@@ -1,0 +1,117 @@
+"""Which rows each member was trained on, and whether X really holds those rows."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.tree import BaseDecisionTree
+from sklearn.utils import _safe_indexing
+
+from votecast.base.arrays import Bools, Ints
+from votecast.base.errors import VotecastError
+from votecast.base.text import counted
+from votecast.ensembles.pool import Member, Pool
+from votecast.ensembles.row_hashes import Hashes, row_hashes
+
+_MARKED_ROWS = 1000
+_TREES_CHECKED = 8
+# A pipeline's steps may round differently in training, and so move the odd row.
+_STRAY_SHARE = 0.005
+_HELD_OUT = "leave out oob=True and give rows that the model has not seen"
+
+
+@dataclass(frozen=True)
+class RowMarks:
+    """Hashes of some training rows, by which the same rows in the same order are known again."""
+
+    rows: int
+    hashes: Hashes
+
+    @classmethod
+    def of(cls, X: Any) -> Self:
+        marked = np.unique(np.linspace(0, X.shape[0] - 1, _MARKED_ROWS).astype(np.intp))
+        return cls(X.shape[0], row_hashes(_safe_indexing(X, marked), np.float32))
+
+
+def in_bag(pool: Pool, X: Any) -> tuple[Bools, bool]:
+    """Rows x members: was the member trained on the row? And whether X could be verified."""
+    samples = _samples(pool)
+    trained_on = _training_rows(pool)
+    if trained_on is not None and trained_on != X.shape[0]:
+        raise VotecastError(
+            f"oob=True needs the training data, but X has {counted(X.shape[0], 'row')} and the "
+            f"model was fitted on {trained_on:,}. Give the X and y that fit got, or {_HELD_OUT}."
+        )
+    verdict = _recognises(pool, X, samples)
+    if verdict is False:
+        steps = (
+            " A step such as TargetEncoder, which encodes training rows in its own way, also "
+            "causes this; out-of-bag votes would then have seen the truth."
+        )
+        raise VotecastError(
+            "oob=True needs the training data, but the rows of X are not those that the members "
+            f"were fitted on, or not in the same order. Give the X and y that fit got, or "
+            f"{_HELD_OUT}.{steps if pool.steps else ''}"
+        )
+    seen = np.zeros((len(samples), X.shape[0]), bool)
+    for member, rows in enumerate(samples):
+        seen[member, rows] = True
+    if seen.all():
+        raise VotecastError(
+            "Every member was trained on every row, so there are no out-of-bag votes. "
+            f"Fit the model with bootstrap=True, or {_HELD_OUT}."
+        )
+    return seen.T, bool(verdict)
+
+
+def is_training_data(pool: Pool, X: Any) -> bool:
+    """Whether X is known to be what the ensemble was fitted on."""
+    if _training_rows(pool) != X.shape[0]:
+        return False
+    samples = pool.ensemble.estimators_samples_
+    return len(samples) == len(pool.members) and bool(_recognises(pool, X, samples))
+
+
+def _training_rows(pool: Pool) -> int | None:
+    if hasattr(pool.ensemble, "_row_marks"):
+        return pool.ensemble._row_marks.rows
+    return getattr(pool.ensemble, "_n_samples", None)  # scikit-learn has no public name for it
+
+
+def _samples(pool: Pool) -> list[Ints]:
+    samples = getattr(pool.ensemble, "estimators_samples_", None)
+    if samples is None:
+        kind = "A list of models" if pool.ensemble is None else type(pool.ensemble).__name__
+        raise VotecastError(
+            f"{kind} does not hold rows back from its members, so it has no out-of-bag votes. "
+            f"Use a forest or bagging, or {_HELD_OUT}."
+        )
+    if len(samples) != len(pool.members):
+        raise VotecastError(
+            "This model was grown with warm_start, and recalls the samples of its last members "
+            f"only. Fit it in one call, or {_HELD_OUT}."
+        )
+    return samples
+
+
+def _recognises(pool: Pool, X: Any, samples: list[Ints]) -> bool | None:
+    """Whether the members were trained on these rows in this order; None if they cannot tell."""
+    if hasattr(pool.ensemble, "_row_marks"):
+        differ = RowMarks.of(X).hashes != pool.ensemble._row_marks.hashes
+        return bool(differ.mean() <= _STRAY_SHARE)
+    if not isinstance(pool.members[0].model, BaseDecisionTree):
+        return None
+    if max(rows.max() for rows in samples) >= X.shape[0]:
+        return False
+    checked = np.unique(np.linspace(0, len(samples) - 1, _TREES_CHECKED).astype(np.intp))
+    strays = [_stray_share(pool.members[place], X, samples[place]) for place in checked]
+    return bool(np.mean(strays) <= _STRAY_SHARE)
+
+
+def _stray_share(member: Member, X: Any, sample: Ints) -> float:
+    """The share of a tree's training rows that its sample of X fails to bring to their leaves."""
+    tree = member.model.tree_
+    rows = np.unique(sample)  # a repeated row reached the tree as one row with a weight
+    leaves = member.model.apply(member.own_columns(X[rows]))
+    shortfall = tree.n_node_samples - np.bincount(leaves, minlength=tree.node_count)
+    return float(shortfall[tree.children_left < 0].clip(min=0).sum() / tree.n_node_samples[0])
