@@ -1,0 +1,118 @@
+"""How the errors of two voters on the same item coincide.
+
+The measures are means over all pairs of voters (Kuncheva and Whitaker, 2003), but no pair is ever
+listed: on an item, the sum over pairs of s_j s_k is (sum of s)^2 - (sum of s^2).
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from votecast.analysis.intervals import mean_interval
+from votecast.analysis.voters.estimate import Estimate, student_quantile
+from votecast.analysis.voters.panel import Panel
+from votecast.base.arrays import Floats
+from votecast.base.text import counted, percent
+
+_LEAST_ITEMS = 4
+
+
+@dataclass(frozen=True)
+class Diversity:
+    """For two different voters of one item, drawn at random."""
+
+    disagreement: Estimate  # one is right and the other is wrong
+    double_fault: Estimate  # both are wrong
+    correlation: Estimate | None  # of being right; None if all votes are right, or all are wrong
+    independent_voters: Estimate | None  # what the `voters_per_item` are worth
+    voters_per_item: float
+    items: int
+    method: str
+
+    def to_dict(self) -> dict[str, Any]:
+        measures = {
+            "disagreement": self.disagreement,
+            "double_fault": self.double_fault,
+            "correlation": self.correlation,
+            "independent_voters": self.independent_voters,
+        }
+        return {
+            **{name: found and found.to_dict("value") for name, found in measures.items()},
+            "voters_per_item": self.voters_per_item,
+            "items": self.items,
+            "method": self.method,
+        }
+
+    def sentences(self) -> list[str]:
+        said = [
+            f"Of two voters on one item, just one is right {percent(self.disagreement.value)} of "
+            f"the time, and both are wrong {percent(self.double_fault.value)} of the time."
+        ]
+        if self.correlation and (worth := self.independent_voters):
+            voters = f"{self.voters_per_item:,.1f}".removesuffix(".0")
+            said.append(
+                f"Their errors have a correlation of {round(self.correlation.value, 2) + 0.0:.2f}, "
+                f"so an item's {voters} voters are worth {worth.value:,.1f} independent ones "
+                f"({worth.low:,.1f} to {worth.high:,.1f})."
+            )
+        return said
+
+
+def measure_diversity(panel: Panel) -> Diversity | None:
+    """None unless a few items have two voters or more."""
+    shared = panel.seats.on(panel.items) > 1
+    if shared.sum() < _LEAST_ITEMS:
+        return None
+    items = panel.items[shared]
+    weights = None if panel.weights is None else panel.weights[shared]
+    voters = panel.seats.on(items)
+    total, squares = panel.seats.item_sums[items].T
+    right = total / voters
+    both_right = (total**2 - squares) / (voters * (voters - 1))
+    split = np.clip(2 * (right - both_right), 0, 1)
+    both_wrong = np.clip(1 - both_right - split, 0, 1)
+
+    disagreement = Estimate(*map(float, mean_interval(split, weights)))
+    correlation = _correlation(split, right, weights, disagreement)
+    size = float(np.average(voters, weights=weights))
+    scope = "a sample of " if panel.sampled else ""
+    return Diversity(
+        disagreement=disagreement,
+        double_fault=Estimate(*map(float, mean_interval(both_wrong, weights))),
+        correlation=correlation,
+        independent_voters=correlation and _worth(size, correlation),
+        voters_per_item=size,
+        items=len(items),
+        method=f"every pair of voters on {scope}{counted(len(items), 'item')}",
+    )
+
+
+def _correlation(
+    split: Floats, right: Floats, weights: Floats | None, disagreement: Estimate
+) -> Estimate | None:
+    """1 - disagreement / (2 r (1 - r)), which is Fleiss' kappa, with a delta-method interval."""
+    shares = np.full(len(right), 1 / len(right)) if weights is None else weights / weights.sum()
+    single = float(np.average(right, weights=weights))
+    by_chance = 2 * single * (1 - single)
+    if by_chance < 1e-12:
+        return None
+    ratio = disagreement.value / by_chance
+    value = 1 - ratio
+    influence = (
+        split - disagreement.value - ratio * (2 - 4 * single) * (right - single)
+    ) / by_chance
+    freedom = max(1 / np.sum(shares**2) - 1, 1)
+    error = np.sqrt(np.sum((shares * influence) ** 2) * (1 + 1 / freedom))
+    if error < 1e-12:  # the items are alike, which a few may be by luck
+        low, high = 1 - disagreement.high / by_chance, 1 - disagreement.low / by_chance
+    else:
+        reach = float(student_quantile(freedom) * error)
+        low, high = value - reach, value + reach
+    return Estimate(*np.clip([value, low, high], -1, 1).tolist())
+
+
+def _worth(size: float, correlation: Estimate) -> Estimate:
+    """Kish's effective size, n / (1 + (n - 1) correlation), but never more than n."""
+    value, high, low = (size / (1 + (size - 1) * max(each, 0)) for each in correlation)
+    return Estimate(value, low, high)

@@ -1,0 +1,52 @@
+"""The items on which voters are compared: all of them, or a seeded sample of a large source."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from votecast.analysis.voters.fingerprints import content_order
+from votecast.analysis.voters.seats import Seats
+from votecast.base.arrays import Floats, Ints
+from votecast.votes.tally import Ballots, Record, Tally
+
+MOST_ITEMS = 50_000
+MOST_VOTES = 2_500_000
+LEAST_ITEMS = 200  # kept however many votes they have
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Items are in a seeded random order, so that the first few are a fair sample too."""
+
+    seats: Seats
+    items: Ints  # indices into the record
+    tally: Tally  # of these items
+    first_cells: Ints  # where their cells start in the record's tally
+    weights: Floats | None  # of these items
+    voter_order: Ints  # random numbers are dealt to the voters in this order
+    voter_weights: Floats | None
+    scored: int  # how many scored items the source has
+    sampled: bool
+
+    def mean(self, values: Floats) -> Floats:
+        """The weighted mean over items, which lie along the first axis."""
+        return np.average(values, axis=0, weights=self.weights)
+
+
+def draw_panel(record: Record, ballots: Ballots, seats: Seats) -> Panel:
+    ordered, voter_order = content_order(seats, record.tally, ballots.weights)
+    rng = np.random.default_rng(0)
+    items = ordered[rng.choice(len(ordered), min(len(ordered), MOST_ITEMS), replace=False)]
+    affordable = int(np.searchsorted(np.cumsum(seats.votes_on(items)), MOST_VOTES, side="right"))
+    items = items[: max(affordable, LEAST_ITEMS)]
+    return Panel(
+        seats=seats,
+        items=items,
+        tally=record.tally.take(items),
+        first_cells=record.tally.starts[items],
+        weights=None if record.item_weights is None else seats.item_weights[items],
+        voter_order=voter_order,
+        voter_weights=ballots.weights,
+        scored=int(record.scored.sum()),
+        sampled=len(items) < len(ordered) or not ballots.complete,
+    )

@@ -1,0 +1,43 @@
+"""Synthetic crowds. A code is an answer (the truth is 0), a blank (-1) or no vote (-2)."""
+
+import numpy as np
+
+from votecast.analysis.voters.study import study_voters
+from votecast.votes.from_arrays import record_from_codes
+
+BLANK, ABSENT = -1, -2
+
+
+def answer(rng, skills, hardness, *, answers=2, per_item=None, blanks=0.0):
+    """Voter j is right on item k with log-odds `skills[j] - hardness[k]`."""
+    shape = len(hardness), len(skills)
+    right = rng.logistic(size=shape) < np.asarray(skills) - np.asarray(hardness)[:, None]
+    codes = np.where(right, 0, rng.integers(1, answers, shape))
+    codes[rng.random(shape) < blanks] = BLANK
+    if per_item is not None:
+        codes[rng.random(shape).argsort(axis=1) >= per_item] = ABSENT
+    return codes
+
+
+def log_odds(accuracies):
+    accuracies = np.asarray(accuracies, dtype=float)
+    return np.log(accuracies / (1 - accuracies))
+
+
+def record_of(codes, truths=None, *, voters=None, **options):
+    codes = np.asarray(codes)
+    return record_from_codes(
+        codes,
+        [f"answer {code}" for code in range(max(codes.max(), 0) + 1)],
+        np.zeros(len(codes), dtype=int) if truths is None else np.asarray(truths),
+        voters=[f"w{column}" for column in range(codes.shape[1])] if voters is None else voters,
+        **options,
+    )
+
+
+def study(record, *, sizes=None, draw="fresh", ties="split"):
+    if isinstance(record, np.ndarray | list):
+        record = record_of(record)
+    if sizes is None:
+        sizes = np.arange(1, min(record.tally.sizes.max(), 1024) + 1)
+    return study_voters(record, sizes, draw=draw, ties=ties)
