@@ -8,6 +8,9 @@ import polars as pl
 
 from votecast.base.arrays import Bools, Floats, Ints
 
+# Sums of weights this close are a tie: 0.1 + 0.2 against 0.3.
+_WEIGHT_ROUNDING = 1e-12
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -40,6 +43,34 @@ class Tally:
     @cached_property
     def right_counts(self) -> Ints:
         return self.sum_by_item(self.counts * self.right).astype(np.int64)
+
+    @property
+    def masses(self) -> tuple[Floats, Floats]:
+        """What each cell, and each item's blanks, weigh: voter weights if any, or else counts."""
+        if self.weights is None or self.blank_weights is None:
+            return self.counts.astype(np.float64), self.blanks.astype(np.float64)
+        return self.weights, self.blank_weights
+
+    @property
+    def shares(self) -> Floats:
+        """Each cell's share of its item's votes, blanks included."""
+        masses, blanks = self.masses
+        totals = self.sum_by_item(masses) + blanks
+        return masses / np.where(totals > 0, totals, 1)[self.cell_items]
+
+    @cached_property
+    def leads(self) -> Bools:
+        """Which cells win the vote of all, alone or tied."""
+        if self.weights is None:
+            return self.counts == self.counts[self.starts[self.cell_items]]
+        tops = self.max_by_item(self.weights)[self.cell_items]
+        return (self.weights >= tops * (1 - _WEIGHT_ROUNDING)) & (self.weights > 0)
+
+    def max_by_item(self, values: Floats) -> Floats:
+        """The largest of non-negative values, or 0 where all votes are blank."""
+        tops = np.zeros(len(self.blanks))
+        np.maximum.at(tops, self.cell_items, values)
+        return tops
 
     def sum_by_item(self, values: Floats | Ints | Bools) -> Floats:
         sums = np.bincount(self.cell_items, values, minlength=len(self.blanks))

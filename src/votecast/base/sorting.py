@@ -1,0 +1,46 @@
+"""Sorting and grouping rows that are held as columns of small integers."""
+
+import numpy as np
+
+from votecast.base.arrays import Bools, Ints
+
+
+def order_by(*columns: Ints) -> Ints:
+    """The stable order of rows by these non-negative columns, the first counting most."""
+    rows = len(columns[0])
+    widths = [int(column.max(initial=0)).bit_length() for column in columns]
+    row_width = rows.bit_length()
+    if sum(widths) + row_width > 63:
+        return np.lexsort(columns[::-1])
+    # One plain sort of packed words is several times faster than any indirect sort.
+    packed = np.zeros(rows, np.int64)
+    for column, width in zip(columns, widths, strict=True):
+        packed <<= width
+        packed |= column
+    packed <<= row_width
+    packed |= np.arange(rows)
+    packed.sort()
+    packed &= (1 << row_width) - 1
+    return packed
+
+
+def run_openers(*columns: Ints) -> Bools:
+    """Which rows differ from the row before."""
+    opens = np.zeros(len(columns[0]), bool)
+    opens[:1] = True
+    for column in columns:
+        opens[1:] |= column[1:] != column[:-1]
+    return opens
+
+
+def run_numbers(opens: Bools) -> Ints:
+    numbers = np.cumsum(opens, dtype=np.int32)
+    numbers -= 1
+    return numbers
+
+
+def ranks_of(order: Ints) -> Ints:
+    """Where each row went: the inverse of an order."""
+    ranks = np.empty(len(order), np.int32)
+    ranks[order] = np.arange(len(order), dtype=np.int32)
+    return ranks

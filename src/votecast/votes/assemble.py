@@ -1,0 +1,204 @@
+"""From the counted rows of one group to its record, voters aside."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from votecast.base.arrays import Floats, Ints
+from votecast.base.errors import VotecastError
+from votecast.base.sorting import order_by, run_numbers, run_openers
+from votecast.base.text import counted, quoted
+from votecast.votes.cells import Spelled, judge
+from votecast.votes.condense import ALTERNATIVE, RIGHT_MARK, WRONG_MARK
+from votecast.votes.tally import Record
+from votecast.votes.vocabulary import Vocabulary, natural_order
+
+# Finds where a row with the given values stands in the source.
+Locate = Callable[..., str]
+
+
+@dataclass(frozen=True)
+class Assembly:
+    """A record, and how to find in it a vote that is given in the source's codes."""
+
+    record: Record
+    item_numbers: Ints  # for each item code, or -1
+    vocabulary: Vocabulary
+    spelled: Spelled
+    spelled_cells: Ints
+
+    def cells(self, items: Ints, answer_codes: Ints) -> Ints:
+        known = self.spelled.items.astype(np.int64) << 32 | self.spelled.spellings
+        asked = items.astype(np.int64) << 32 | self.vocabulary.numbers[answer_codes]
+        return self.spelled_cells[np.searchsorted(known, asked).clip(max=len(known) - 1)]
+
+
+def assemble(
+    rows: pl.DataFrame,
+    ids: pl.Series,
+    vocabulary: Vocabulary,
+    locate: Locate,
+    *,
+    use_verdicts: bool = False,
+) -> Assembly:
+    """`rows` has the columns of a part, coded, with counts. A row of no votes may give a truth."""
+    codes, voted = rows["item"].to_numpy(), rows["count"].to_numpy() > 0
+    present = np.flatnonzero(np.bincount(codes[voted], minlength=len(ids)))
+    if not len(present):
+        raise VotecastError(f"{locate()}: there are no votes.")
+    present = present[natural_order(ids.gather(present))]
+    item_numbers = np.full(len(ids), -1, np.int32)
+    item_numbers[present] = np.arange(len(present))
+    items, notes = item_numbers[codes], []
+    if (items < 0).any():
+        unvoted = np.unique(codes[items < 0])
+        first = quoted(str(ids.gather(unvoted).min()))
+        notes.append(f"Left out for having no votes: {counted(len(unvoted), 'item')} ({first}).")
+        rows, voted, items = rows.filter(items >= 0), voted[items >= 0], items[items >= 0]
+    ids = ids.gather(present)
+
+    truths = _item_truths(rows, items, ids, vocabulary, locate)
+    item_weights = _item_weights(rows, items, ids, locate)
+    if not voted.all():
+        rows, items = rows.filter(voted), items[voted]
+    spelled = _spelled(rows, items, vocabulary)
+    marks = vocabulary.spellings.is_in([RIGHT_MARK, WRONG_MARK]).fill_null(False).to_numpy()
+    marked = marks[spelled.spellings]
+    if marked.any() and vocabulary.keys[spelled.spellings[~marked]].any():
+        raise VotecastError(
+            f"{locate(answer=vocabulary.spellings[int(spelled.spellings[marked][0])])}: this has "
+            "only right/wrong marks, and other files have answers. Analyse them apart."
+        )
+    if use_verdicts and spelled.marked_right is None:
+        raise VotecastError(
+            f"{locate()}: use_verdicts needs a grader's verdicts, and there are none. "
+            "Name their column with correct= (--correct)."
+        )
+    judged = judge(spelled, truths, vocabulary, use_verdicts=use_verdicts or bool(marked.any()))
+
+    shown = vocabulary.spellings.str.strip_chars().str.replace_all(ALTERNATIVE, " | ")
+    shown = shown.replace({RIGHT_MARK: "(right)", WRONG_MARK: "(wrong)"})
+    record = Record(
+        ids=ids,
+        truths=shown.gather(truths),
+        scored=judged.scored,
+        tally=replace(judged.tally, spellings=shown),
+        match=vocabulary.matcher.match,
+        blanks=vocabulary.matcher.blanks,
+        item_weights=item_weights,
+        marks_only=bool(marked.any()),
+        notes=(*notes, *judged.notes),
+    )
+    return Assembly(record, item_numbers, vocabulary, spelled, judged.cells)
+
+
+def _spellings(rows: pl.DataFrame, name: str, vocabulary: Vocabulary) -> Ints:
+    if name not in rows:
+        return np.zeros(len(rows), np.int32)
+    return vocabulary.numbers[rows[name].fill_null(-1).to_numpy()]
+
+
+def _item_truths(
+    rows: pl.DataFrame, items: Ints, ids: pl.Series, vocabulary: Vocabulary, locate: Locate
+) -> Ints:
+    """Each item's truth, as a spelling. It is enough that one of its rows gives it."""
+    spellings = _spellings(rows, "truth", vocabulary)
+    keys = vocabulary.truth_keys[spellings]
+    spellings[keys == 0] = 0
+    truths = np.zeros(len(ids), np.int32)
+    np.maximum.at(truths, items, spellings)
+    clash = (keys > 0) & (keys != vocabulary.truth_keys[truths][items])
+    for item, other in np.unique(
+        np.column_stack([items[clash], spellings[clash]]), axis=0
+    ).tolist():
+        pair = vocabulary.spellings[other], vocabulary.spellings[int(truths[item])]
+        if not vocabulary.matcher.same(*pair):
+            first, second = (
+                f"{quoted(truth.replace(ALTERNATIVE, ' | '))} "
+                f"({locate(item=ids[item], truth=truth)})"
+                for truth in pair
+            )
+            raise VotecastError(
+                f"Item {quoted(ids[item])} has two truths: {first} and {second}. Correct one; if "
+                "they are different items, give them different ids or set them apart with --by."
+            )
+    return truths
+
+
+def _item_weights(rows: pl.DataFrame, items: Ints, ids: pl.Series, locate: Locate) -> Floats | None:
+    if "item_weight" not in rows:
+        return None
+    given = rows["item_weight"].to_numpy()
+    weights = one_weight_each("item", items, given, ids, locate)
+    if not weights.any():
+        raise VotecastError(f"{locate()}: every item weight is 0. Some item must have weight.")
+    return None if weights.min() == weights.max() else weights
+
+
+def one_weight_each(
+    owner: str, owners: Ints, given: Floats, names: pl.Series, locate: Locate
+) -> Floats:
+    """The weight of each item or voter, from rows that repeat it or leave it out (NaN)."""
+    weights = np.full(len(names), np.nan)
+    np.fmax.at(weights, owners, given)
+    if len(missing := np.flatnonzero(np.isnan(weights))):
+        name = names[int(missing[0])]
+        place = locate(**{owner: name})
+        raise VotecastError(f"{place}: {owner} {quoted(name)} has no weight. Give each one.")
+    if len(clash := np.flatnonzero(given < weights[owners])):
+        number = int(owners[clash[0]])
+        first, second = (
+            f"{weight:g} ({locate(**{owner: names[number], f'{owner}_weight': weight})})"
+            for weight in (float(given[clash[0]]), float(weights[number]))
+        )
+        raise VotecastError(
+            f"{owner.capitalize()} {quoted(names[number])} has two weights: {first} and {second}. "
+            "Give it one."
+        )
+    return weights
+
+
+def _spelled(rows: pl.DataFrame, items: Ints, vocabulary: Vocabulary) -> Spelled:
+    spellings = _spellings(rows, "answer", vocabulary)
+    counts = rows["count"].to_numpy()
+    weights = _voter_weights(rows)
+    if weights is None:
+        order = order_by(items, spellings)
+    else:  # weights are added in rising order, whatever the order of the source
+        order = np.lexsort((weights, spellings, items))
+    items, spellings, counts = items[order], spellings[order], counts[order]
+    opens = run_openers(items, spellings)
+    runs = run_numbers(opens)
+
+    def marked(verdict: bool) -> Floats | None:
+        if "correct" not in rows:
+            return None
+        return np.bincount(runs, counts * rows["correct"].eq_missing(verdict).to_numpy()[order])
+
+    return Spelled(
+        items=items[opens],
+        spellings=spellings[opens],
+        counts=np.add.reduceat(counts, np.flatnonzero(opens)),
+        weights=None if weights is None else _summed_weights(runs, counts, weights[order]),
+        marked_right=marked(True),
+        marked_wrong=marked(False),
+    )
+
+
+def _voter_weights(rows: pl.DataFrame) -> Floats | None:
+    if "voter_weight" not in rows:
+        return None
+    if rows["voter_weight"].has_nulls():
+        raise VotecastError("Some files have voter weights and some have none. Give them to all.")
+    weights = rows["voter_weight"].to_numpy()
+    if not weights.any():
+        raise VotecastError("Every voter weight is 0. Some voter must have weight.")
+    return None if weights.min() == weights.max() else weights / weights.max()
+
+
+def _summed_weights(runs: Ints, counts: Ints, weights: Floats) -> Floats:
+    """Equal weights are counted before they are added, so that batch borders leave no trace."""
+    firsts = np.flatnonzero(run_openers(runs, weights.view(np.int64)))
+    return np.bincount(runs[firsts], np.add.reduceat(counts, firsts) * weights[firsts])

@@ -1,0 +1,178 @@
+"""From counted rows to a tally: which spellings are one answer, and which answer is right."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from votecast.base.arrays import Bools, Floats, Ints
+from votecast.base.progress import progress
+from votecast.base.sorting import order_by, run_numbers, run_openers
+from votecast.base.text import counted
+from votecast.votes.condense import ALTERNATIVE
+from votecast.votes.tally import Tally
+from votecast.votes.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Spelled:
+    """The votes for each spelling on each item, sorted by item and then spelling."""
+
+    items: Ints
+    spellings: Ints
+    counts: Ints
+    weights: Floats | None = None  # summed voter weights
+    marked_right: Floats | None = None  # how many of the votes a grader marked so
+    marked_wrong: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Judged:
+    tally: Tally
+    scored: Bools
+    cells: Ints  # for each row of `Spelled`, its cell or -1
+    notes: list[str]
+
+
+def judge(rows: Spelled, truths: Ints, vocabulary: Vocabulary, *, use_verdicts: bool) -> Judged:
+    """`truths` holds each item's truth as a spelling. Every item has at least one row."""
+    keys = vocabulary.keys[rows.spellings]
+    truth_keys = vocabulary.truth_keys[truths]
+    scored = truth_keys > 0
+    right = _is_accepted(keys, truth_keys[rows.items], vocabulary)
+    # An answer is named by its first row. Blanks are one answer for now.
+    opens = run_openers(rows.items, keys)
+    answers = np.flatnonzero(opens).astype(np.int32)[run_numbers(opens)]
+    notes: list[str] = []
+    if vocabulary.matcher.match == "math":
+        notes += _merge_mathematics(rows, truths, vocabulary, answers, right)
+    if rows.marked_right is not None:
+        by_truth = np.zeros_like(scored) if use_verdicts else scored
+        right, scored, remarks = _apply_verdicts(rows, keys > 0, answers, right, by_truth)
+        notes += remarks
+
+    # All right rows of an item are one answer, however the rows differ.
+    right_rows = np.flatnonzero(right)
+    firsts = run_openers(rows.items[right_rows])
+    answers[right_rows] = right_rows[firsts][run_numbers(firsts)]
+    tally, cells = _tally(rows, answers, keys == 0, right, vocabulary)
+    return Judged(tally, scored, cells, notes)
+
+
+def _is_accepted(keys: Ints, truth_keys: Ints, vocabulary: Vocabulary) -> Bools:
+    right = (keys == truth_keys) & (keys > 0)
+    if vocabulary.accepted:
+        pairs = [truth << 32 | key for truth, ones in vocabulary.accepted.items() for key in ones]
+        right |= np.isin(truth_keys.astype(np.int64) << 32 | keys, pairs)
+    return right
+
+
+def _merge_mathematics(
+    rows: Spelled, truths: Ints, vocabulary: Vocabulary, answers: Ints, right: Bools
+) -> list[str]:
+    """Let each answer join the first equal one: the truth, then others by falling count.
+
+    Equality up to a tolerance is not transitive, so a fixed order makes the result one.
+    """
+    from votecast.votes.math_equal import timed_out
+
+    texts, same = vocabulary.spellings.to_list(), vocabulary.matcher.same
+    counts = np.bincount(answers, rows.counts, len(answers))
+    open_rows = np.flatnonzero((counts > 0) & (vocabulary.keys[rows.spellings] > 0) & ~right)
+    open_rows = open_rows[np.lexsort((-counts[open_rows], rows.items[open_rows]))]
+    joins, joins_truth = np.arange(len(answers), dtype=np.int32), np.zeros(len(answers), bool)
+    timed_out_before, item = timed_out(), -1
+    with progress("Matching answers as mathematics", len(open_rows)) as advance:
+        for row in open_rows.tolist():
+            if rows.items[row] != item:
+                item = int(rows.items[row])
+                known = vocabulary.truth_keys[truths[item]] > 0
+                accepted = texts[truths[item]].split(ALTERNATIVE) if known else []
+                founders: dict[int, str] = {}
+            text = texts[rows.spellings[row]]
+            if any(same(truth, text) for truth in accepted):
+                joins_truth[row] = True
+            else:
+                equal = (founder for founder, other in founders.items() if same(other, text))
+                joins[row] = next(equal, row)
+                founders.setdefault(int(joins[row]), text)
+            advance(1)
+    right |= joins_truth[answers]
+    answers[:] = joins[answers]
+    if late := timed_out() - timed_out_before:
+        return [
+            f"{counted(late, 'comparison')} as mathematics ran out of time: counted as unequal."
+        ]
+    return []
+
+
+def _apply_verdicts(
+    rows: Spelled, answered: Bools, answers: Ints, right: Bools, by_truth: Bools
+) -> tuple[Bools, Bools, list[str]]:
+    """Let verdicts decide on items that the truth does not. A verdict belongs to an answer."""
+    assert rows.marked_right is not None
+    assert rows.marked_wrong is not None
+    size = len(answers)
+    ayes = np.bincount(answers, rows.marked_right, size)
+    noes = np.bincount(answers, rows.marked_wrong, size)
+    truth_decides = by_truth[rows.items]
+    graded = np.bincount(rows.items, rows.marked_right + rows.marked_wrong) > 0
+    decided = np.where(truth_decides, right, (ayes > noes)[answers] & answered)
+
+    heads = (answers == np.arange(size)) & answered & ~truth_decides & graded[rows.items]
+    against = np.where(right, rows.marked_wrong, rows.marked_right)
+    findings = {
+        "The grader's verdict differs from matching against the truth on {}. The truth decided; "
+        "use_verdicts (--use-verdicts) lets the grader decide.": (
+            against[truth_decides].sum(),
+            "vote",
+        ),
+        "The grader marked {} both right and wrong. Each took its more frequent verdict, and "
+        "wrong where even.": ((heads & (ayes > 0) & (noes > 0)).sum(), "answer"),
+        "No verdict was given for {}: counted as wrong.": (
+            (heads & (ayes + noes == 0)).sum(),
+            "answer",
+        ),
+        "On {} the grader accepted several answers, which count as one. A vote that kept them "
+        "apart could score lower.": ((np.bincount(rows.items, heads & decided) > 1).sum(), "item"),
+        "The grader accepted {} without an answer: still counted as blank.": (
+            rows.marked_right[~answered & ~truth_decides].sum(),
+            "vote",
+        ),
+    }
+    notes = [text.format(counted(int(n), noun)) for text, (n, noun) in findings.items() if n]
+    return decided, by_truth | graded, notes
+
+
+def _tally(
+    rows: Spelled, answers: Ints, blank: Bools, right: Bools, vocabulary: Vocabulary
+) -> tuple[Tally, Ints]:
+    size, items = len(answers), int(rows.items[-1]) + 1
+    counts = np.bincount(answers, rows.counts, size).astype(np.int64)
+    heads = np.flatnonzero((counts > 0) & ~blank)
+    heads = heads[order_by(rows.items[heads], counts.max() - counts[heads])]
+    cells = np.full(size, -1, np.int32)
+    cells[heads] = np.arange(len(heads))
+    cells = cells[answers]
+
+    # An answer is shown in its commonest spelling. Most answers have only one.
+    labels = rows.spellings[heads]
+    shared = np.flatnonzero((rows.counts < counts[answers]) & ~blank)
+    shared = shared[order_by(cells[shared], counts.max() - rows.counts[shared])]
+    commonest = shared[run_openers(cells[shared])]
+    labels[cells[commonest]] = rows.spellings[commonest]
+
+    def blank_sums(values: Floats | Ints) -> Floats:
+        return np.bincount(rows.items[blank], values[blank], items).astype(np.float64)
+
+    weights = rows.weights
+    tally = Tally(
+        starts=np.concatenate([[0], np.cumsum(np.bincount(rows.items[heads], minlength=items))]),
+        counts=counts[heads],
+        right=right[heads],
+        labels=labels,
+        spellings=vocabulary.spellings,
+        blanks=blank_sums(rows.counts).astype(np.int64),
+        weights=None if weights is None else np.bincount(answers, weights, size)[heads],
+        blank_weights=None if weights is None else blank_sums(weights),
+    )
+    return tally, cells

@@ -1,0 +1,199 @@
+"""From arrays and lists in memory to a record."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from votecast.base.arrays import Floats, Ints
+from votecast.base.errors import VotecastError
+from votecast.base.text import counted, quoted
+from votecast.votes.assemble import assemble
+from votecast.votes.condense import ALTERNATIVE
+from votecast.votes.matching import Matcher, as_text, text_column
+from votecast.votes.naming import ballots_of
+from votecast.votes.parts import Part
+from votecast.votes.tally import Record
+from votecast.votes.vocabulary import match_spellings
+
+_BATCH_ROWS = 1_000_000
+_NO_VOTE = -2
+
+
+def part_from_arrays(
+    answers: Any, truth: Any, *, items: Any, voters: Any, item_weights: Any, voter_weights: Any
+) -> Part:
+    """The arguments of `Votes`, as rows of votes."""
+    texts, lengths = _flat_answers(answers)
+    count, width = len(lengths), int(lengths.max())
+    by_item = {"item": _ids("items", items, count, "item"), "row": pl.int_range(count, eager=True)}
+    by_voter = {"voter": _ids("voters", voters, width, "column")}
+    if truth is not None:
+        by_item["truth"] = _truths(truth, count)
+    if item_weights is not None:
+        by_item["item_weight"] = pl.Series(_weights("item_weights", item_weights, count, "item"))
+    if voter_weights is not None:
+        weights = _weights("voter_weights", voter_weights, width, "column")
+        by_voter["voter_weight"] = pl.Series(weights)
+    item_rows, voter_rows = pl.DataFrame(by_item), pl.DataFrame(by_voter)
+    ends = np.cumsum(lengths)
+
+    def batches() -> Iterator[pl.DataFrame]:
+        for start in range(0, len(texts), _BATCH_ROWS):
+            votes = np.arange(start, min(start + _BATCH_ROWS, len(texts)))
+            owners = np.searchsorted(ends, votes, side="right")
+            columns = voter_rows[votes - (ends - lengths)[owners]]
+            yield (
+                item_rows[owners].hstack(columns).with_columns(answer=texts[start : votes[-1] + 1])
+            )
+        if not lengths.all():
+            empty = item_rows.filter(lengths == 0).join(voter_rows.head(1), how="cross")
+            yield empty.with_columns(answer=pl.lit(None, pl.String), count=pl.lit(0, pl.Int64))
+
+    return Part("answers", batches, unit="row")
+
+
+def _flat_answers(answers: Any) -> tuple[pl.Series, Ints]:
+    shape_rule = "answers must be an items x votes array, or a list of votes for each item"
+    if isinstance(answers, pl.DataFrame):
+        answers = answers.select(text_column(column) for column in answers).rows()
+    elif hasattr(answers, "to_numpy") and not isinstance(answers, pl.Series):
+        answers = answers.to_numpy()
+    if isinstance(answers, np.ndarray) and answers.ndim == 2:
+        texts, lengths = _texts(answers.ravel()), np.full(len(answers), answers.shape[1])
+    elif _is_listing(answers):
+        rows = list(answers)
+        for number, row in enumerate(rows):
+            if not _is_listing(row) or not isinstance(row, Sized):
+                raise VotecastError(
+                    f"{shape_rule}, but answers[{number}] is {quoted(str(row))}. "
+                    "For one item, write [[...]]."
+                )
+        texts = _texts([answer for row in rows for answer in row])
+        lengths = np.array([len(row) for row in rows], np.int64)
+    else:
+        raise VotecastError(f"{shape_rule}, not a {type(answers).__name__}. Files go to vc.read.")
+    if not len(texts):
+        raise VotecastError("answers holds no votes.")
+    return texts, lengths
+
+
+def _is_listing(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.ndim in (1, 2)
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+
+
+def _texts(values: Any) -> pl.Series:
+    if type(values) is np.ndarray and values.dtype.kind in "biuf" and values.dtype.isnative:
+        return text_column(pl.Series(values))
+    texts = [as_text(value) for value in values]
+    try:
+        return pl.Series(texts, dtype=pl.String)
+    except UnicodeError:  # half of a surrogate pair, as a cut-off reply can end
+        whole = (text and text.encode(errors="backslashreplace").decode() for text in texts)
+        return pl.Series(whole, dtype=pl.String)
+
+
+def _one_for_each(name: str, values: Any, count: int, owner: str) -> Any:
+    if not _is_listing(values) or isinstance(values, set | frozenset):
+        raise VotecastError(f"{name} must be a list with an entry for each {owner}.")
+    values = values if isinstance(values, np.ndarray) else list(values)
+    if len(values) != count:
+        raise VotecastError(
+            f"{name} has {counted(len(values), 'entry', 'entries')}, but there "
+            f"{'is' if count == 1 else 'are'} {counted(count, owner)}. Give one for each."
+        )
+    return values
+
+
+def _ids(name: str, ids: Any, count: int, owner: str) -> pl.Series:
+    if ids is None:
+        return pl.int_range(count, eager=True).cast(pl.String)
+    texts = _texts(_one_for_each(name, ids, count, owner))
+    if len(empty := (texts.fill_null("") == "").arg_true()):
+        raise VotecastError(f"{name}[{empty[0]}] is empty. Give every {owner} an id.")
+    if len(twice := texts.filter(texts.is_duplicated())):
+        raise VotecastError(f"{name} has {quoted(twice[0])} twice. Give every {owner} its own id.")
+    return texts
+
+
+def _truths(truth: Any, count: int) -> pl.Series:
+    values = _one_for_each("truth", truth, count, "item")
+    if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype != object:
+        return _texts(values)
+    return _texts(
+        ALTERNATIVE.join(as_text(one) or "" for one in value) if _is_accepted_list(value) else value
+        for value in values
+    )
+
+
+def _is_accepted_list(truth: Any) -> bool:
+    # A tuple is one answer, such as a point.
+    return _is_listing(truth) and not isinstance(truth, tuple)
+
+
+def _weights(name: str, weights: Any, count: int, owner: str) -> Floats:
+    values = _one_for_each(name, weights, count, owner)
+    try:
+        numbers = np.array(values, np.float64).reshape(count)
+    except (TypeError, ValueError) as error:
+        raise VotecastError(f"{name} must be a list of numbers: {error}") from error
+    if len(bad := np.flatnonzero(~np.isfinite(numbers) | (numbers < 0))):
+        raise VotecastError(
+            f"{name}[{bad[0]}] is {numbers[bad[0]]:g}. A weight must be a finite number, 0 or more."
+        )
+    return numbers
+
+
+def record_from_codes(
+    codes: Ints,
+    spellings: Sequence[str] | pl.Series,
+    truth_codes: Ints | None,
+    *,
+    voters: Sequence[str] | None = None,
+    voter_weights: ArrayLike | None = None,
+    item_weights: ArrayLike | None = None,
+    items: Sequence[str] | None = None,
+    notes: Sequence[str] = (),
+    out_of_bag: bool = False,
+) -> Record:
+    """A record of class labels, which need no matching and are never blank markers.
+
+    `codes` is items x voters and indexes `spellings`; -1 is a blank and -2 is no vote. In
+    `truth_codes`, -1 is a missing truth. Giving `voters` makes them named.
+    """
+    count, width = codes.shape
+    item_codes, voter_codes = np.nonzero(codes != _NO_VOTE)
+    votes = pl.DataFrame(
+        {"item": item_codes, "voter": voter_codes, "answer": codes[codes != _NO_VOTE]}
+    ).cast(pl.Int32)
+    if voter_weights is not None:
+        weights = _weights("voter_weights", voter_weights, width, "column")
+        votes = votes.with_columns(voter_weight=weights[voter_codes])
+    by_item = pl.DataFrame({"item": np.arange(count, dtype=np.int32)}).with_columns(count=0)
+    if truth_codes is not None:
+        by_item = by_item.with_columns(truth=np.asarray(truth_codes, np.int32))
+    if item_weights is not None:
+        weights = _weights("item_weights", item_weights, count, "item")
+        by_item = by_item.with_columns(item_weight=weights)
+    counted_votes = votes.group_by(pl.exclude("voter")).len("count").cast({"count": pl.Int64})
+    rows = pl.concat([counted_votes, by_item], how="diagonal_relaxed")
+
+    def locate(**_: object) -> str:
+        return "The ensemble"
+
+    # Classes are matched by their number, so that no two can merge and none can be a blank.
+    numbers = _ids("classes", None, len(spellings), "class")
+    vocabulary = match_spellings(numbers, np.zeros(len(numbers), bool), Matcher("exact", []))
+    labels = pl.Series(spellings, dtype=pl.String).gather(vocabulary.spellings.cast(pl.Int64))
+    vocabulary = replace(vocabulary, spellings=labels)
+    assembly = assemble(rows, _ids("items", items, count, "item"), vocabulary, locate)
+    record = assembly.record
+    if voters is not None:
+        names = _ids("voters", voters, width, "column")
+        record = replace(record, ballots=ballots_of(assembly, votes, names, locate))
+    return replace(record, notes=(*notes, *record.notes), out_of_bag=out_of_bag)

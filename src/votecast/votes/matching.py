@@ -1,0 +1,124 @@
+"""When two answers are the same, and when an answer is none."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+
+import numpy as np
+import polars as pl
+
+from votecast.base.errors import VotecastError, check_choice
+
+MATCHES = ("exact", "text", "math")
+BLANKS = ("NA", "N/A", "NaN", "null", "None", "[invalid]")
+_MISSING_TRUTHS = frozenset({"na", "nan", "null"})
+_DECIMAL = re.compile(r"([+-]?)(?=\.?[0-9])([0-9]*)\.?([0-9]*)(?:e([+-]?[0-9]{1,4}))?")
+_LARGEST_WHOLE_FLOAT = 2.0**53
+
+
+class Matcher:
+    """Gives each answer a key. Equal keys are one answer; a blank has none."""
+
+    def __init__(self, match: str = "text", blanks: Iterable[str] | None = None) -> None:
+        check_choice("match", match, MATCHES)
+        if blanks is None:
+            blanks = BLANKS
+        elif isinstance(blanks, str):
+            blanks = [blanks]
+        elif not isinstance(blanks, Iterable):
+            raise VotecastError(f"blanks must be a list of markers, such as ['NA'], not {blanks}.")
+        self.match = match
+        self.blanks = tuple(text for text in map(as_text, blanks) if text is not None)
+        self._markers = frozenset(map(_marker, self.blanks)) | {""}
+        if match == "math":
+            from votecast.votes.math_equal import require_math
+
+            require_math()
+
+    def key(self, answer: object) -> str | None:
+        text = as_text(answer)
+        if text is None or _marker(text) in self._markers:
+            return None
+        return text.strip() if self.match == "exact" else _text_key(text)
+
+    def same(self, a: str, b: str) -> bool:
+        """Whether two answers that are not blank are one. Only this sees mathematics."""
+        if self.key(a) == self.key(b):
+            return True
+        if self.match != "math":
+            return False
+        from votecast.votes.math_equal import math_equal
+
+        return math_equal(a.strip(), b.strip())
+
+    def is_missing_truth(self, truth: str) -> bool:
+        marker = _marker(truth)
+        return not marker or (marker in _MISSING_TRUTHS and marker in self._markers)
+
+    def given_truths(self, truths: Iterable[str]) -> "Matcher":
+        """A marker that is some item's truth, such as "None", is a real answer."""
+        real = {_marker(truth) for truth in truths if not self.is_missing_truth(truth)}
+        return Matcher(self.match, [blank for blank in self.blanks if _marker(blank) not in real])
+
+
+def _marker(text: str) -> str:
+    return text.strip().casefold()
+
+
+def _text_key(text: str) -> str:
+    if not text.isascii():
+        text = unicodedata.normalize("NFD", "".join(map(_plain_character, text)))
+    text = text.strip().casefold()
+    number = _DECIMAL.fullmatch(text)
+    return text if number is None else _number_key(*number.groups("0"))
+
+
+@lru_cache(maxsize=4096)
+def _plain_character(character: str) -> str:
+    """Undo wide forms and ligatures, but keep 2² apart from 22 and 1½ apart from 11/2."""
+    if character == "\N{MINUS SIGN}":
+        return "-"
+    if unicodedata.decomposition(character).startswith(("<super>", "<sub>", "<fraction>")):
+        return character
+    return unicodedata.normalize("NFKD", character)
+
+
+def _number_key(sign: str, whole: str, fraction: str, exponent: str) -> str:
+    """One spelling for each value, without rounding."""
+    digits = (whole + fraction).lstrip("0")
+    significant = digits.rstrip("0")
+    if not significant:
+        return "0"
+    power = int(exponent) - len(fraction) + len(digits) - len(significant)
+    return f"{sign.strip('+')}{significant}e{power}"
+
+
+def as_text(value: object) -> str | None:
+    """A value as text. 1.0 is "1", since a column of whole numbers with a gap turns into floats."""
+    if value is None or type(value) is str:
+        return value
+    if isinstance(value, float | np.floating):
+        if math.isnan(value):
+            return None
+        whole = abs(float(value)) <= _LARGEST_WHOLE_FLOAT and value == int(value)
+        return str(int(value)) if whole else str(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if type(value).__name__ in ("NAType", "NaTType") or value is np.ma.masked:
+        return None
+    return str(value)
+
+
+def text_column(column: pl.Series) -> pl.Series:
+    """`as_text` for a column, called once for each distinct value."""
+    kind = column.dtype
+    if kind.is_integer() or isinstance(kind, pl.String | pl.Categorical | pl.Enum | pl.Null):
+        return column.cast(pl.String)
+    if kind.is_nested() or kind == pl.Object:
+        return pl.Series(column.name, [as_text(value) for value in column.to_list()], pl.String)
+    distinct = column.drop_nulls().unique()
+    values = distinct.to_numpy() if kind == pl.Float32 else distinct.to_list()
+    texts = pl.Series([as_text(value) for value in values], dtype=pl.String)
+    return column.replace_strict(distinct, texts, default=None, return_dtype=pl.String)

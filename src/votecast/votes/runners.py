@@ -1,0 +1,101 @@
+"""Where parts are read: in this process, or on a dask.distributed cluster."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import polars as pl
+
+from votecast.base.errors import VotecastError, import_extra
+from votecast.base.progress import progress
+from votecast.votes.condense import Runner, Step
+from votecast.votes.parts import Part
+
+_CONNECT_SECONDS = 4
+_WORKER_SECONDS = 30
+_TASKS_FOR_EACH_THREAD = 3
+
+
+@contextmanager
+def runner(parts: Sequence[Part], scheduler: Any = None) -> Iterator[Runner]:
+    """`scheduler` is an address or a client. A Dask dataframe uses the current client, if any."""
+    if scheduler is None and not any(getattr(part.batches, "on_cluster", False) for part in parts):
+        yield _run_here
+        return
+    distributed = import_extra("distributed", "dask", "Reading on a cluster")
+    if isinstance(scheduler, distributed.Client):
+        yield partial(_run_on_cluster, distributed, scheduler)
+    elif scheduler is not None:
+        with _connect(distributed, scheduler) as client:
+            yield partial(_run_on_cluster, distributed, client)
+    else:
+        try:
+            client = distributed.default_client()
+        except ValueError:
+            client = None
+        yield _run_here if client is None else partial(_run_on_cluster, distributed, client)
+
+
+def _run_here(step: Step, parts: Sequence[Part]) -> Iterator[pl.DataFrame]:
+    with progress("Reading votes") as advance:
+        for part in parts:
+            for batch in part.batches():
+                yield step(part, batch)
+                advance(len(batch))
+
+
+def _connect(distributed: Any, address: Any) -> Any:
+    try:
+        return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise VotecastError(
+            f"Cannot reach a Dask scheduler at {address}: {error}. Check that `dask scheduler` "
+            "runs there, and give the address that it prints, such as tcp://127.0.0.1:8786."
+        ) from error
+
+
+def _run_part(step: Step, part: Part) -> list[pl.DataFrame]:
+    return [step(part, batch) for batch in part.batches()]
+
+
+def _run_on_cluster(
+    distributed: Any, client: Any, step: Step, parts: Sequence[Part]
+) -> Iterator[pl.DataFrame]:
+    """A task for each part. Dask runs a dead worker's tasks again; each result is taken once."""
+    _wait_for_a_worker(client)
+    # Submitting a few at a time keeps finished results from piling up on the workers.
+    waiting = (client.submit(partial(_run_part, step, part), pure=False) for part in parts)
+    running = set(islice(waiting, _TASKS_FOR_EACH_THREAD * max(1, sum(client.nthreads().values()))))
+    with progress("Reading votes on the cluster", len(parts)) as advance:
+        while running:
+            try:
+                done, running = distributed.wait(running, 1, return_when="FIRST_COMPLETED")
+                results = client.gather(list(done))
+            except TimeoutError:
+                _wait_for_a_worker(client)
+                continue
+            except VotecastError:
+                raise
+            except Exception as error:
+                raise VotecastError(
+                    f"The cluster could not finish: {type(error).__name__}: {error}. Every worker "
+                    "needs this version of votecast, and the files under the same paths."
+                ) from error
+            running.update(islice(waiting, len(done)))
+            for frames in results:
+                yield from frames
+                advance(1)
+
+
+def _wait_for_a_worker(client: Any) -> None:
+    try:
+        client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+    except TimeoutError as error:
+        raise VotecastError(
+            f"The Dask scheduler has had no worker for {_WORKER_SECONDS} seconds. "
+            "Start one with `dask worker ADDRESS`."
+        ) from error
+    except Exception as error:
+        raise VotecastError(f"The connection to the Dask scheduler was lost: {error}") from error

@@ -1,0 +1,63 @@
+"""The distinct spellings of a source, each matched once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from votecast.base.arrays import Bools, Ints
+from votecast.base.sorting import ranks_of
+from votecast.votes.condense import ALTERNATIVE
+from votecast.votes.matching import Matcher
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Spellings sorted by their key, blanks first, so that one answer's spellings are neighbours.
+
+    Spelling 0 is null. Key 0 is the blank, and as a truth's key it means that there is none.
+    """
+
+    spellings: pl.Series
+    keys: Ints  # for each spelling
+    truth_keys: Ints  # for each spelling; a list of accepted truths has a key of its own
+    accepted: dict[int, tuple[int, ...]]  # for the key of each such list, its members' keys
+    numbers: Ints  # the spelling for each code of the source; the last is for code -1, null
+    matcher: Matcher
+
+
+def match_spellings(texts: pl.Series, is_truth: Bools, matcher: Matcher) -> Vocabulary:
+    """`texts` are in the order of the source's codes; `is_truth` marks those seen as a truth."""
+    lists = {
+        int(code): [one for one in texts[int(code)].split(ALTERNATIVE) if one.strip()]
+        for code in np.flatnonzero(is_truth & texts.str.contains(ALTERNATIVE).to_numpy())
+    }
+    members = [member for members in lists.values() for member in members]
+    matcher = matcher.given_truths([*texts.filter(is_truth), *members])
+
+    table = (
+        pl.DataFrame({"text": [*texts, *members, None]}, schema={"text": pl.String})
+        .with_columns(key=pl.Series(map(matcher.key, [*texts, *members, None]), dtype=pl.String))
+        .with_row_index("code")
+        .sort("key", "text")
+        .with_columns(pl.col("key").rle_id().cast(pl.Int32))
+    )
+    numbers = ranks_of(table["code"].to_numpy())
+    keys = table["key"].to_numpy()
+
+    truth_keys = keys.copy()
+    list_keys: dict[tuple[int, ...], int] = {}
+    member_keys = iter(keys[numbers[len(texts) : -1]].tolist())
+    for code, listed in lists.items():
+        accepted = tuple(sorted({next(member_keys) for _ in listed} - {0})) or (0,)
+        if len(accepted) > 1:
+            accepted = (list_keys.setdefault(accepted, len(keys) + len(list_keys)),)
+        truth_keys[numbers[code]] = accepted[0]
+    accepted_by_key = {key: accepted for accepted, key in list_keys.items()}
+    return Vocabulary(table["text"], keys, truth_keys, accepted_by_key, numbers, matcher)
+
+
+def natural_order(ids: pl.Series) -> Ints:
+    """The one order of ids: shorter first, so that 2 comes before 10, and then as text."""
+    frame = ids.to_frame("id").select(pl.arg_sort_by(pl.col("id").str.len_bytes(), "id"))
+    return frame.to_series().to_numpy().astype(np.int64)

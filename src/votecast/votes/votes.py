@@ -1,0 +1,143 @@
+"""Votes on items: what every analysis takes."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from votecast.base.errors import VotecastError
+from votecast.base.text import counted
+from votecast.votes.from_arrays import part_from_arrays
+from votecast.votes.from_parts import records_from_parts
+from votecast.votes.tally import Record
+
+if TYPE_CHECKING:
+    from votecast.theory.matrix import MonteCarloMatrix
+
+
+class Votes:
+    """The answers that voters gave to items, and the truth where it is known.
+
+    Parameters
+    ----------
+    answers
+        An items x votes array, or a list of votes for each item; the lists may differ in length.
+        None, NaN and empty text are blanks.
+    truth
+        Each item's right answer, a list of its accepted spellings, or None where it is unknown.
+    match
+        When two answers are the same: "exact", "text" or "math".
+    blanks
+        The markers that mean no answer, in place of NA, N/A, NaN, null, None and [invalid].
+    items, voters
+        An id for each row, and for each column.
+    named_voters
+        Whether a column is the same individual on every item. By default it is if `voters` is
+        given and does not merely count 0, 1, 2, ...
+    item_weights, voter_weights
+        A weight for each row, and for each column. Only their ratios matter.
+
+    Examples
+    --------
+    >>> Votes([["7", "7.0", "3"], ["a", None]], ["7", "B"])
+    <Votes: 2 items, 5 votes, 1 blank, unnamed voters, match='text'>
+    """
+
+    _record: Record
+
+    def __init__(
+        self,
+        answers: Any,
+        truth: Any = None,
+        *,
+        match: str = "text",
+        blanks: Iterable[str] | None = None,
+        items: Iterable[object] | None = None,
+        voters: Iterable[object] | None = None,
+        named_voters: bool | None = None,
+        item_weights: ArrayLike | None = None,
+        voter_weights: ArrayLike | None = None,
+    ) -> None:
+        part = part_from_arrays(
+            answers,
+            truth,
+            items=items,
+            voters=voters,
+            item_weights=item_weights,
+            voter_weights=voter_weights,
+        )
+        records = records_from_parts([part], match=match, blanks=blanks, named_voters=named_voters)
+        self._record = records[None]
+
+    @classmethod
+    def _of(cls, record: Record) -> "Votes":
+        votes = cls.__new__(cls)
+        votes._record = record
+        return votes
+
+    @property
+    def named_voters(self) -> bool:
+        """Whether a voter is the same individual on every item."""
+        return self._record.ballots is not None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """How the source was understood, and what looks wrong with it."""
+        return self._record.notes
+
+    def __len__(self) -> int:
+        """The number of items."""
+        return len(self._record.ids)
+
+    def __repr__(self) -> str:
+        tally, ballots = self._record.tally, self._record.ballots
+        facts = (
+            counted(len(self), "item"),
+            counted(int(tally.sizes.sum()), "vote"),
+            counted(int(tally.blanks.sum()), "blank"),
+            "unnamed voters" if ballots is None else counted(len(ballots.names), "named voter"),
+            f"match={self._record.match!r}",
+        )
+        return f"<Votes: {', '.join(facts)}>"
+
+    def matrix(self) -> "MonteCarloMatrix":
+        """The paper's matrix of which voter is right on which item, over the items with a truth.
+
+        It needs named voters who each voted once on every such item. It knows only right and
+        wrong, so with more than two answers its accuracies are lower bounds on those of `curve`.
+        """
+        from votecast.theory.matrix import MonteCarloMatrix
+
+        record, ballots = self._record, self._record.ballots
+        if not record.scored.any():
+            raise VotecastError("The matrix says who is right, so it needs truths or verdicts.")
+        if ballots is None:
+            raise VotecastError(
+                "The matrix has a column for each voter, and these voters are unnamed. If each is "
+                "the same individual on every item, pass named_voters=True."
+            )
+        kept = record.scored[ballots.items]
+        shape = int(record.scored.sum()), len(ballots.names)
+        voters = ballots.voters[kept]
+        full = len(voters) == shape[0] * shape[1]
+        if not full or (voters.reshape(shape) != np.arange(shape[1])).any():
+            raise VotecastError(
+                f"The matrix needs one vote from each of the {shape[1]:,} voters on each of the "
+                f"{shape[0]:,} items, and some are missing or repeated. vc.analyze copes with that."
+            )
+        correct = np.append(record.tally.right, False)[ballots.cells[kept]].reshape(shape)
+        weights = None if record.item_weights is None else record.item_weights[record.scored]
+        return MonteCarloMatrix(correct, item_weights=weights, voter_weights=ballots.weights)
+
+
+def record_of(votes: object, name: str = "votes") -> Record:
+    """The record behind an argument that should be `Votes`."""
+    if isinstance(votes, Votes):
+        return votes._record
+    if isinstance(votes, dict):
+        raise VotecastError(f"{name} holds several groups. Pass one of them, as {name}[group].")
+    raise VotecastError(
+        f"{name} must be Votes, not a {type(votes).__name__}. Make them with vc.read(source) or "
+        "vc.Votes(answers, truth)."
+    )
