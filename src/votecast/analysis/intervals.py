@@ -1,0 +1,97 @@
+"""Intervals for a mean over items, each of which scores between 0 and 1.
+
+The lower end is a quantile of the Bayesian bootstrap with one added item that scores 0, and the
+upper end with one that scores 1 (Gaffke's bound). The added item stands for a kind that the sample
+missed, which is what makes usual intervals fail near 100%. Each law is taken to be the beta law
+with its mean and variance, so scores of only 0 and 1 give Clopper and Pearson's interval.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betaincinv
+
+from votecast.base.arrays import Floats, Ints
+
+CONFIDENCE_LEVEL = 0.95
+Estimate = tuple[Floats, Floats, Floats]  # value, low, high
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Sums over items of weight w and score x. They add up, so items can come in blocks."""
+
+    w: float
+    ww: float
+    wx: Floats
+    wwx: Floats
+    wwxx: Floats
+
+    @classmethod
+    def of(cls, scores: Floats, weights: Floats, squared_weights: Floats) -> "Moments":
+        """A row of `scores` may stand for several items; it then has the sums of their weights."""
+        return cls(
+            float(weights.sum()),
+            float(squared_weights.sum()),
+            np.einsum("k,k...->...", weights, scores),
+            np.einsum("k,k...->...", squared_weights, scores),
+            np.einsum("k,k...,k...->...", squared_weights, scores, scores),
+        )
+
+    def __add__(self, other: "Moments") -> "Moments":
+        return Moments(
+            self.w + other.w,
+            self.ww + other.ww,
+            self.wx + other.wx,
+            self.wwx + other.wwx,
+            self.wwxx + other.wwxx,
+        )
+
+    def interval(self, confidence_level: float = CONFIDENCE_LEVEL) -> Estimate:
+        mean, tail = np.clip(self.wx / self.w, 0, 1), (1 - confidence_level) / 2
+        low = np.minimum(self._quantile(tail, added=0), mean)
+        return mean, low, np.maximum(self._quantile(1 - tail, added=1), mean)
+
+    def _quantile(self, chance: float, added: int) -> Floats:
+        extra = self.ww / self.w  # the added item's weight
+        items = self.w / extra + 1
+        mean = np.clip((self.wx + extra * added) / (self.w + extra), 0, 1)
+        squares = (
+            self.wwxx - 2 * mean * self.wwx + mean**2 * self.ww + (extra * (added - mean)) ** 2
+        )
+        variance = squares / (self.w + extra) ** 2 * items / (items + 1)
+        inside = (mean > 1e-14) & (mean < 1 - 1e-14) & (variance > 0)
+        centre = np.where(inside, mean, 0.5)
+        strength = np.maximum(centre * (1 - centre) / np.where(inside, variance, 1) - 1, 1)
+        quantile = betaincinv(centre * strength, (1 - centre) * strength, chance)
+        return np.where(inside, quantile, mean)
+
+
+def weight_sums(kinds: Ints, weights: Floats | None) -> tuple[Floats, Floats]:
+    """For `Moments.of`: the sums of the weights, and of their squares, of each kind of item."""
+    if weights is None:
+        counts = np.bincount(kinds).astype(np.float64)
+        return counts, counts
+    weights = weights / weights.max()
+    return np.bincount(kinds, weights), np.bincount(kinds, weights**2)
+
+
+def mean_interval(
+    values: Floats, weights: Floats | None = None, *, confidence_level: float = CONFIDENCE_LEVEL
+) -> Estimate:
+    """The mean of scores from 0 to 1 over the first axis, with its interval for new items."""
+    values = np.asarray(values, np.float64)
+    sums = weight_sums(np.arange(len(values)), weights)
+    return Moments.of(values, *sums).interval(confidence_level)
+
+
+def difference_interval(
+    differences: Floats,
+    weights: Floats | None = None,
+    *,
+    confidence_level: float = CONFIDENCE_LEVEL,
+) -> Estimate:
+    """As `mean_interval`, for paired differences from -1 to 1."""
+    shifted = (np.asarray(differences, np.float64) + 1) / 2
+    mean, low, high = mean_interval(shifted, weights, confidence_level=confidence_level)
+    return 2 * mean - 1, 2 * low - 1, 2 * high - 1

@@ -1,0 +1,58 @@
+"""The options that every curve has: its sizes, how votes are drawn, and what a tie scores."""
+
+from collections.abc import Iterable
+from itertools import islice
+from numbers import Number
+
+import numpy as np
+
+from votecast.base.arrays import Ints
+from votecast.base.errors import VotecastError, check_choice, check_count
+from votecast.votes.tally import Tally
+
+DRAWS = ("fresh", "pool")
+TIES = ("split", "wrong")
+LARGEST_SIZE = 1_000_000
+MOST_SIZES = 20_000
+_EVERY_SIZE_UP_TO = 1024
+_DEFAULT_SIZES_UP_TO = 100_000
+_THINNED_STEP = 1.05
+
+
+def checked_draw(tally: Tally, draw: str | None, ties: str) -> str:
+    """The way to draw, with its default filled in. It checks `ties` too."""
+    check_choice("ties", ties, TIES)
+    if draw is None:
+        return "fresh" if tally.weights is None else "pool"
+    check_choice("draw", draw, DRAWS)
+    if draw == "fresh" and tally.weights is not None:
+        raise VotecastError(
+            'draw="fresh" treats all votes alike, and these voters have unequal weights. '
+            'Use draw="pool", or leave the weights out.'
+        )
+    return draw
+
+
+def checked_sizes(tally: Tally, sizes: int | Iterable[int] | None, draw: str) -> Ints:
+    """The sizes, rising and each once."""
+    most_votes = int(tally.sizes.max())
+    if sizes is None:
+        return sizes_up_to(min(most_votes, LARGEST_SIZE) if draw == "pool" else most_votes)
+    if isinstance(sizes, Number | str) or not isinstance(sizes, Iterable):
+        sizes = [sizes]  # type: ignore[list-item]
+    listed = list(islice(sizes, MOST_SIZES + 1))
+    if not 0 < len(listed) <= MOST_SIZES:
+        raise VotecastError(f"sizes must hold from 1 to {MOST_SIZES:,} sizes, such as [1, 8, 64].")
+    wholes = (
+        int(size) if isinstance(size, float) and size.is_integer() else size for size in listed
+    )
+    return np.unique([check_count("A size", size, most=LARGEST_SIZE) for size in wholes])
+
+
+def sizes_up_to(largest: int) -> Ints:
+    """Every size up to 1,024, then odd sizes 5% apart up to 100,000, and the largest."""
+    sizes = list(range(1, min(largest, _EVERY_SIZE_UP_TO) + 1))
+    size = _EVERY_SIZE_UP_TO
+    while (size := int(size * _THINNED_STEP) | 1) < min(largest, _DEFAULT_SIZES_UP_TO):
+        sizes.append(size)
+    return np.unique([*sizes, largest])

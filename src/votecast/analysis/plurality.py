@@ -1,0 +1,177 @@
+"""Each item's exact chance that a vote of each size is right."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cache, reduce
+from itertools import pairwise
+from operator import add
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from votecast.analysis import plurality_kernel as kernels
+from votecast.analysis.intervals import Moments, weight_sums
+from votecast.analysis.patterns import Contests, contests_of, distinct_patterns
+from votecast.base.arrays import Floats, Ints
+from votecast.base.progress import progress
+from votecast.base.sorting import run_openers
+from votecast.base.threads import thread_map
+from votecast.votes.tally import Tally
+
+Result = TypeVar("Result")
+
+# A band reaches this many standard deviations to each side; rounding grows as exp(reach^2 / 2).
+_BAND_REACH = 3.0
+# Blocks of patterns are cut to about this many cells x votes, some hundredths of a second.
+_BLOCK_WORK = 1_500_000
+_BLOCK_PATTERNS = 4096
+
+
+def item_curves(
+    tally: Tally, sizes: ArrayLike, *, draw: str = "fresh", ties: str = "split"
+) -> Floats:
+    """Items x sizes. With fresh draws, an item that has fewer votes keeps its all-votes value."""
+    wanted, columns = np.unique(np.asarray(sizes, np.int64), return_inverse=True)
+    examples, kinds = distinct_patterns(tally)
+    blocks = _by_block(tally, examples, wanted, draw, ties, lambda _, __, chances: chances)
+    return np.concatenate(list(blocks))[:, columns][kinds]
+
+
+def curve_moments(
+    tally: Tally,
+    weights: Floats | None,
+    sizes: Ints,
+    *,
+    draw: str,
+    ties: str,
+    rescore: Callable[[Tally, Floats], Floats] | None = None,
+) -> Moments:
+    """Sums of `item_curves` over the items, for rising sizes, without holding them all."""
+    examples, kinds = distinct_patterns(tally)
+    sums, squares = weight_sums(kinds, weights)
+
+    def summed(patterns: slice, block: Tally, chances: Floats) -> Moments:
+        scores = chances if rescore is None else rescore(block, chances)
+        return Moments.of(scores, sums[patterns], squares[patterns])
+
+    return reduce(add, _by_block(tally, examples, sizes, draw, ties, summed))
+
+
+def item_singles(tally: Tally) -> Floats:
+    """The chance that one vote is right: the paper's p(x)."""
+    return tally.sum_by_item(tally.shares * tally.right)
+
+
+def item_limits(tally: Tally, ties: str = "split") -> Floats:
+    """The score of the vote of all recorded votes."""
+    leaders = tally.sum_by_item(tally.leads)
+    truth_leads = tally.sum_by_item(tally.leads & tally.right)
+    return truth_leads / np.maximum(leaders, 1) if ties == "split" else truth_leads * (leaders == 1)
+
+
+def _by_block(
+    tally: Tally,
+    examples: Ints,
+    sizes: Ints,
+    draw: str,
+    ties: str,
+    finish: Callable[[slice, Tally, Floats], Result],
+) -> Iterator[Result]:
+    pool = draw == "pool"
+    votes = np.full(len(examples), sizes[-1]) if pool else tally.sizes[examples]
+    work = np.cumsum((np.diff(tally.starts)[examples] + 1) * np.minimum(votes, sizes[-1]))
+    opens = run_openers(votes, work // _BLOCK_WORK, np.arange(len(examples)) // _BLOCK_PATTERNS)
+    blocks = [slice(*ends) for ends in pairwise([*np.flatnonzero(opens), len(examples)])]
+
+    def run(patterns: slice) -> Result:
+        block = tally.take(examples[patterns])
+        return finish(patterns, block, _block_chances(block, sizes, pool, ties))
+
+    threads = None if work[-1] > _BLOCK_WORK else 1
+    with progress("Working out the curve", len(blocks)) as advance:
+        for result in thread_map(run, blocks, threads):
+            advance(1)
+            yield result
+
+
+def _block_chances(block: Tally, sizes: Ints, pool: bool, ties: str) -> Floats:
+    """For fresh draws, all items of the block have the same number of votes."""
+    votes = math.inf if pool else int(block.sizes[0])
+    chances = np.empty((len(block.blanks), len(sizes)))
+    first, end = int(sizes[0] == 1), int(np.searchsorted(sizes, votes))
+    chances[:, :first] = item_singles(block)[:, None]
+    chances[:, end:] = item_limits(block, ties)[:, None]
+    if first >= end:
+        return chances
+    contests = contests_of(block, as_shares=pool)
+    rules = _quadrature(contests.most_rivals, ties)
+    # On this scale the number of votes drawn has a standard deviation of 1/2 at every rate.
+    scale = np.sqrt(sizes[:end]) if pool else np.arcsin(np.sqrt(sizes[:end] / votes)) * votes**0.5
+    while first < end:
+        stop = int(np.searchsorted(scale, scale[first] + _BAND_REACH, side="right"))
+        centre = (scale[first] + scale[stop - 1]) / 2
+        rate = centre**2 if pool else math.sin(centre / votes**0.5) ** 2
+        total = 1.0 if pool else float(votes)
+        chances[:, first:stop] = _band(contests, sizes[first:stop], total, rate, pool, rules)
+        first = stop
+    return chances
+
+
+def _band(
+    contests: Contests,
+    sizes: Ints,
+    total: float,
+    rate: float,
+    pool: bool,
+    rules: tuple[Ints, Floats],
+) -> Floats:
+    # Bernstein's inequality bounds how far from its mode any count can matter.
+    reach = int(10 * math.sqrt(total * rate * (1 if pool else 1 - rate))) + 32
+    masses = np.append(contests.masses[: contests.contenders], total)
+    laws, spans = np.empty((len(masses), 2 * reach + 1)), np.empty((len(masses), 3), np.int64)
+    kernels.tabulate_laws(masses, float(rate), pool, laws, spans)
+    fewest, most, base = spans[-1]
+    # The circle has so many points that no total that can occur is an alias of a size.
+    points = 8 * (int(max(most - sizes[0], sizes[-1] - fewest)) // 16 + 1)
+    groups = contests.most_groups
+    scratch = (
+        np.empty((kernels.SCRATCH_ROWS + 2 * groups, points)),
+        np.empty(groups),
+        np.empty(groups),
+        np.empty((2 * len(contests.masses), points)),
+        np.zeros(len(contests.masses), bool),
+    )
+    circle = kernels.circle_tables(points, rate, pool)
+    chances = np.empty((len(contests.arrays[0]), len(sizes)))
+    kernels.band_chances(
+        contests.arrays,
+        contests.masses,
+        laws,
+        spans,
+        circle,
+        rules,
+        sizes.astype(np.int64),
+        laws[-1, sizes - base],
+        scratch,
+        chances,
+    )
+    return chances
+
+
+def _quadrature(rivals: int, ties: str) -> tuple[Ints, Floats]:
+    """Ever larger rules for the integral over u: where each starts, and (node, weight) rows."""
+    if ties == "wrong":
+        return np.array([0, 1]), np.array([[0.0, 1.0]])
+    # k // 2 + 1 nodes integrate u^k exactly, and n nodes to within about exp(-4 n^2 / k).
+    needed = min(rivals // 2 + 1, int(math.sqrt(11 * rivals)) + 2)
+    lengths = [1]
+    while lengths[-1] < needed:
+        lengths.append(lengths[-1] + 1 + lengths[-1] // 4)
+    return np.cumsum([0, *lengths]), np.concatenate([_gauss_legendre(n) for n in lengths])
+
+
+@cache
+def _gauss_legendre(length: int) -> Floats:
+    nodes, weights = np.polynomial.legendre.leggauss(length)
+    return np.column_stack([(nodes + 1) / 2, weights / 2])
