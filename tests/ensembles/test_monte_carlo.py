@@ -95,6 +95,12 @@ def test_a_fitted_pipeline_of_bagging_keeps_its_steps_and_feature_subsets():
     assert (model.predict(X) == bagging.classes_[bagging.estimators_[2].predict(own)]).all()
 
 
+def test_a_list_fitted_on_a_frame_predicts_on_a_frame():
+    table = pd.DataFrame(X, columns=list("abcd"))
+    bayes = GaussianNB().fit(table, Y)
+    assert (MonteCarloClassifier.from_fitted([bayes]).predict(table) == bayes.predict(table)).all()
+
+
 def test_a_fitted_forest_tells_which_class_was_more_frequent():
     forest = RandomForestClassifier(20, random_state=0).fit(X[35:110], Y[35:110])
     model = MonteCarloClassifier.from_fitted(forest)

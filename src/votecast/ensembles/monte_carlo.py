@@ -224,6 +224,8 @@ class MonteCarloClassifier(ClassifierMixin, BaseEstimator):
         if hasattr(X, "columns") and (hasattr(X, "iloc") or hasattr(X, "get_column")):
             if not len(X):
                 raise VotecastError("X has no rows. Give at least one.")
+            if not reset and not hasattr(self, "n_features_in_"):  # listed models check their own
+                return X
             return validate_data(self, X, reset=reset, skip_check_array=True)
         return validate_data(
             self, X, reset=reset, accept_sparse="csr", dtype=None, ensure_all_finite=False

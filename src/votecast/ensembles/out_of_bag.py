@@ -66,7 +66,8 @@ def in_bag(pool: Pool, X: Any) -> tuple[Bools, bool]:
 
 def is_training_data(pool: Pool, X: Any) -> bool:
     """Whether X is known to be what the ensemble was fitted on."""
-    if _training_rows(pool) != X.shape[0]:
+    trained_on = _training_rows(pool)
+    if trained_on is None or trained_on != X.shape[0]:
         return False
     samples = pool.ensemble.estimators_samples_
     return len(samples) == len(pool.members) and bool(_recognises(pool, X, samples))

@@ -67,7 +67,7 @@ class Pool:
                 dtype=dtype,
                 ensure_all_finite=False,
             )
-        return X
+        return self.ensemble._checked(X, reset=False) if hasattr(self.ensemble, "_checked") else X
 
     def ask(self, place: int, X: Any) -> Ints:
         """One member's vote on each row of `for_members(X)`, as an index into `classes`."""

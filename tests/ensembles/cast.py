@@ -1,0 +1,19 @@
+"""Reading back who voted for what."""
+
+
+def cast(votes):
+    """{(item, voter): answer}"""
+    record = votes._record
+    ballots, tally = record.ballots, record.tally
+    items, voters = record.ids.gather(ballots.items), ballots.names.gather(ballots.voters)
+    answers = tally.spellings.gather(tally.labels[ballots.cells])
+    assert (ballots.cells >= 0).all(), "a member's vote is never a blank"
+    return dict(zip(zip(items, voters, strict=True), answers, strict=True))
+
+
+def truths(votes):
+    return dict(zip(votes._record.ids, votes._record.truths, strict=True))
+
+
+def notes(votes):
+    return "\n".join(votes.notes)
