@@ -1,0 +1,241 @@
+"""Which of two or more sets of votes is more accurate, size by size and for the same money."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
+from numbers import Real
+from typing import Any, TypeAlias, overload
+
+import numpy as np
+import polars as pl
+
+from votecast.analysis.compare_bands import Side, paired_band
+from votecast.analysis.compare_items import CommonItems, common_items
+from votecast.analysis.compare_results import Comparison, Standings
+from votecast.analysis.intervals import CONFIDENCE_LEVEL
+from votecast.analysis.options import LARGEST_SIZE, checked_draw, checked_sizes
+from votecast.base.arrays import Ints
+from votecast.base.errors import VotecastError
+from votecast.base.progress import progress
+from votecast.base.text import counted, quoted
+from votecast.votes.tally import Record
+from votecast.votes.votes import Votes, record_of
+
+__all__ = ["Comparison", "Standings", "compare"]
+
+Sizes: TypeAlias = int | Iterable[int] | None
+Costs: TypeAlias = Sequence[float] | Mapping[str, float] | None
+
+_RISK = 1 - CONFIDENCE_LEVEL
+_MOST_GROUPS = 60
+_EVERY_SIZE_UP_TO = 128
+
+
+@overload
+def compare(
+    votes_a: Votes,
+    votes_b: Votes,
+    *,
+    names: Sequence[str] | None = None,
+    sizes: Sizes = None,
+    costs: Costs = None,
+    draw: str | None = None,
+    ties: str = "split",
+) -> Comparison: ...
+@overload
+def compare(
+    votes_a: Mapping[Any, Votes],
+    *,
+    sizes: Sizes = None,
+    costs: Costs = None,
+    draw: str | None = None,
+    ties: str = "split",
+) -> Standings: ...
+def compare(
+    votes_a: Votes | Mapping[Any, Votes],
+    votes_b: Votes | None = None,
+    *,
+    names: Sequence[str] | None = None,
+    sizes: Sizes = None,
+    costs: Costs = None,
+    draw: str | None = None,
+    ties: str = "split",
+) -> Comparison | Standings:
+    """Compare the curves of two sets of votes on their common items, paired by id.
+
+    Given one dict of `Votes`, as `read(..., by=...)` returns, it compares every two of them. The
+    chance of finding any difference that is not there, over all sizes and pairs, is at most 5%.
+
+    Parameters
+    ----------
+    names
+        What to call the two sets; by default A and B.
+    sizes
+        By default all for which both sets have the votes on half of the items, thinned above 128.
+    costs
+        The cost of one vote of each set, in order or by name. The verdict is then at equal cost.
+    draw, ties
+        As in `curve`.
+
+    Examples
+    --------
+    >>> steady = Votes([["1", "1", "1"]] * 40, ["1"] * 40)
+    >>> shaky = Votes([["1", "2", "2"]] * 40, ["1"] * 40)
+    >>> compare(steady, shaky).verdict
+    'a'
+    """
+    records = _records(votes_a, votes_b, names)
+    common = common_items(records)
+    draws = {checked_draw(tally, draw, ties) for tally in common.tallies.values()}
+    draw = "pool" if "pool" in draws else "fresh"
+    sides = [
+        Side(name, common.tallies[name], draw, ties, cost)
+        for name, cost in zip(records, _checked_costs(costs, list(records)), strict=True)
+    ]
+    asked = None if sizes is None else _checked_sizes(sides, sizes)
+    if votes_b is None:
+        return _standings(sides, asked, common)
+    pair = _pair(sides[0], sides[1], asked, common, _RISK)
+    return replace(pair, notes=(*pair.notes, *common.notes))
+
+
+def _standings(sides: list[Side], sizes: Ints | None, common: CommonItems) -> Standings:
+    couples = list(combinations(sides, 2))
+    pairs = []
+    with progress("Comparing", len(couples)) as advance:
+        for a, b in couples:
+            pairs.append(_pair(a, b, sizes, common, _RISK / len(couples)))
+            advance(1)
+    size = min(side.reach for side in sides) if sizes is None else int(sizes[-1])
+    rows = [
+        (
+            side.name,
+            *np.average(side.curves(np.array([1, size])), axis=0, weights=common.weights).tolist(),
+            common.left_out[side.name],
+        )
+        for side in sides
+    ]
+    groups = pl.DataFrame(rows, ["name", "single", "accuracy", "left_out"], orient="row")
+    groups = groups.sort("accuracy", "single", "name", descending=[True, True, False])
+    return Standings(pairs[0].items, size, groups, tuple(pairs), common.notes)
+
+
+def _pair(a: Side, b: Side, asked: Ints | None, common: CommonItems, risk: float) -> Comparison:
+    sizes = _sizes_up_to(min(a.reach, b.reach)) if asked is None else asked
+    curve = paired_band(a, b, sizes, sizes, common.weights, risk)
+    curve.insert_column(0, pl.Series("size", sizes))
+    notes = []
+    if asked is None and a.reach != b.reach:
+        notes.append(
+            f"A typical item has {counted(a.reach, 'vote')} in {quoted(a.name)} and {b.reach:,} in "
+            f"{quoted(b.name)}, so equal sizes end at {sizes[-1]:,}."
+        )
+    equal_cost = None
+    if a.cost is not None and b.cost is not None:
+        bought, cautions = _bought(a, b, a.cost, b.cost, asked)
+        sizes_a, sizes_b = bought["size_a"].to_numpy(), bought["size_b"].to_numpy()
+        equal_cost = bought.hstack(paired_band(a, b, sizes_a, sizes_b, common.weights, risk))
+        notes += cautions
+    if any(rows is not None and "partial" in rows["kind"] for rows in (curve, equal_cost)):
+        notes.append("At partial sizes, items that have fewer votes keep their all-votes value.")
+    return Comparison(
+        names=(a.name, b.name),
+        items=len(a.tally.sizes),
+        left_out=(common.left_out[a.name], common.left_out[b.name]),
+        curve=curve,
+        equal_cost=equal_cost,
+        draw=a.draw,
+        ties=a.ties,
+        notes=tuple(notes),
+    )
+
+
+def _bought(
+    a: Side, b: Side, cost_a: float, cost_b: float, asked: Ints | None
+) -> tuple[pl.DataFrame, list[str]]:
+    """For each size of the dearer side, its cost and the most votes of the other that this buys."""
+    dear, cheap = (a, b) if cost_a >= cost_b else (b, a)
+    price, ratio = max(cost_a, cost_b), max(cost_a, cost_b) / min(cost_a, cost_b)
+    dear_sizes = _sizes_up_to(dear.reach) if asked is None else asked
+    # 0.3 / 0.1 falls just short of 3.
+    cheap_sizes = np.floor(dear_sizes * min(ratio, 1e12) * (1 + 1e-12))
+    most = cheap.reach if asked is None else _most(cheap)
+    rows, notes = int((cheap_sizes <= most).sum()), []
+    if not rows:
+        rows = 1
+        notes.append(
+            f"The cost of {counted(int(dear_sizes[0]), 'vote')} of {quoted(dear.name)} buys "
+            f"{cheap_sizes[0]:,.0f} of {quoted(cheap.name)}, which has only {most:,}. It is "
+            "compared with those, and so spends less."
+        )
+    sizes = [dear_sizes[:rows], np.minimum(cheap_sizes[:rows], most).astype(np.int64)]
+    size_a, size_b = sizes if dear is a else sizes[::-1]
+    return pl.DataFrame({"cost": sizes[0] * price, "size_a": size_a, "size_b": size_b}), notes
+
+
+def _sizes_up_to(largest: int) -> Ints:
+    """Every size up to 128, then odd sizes 5% apart, and the largest."""
+    sizes, largest = list(range(1, _EVERY_SIZE_UP_TO + 1)), min(largest, LARGEST_SIZE)
+    while sizes[-1] < largest:
+        sizes.append(int(sizes[-1] * 1.05) | 1)
+    return np.unique(np.minimum(sizes, largest))
+
+
+def _most(side: Side) -> int:
+    return LARGEST_SIZE if side.draw == "pool" else int(side.tally.sizes.max())
+
+
+def _checked_sizes(sides: list[Side], sizes: Sizes) -> Ints:
+    checked = checked_sizes(sides[0].tally, sizes, sides[0].draw)
+    shortest = min(sides, key=_most)
+    if checked[-1] > _most(shortest):
+        raise VotecastError(
+            f"Size {checked[-1]:,} is beyond the {counted(_most(shortest), 'vote')} that "
+            f"{quoted(shortest.name)} has for an item, and differences are not forecast. Ask for "
+            "smaller sizes, or record more votes."
+        )
+    return checked
+
+
+def _records(votes_a: object, votes_b: object, names: Sequence[str] | None) -> dict[str, Record]:
+    if votes_b is not None:
+        records = [record_of(votes_a, "votes_a"), record_of(votes_b, "votes_b")]
+        given = ["A", "B"] if names is None else _as_list(names)
+    elif isinstance(votes_a, Mapping) and len(votes_a) >= 2:
+        if names is not None:
+            raise VotecastError("Groups are named by their keys. Leave names out.")
+        if len(votes_a) > _MOST_GROUPS:
+            raise VotecastError(
+                f"{len(votes_a):,} groups are too many to compare in pairs: the most is "
+                f"{_MOST_GROUPS}. Keep those that you would choose among."
+            )
+        records = [record_of(votes, f"Group {quoted(str(key))}") for key, votes in votes_a.items()]
+        given = list(votes_a)
+    else:
+        raise VotecastError("compare needs two sets of Votes, or one dict of two or more.")
+    labels = [str(name) for name in given]
+    if len(labels) != len(records) or len(set(labels)) != len(labels):
+        raise VotecastError(f"Give {len(records)} different names, not {names or given!r}.")
+    return dict(zip(labels, records, strict=True))
+
+
+def _checked_costs(costs: Costs, names: list[str]) -> Sequence[float | None]:
+    if costs is None:
+        return [None] * len(names)
+    listed = _as_list(costs)
+    if isinstance(costs, Mapping):
+        by_name = {str(name): cost for name, cost in costs.items()}
+        listed = [by_name[name] for name in names] if set(by_name) == set(names) else []
+    if len(listed) != len(names):
+        raise VotecastError(f"Give one cost for each of {', '.join(map(quoted, names))}.")
+    for name, cost in zip(names, listed, strict=True):
+        if isinstance(cost, bool) or not isinstance(cost, Real) or not 0 < float(cost) < math.inf:
+            raise VotecastError(f"The cost of {quoted(name)} must be a number above 0, not {cost}.")
+    return [float(cost) for cost in listed]
+
+
+def _as_list(values: object) -> list[Any]:
+    return (
+        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    )

@@ -1,0 +1,144 @@
+"""The items that several sets of votes have in common, lined up for paired differences."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from votecast.base.arrays import Floats, Ints
+from votecast.base.errors import VotecastError
+from votecast.base.text import counted, quoted
+from votecast.votes.matching import MATCHES, Matcher
+from votecast.votes.tally import Record, Tally
+
+
+@dataclass(frozen=True)
+class CommonItems:
+    """Item k is the same item in every tally."""
+
+    tallies: dict[str, Tally]
+    weights: Floats | None
+    left_out: dict[str, int]
+    notes: tuple[str, ...]
+
+
+def common_items(records: Mapping[str, Record]) -> CommonItems:
+    """Keep the items that every record has and can score. Their truths must agree."""
+    places = _common_places(records)
+    _check_truths(records, places)
+    return CommonItems(
+        tallies={name: record.tally.take(places[name]) for name, record in records.items()},
+        weights=_common_weights(records, places),
+        left_out={name: len(record.ids) - len(places[name]) for name, record in records.items()},
+        notes=_notes(records),
+    )
+
+
+def _common_places(records: Mapping[str, Record]) -> dict[str, Ints]:
+    common: pl.DataFrame | None = None
+    for number, (name, record) in enumerate(records.items()):
+        if not record.scored.any():
+            raise VotecastError(
+                f"Comparing accuracy needs the truth, and no item of {quoted(name)} has one. "
+                "Name it with truth= or truth_file=."
+            )
+        own = pl.DataFrame({"id": record.ids}).with_row_index(str(number)).filter(record.scored)
+        joined = own if common is None else common.join(own, on="id", maintain_order="left")
+        if common is not None and joined.is_empty():
+            others = quoted(next(iter(records))) if number == 1 else "the sets before it"
+            raise VotecastError(
+                f"{quoted(name)} has no item with a truth in common with {others}: its ids are "
+                f"like {quoted(own['id'][0])}, the others like {quoted(common['id'][0])}. Items "
+                "are paired by id. For sets with different items, analyze each apart."
+            )
+        common = joined
+    assert common is not None
+    return {name: common[str(k)].to_numpy().astype(np.int64) for k, name in enumerate(records)}
+
+
+def _check_truths(records: Mapping[str, Record], places: Mapping[str, Ints]) -> None:
+    """Hold each item's truth against the first that was given for it. Verdicts have none."""
+    records = {name: record for name, record in records.items() if not record.marks_only}
+    if len(records) < 2:
+        return
+    first = next(iter(records))
+    ids = records[first].ids.gather(places[first])
+    loosest = max((record.match for record in records.values()), key=MATCHES.index)
+    known = records[first].truths.gather(places[first])
+    for name, record in list(records.items())[1:]:
+        truths = record.truths.gather(places[name])
+        unlike = pl.DataFrame({"id": ids, "known": known, "own": truths}).filter(known != truths)
+        if len(unlike):
+            matcher = Matcher(loosest, [])
+            for one, other in unlike.select("known", "own").unique(maintain_order=True).iter_rows():
+                if not _same_truth(one, other, matcher):
+                    item = unlike.filter(known=one, own=other)["id"][0]
+                    source = quoted(first) if len(records) == 2 else "an earlier set"
+                    raise VotecastError(
+                        f"The truths disagree: item {quoted(item)} has {quoted(one)} in {source} "
+                        f"and {quoted(other)} in {quoted(name)}. Check that an id means the same "
+                        "item in both, and give both the same truths."
+                    )
+        known = known.fill_null(truths)
+
+
+def _same_truth(one: str, other: str, matcher: Matcher) -> bool:
+    """Lists of accepted spellings must accept the same answers."""
+    ones, others = one.split(" | "), other.split(" | ")
+    same = np.array([[matcher.same(a, b) for b in others] for a in ones])
+    return bool(same.any(axis=0).all() and same.any(axis=1).all())
+
+
+def _common_weights(records: Mapping[str, Record], places: Mapping[str, Ints]) -> Floats | None:
+    shares = {}
+    for name, record in records.items():
+        if record.item_weights is not None:
+            weights = record.item_weights[places[name]]
+            if not weights.any():
+                raise VotecastError(f"Every common item has weight 0 in {quoted(name)}.")
+            shares[name] = weights / weights.max()
+    first = next(iter(shares), None)
+    if first is None:
+        return None
+    for name, weights in shares.items():
+        if len(unlike := np.flatnonzero(~np.isclose(weights, shares[first], atol=0))):
+            item = records[name].ids[int(places[name][unlike[0]])]
+            raise VotecastError(
+                f"{quoted(first)} and {quoted(name)} weigh their items differently, such as item "
+                f"{quoted(item)}. Give both the same item weights."
+            )
+    return shares[first]
+
+
+def _notes(records: Mapping[str, Record]) -> tuple[str, ...]:
+    owners: dict[str, list[str]] = {}
+    for name, record in records.items():
+        for note in (*_cautions(record), *record.notes):
+            owners.setdefault(note, []).append(name)
+    notes = [
+        note if len(names) == len(records) else f"{_listed(names)}: {note}"
+        for note, names in owners.items()
+    ]
+    if len({record.match for record in records.values()}) > 1:
+        notes.insert(0, "The sets match answers in different ways, which can itself move accuracy.")
+    weighted = [name for name, record in records.items() if record.item_weights is not None]
+    if 0 < len(weighted) < len(records):
+        notes.insert(0, f"The item weights of {_listed(weighted)} are used for every set.")
+    return tuple(notes)
+
+
+def _cautions(record: Record) -> list[str]:
+    cautions = {
+        "Only right/wrong marks are known, so accuracy is a lower bound, and a difference between "
+        "lower bounds need not be one between accuracies.": record.marks_only,
+        "A stopping rule chose how many votes each item got, which biases the accuracy of each "
+        "size.": record.stopped_early,
+        "The voters are named, so the intervals hold for these voters; others from the same crowd "
+        "or forest may differ.": record.ballots is not None,
+    }
+    return [text for text, applies in cautions.items() if applies]
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(map(quoted, names)) if len(names) <= 3 else counted(len(names), "set")
