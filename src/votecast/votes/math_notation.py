@@ -46,6 +46,9 @@ _REWRITES = [
         (r"√\s*(\d+(?:\.\d+)?|[a-z])", r"\\sqrt{\1}"),
         (r"√", r"\\sqrt"),
         (r"\*\*", "^"),
+        (r"sqrt ?\(([^()]*)\)", r"sqrt{\1}"),
+        (r"\\log_(\d) ?(?=\d)", r"\\log_{\1} "),
+        (r"^(-?[\d.]+)e([-+]?\d+)$", r"\1E\2"),
         (rf"(?<![a-zA-Z\\])(pi(?![a-zA-Z])|sqrt|(?:{_FUNCTIONS})(?= ?\())", r"\\\1"),
         (r"(?:\\text\s*\{\s*percent\s*\}|percent|(?<!\\)%)", r"\\%"),
         (r" +(?=\\%)|(?<!\.)\.\s*$", ""),
@@ -87,6 +90,12 @@ _MISREAD = re.compile(
     r"|\d[-/]0\d|^\d+([-/])\d+\1\d+$|^[^=]*\d_[^=]*$|\\boxed|\\fbox|\$"
 )
 
+# The parser takes any whole number before a positive rational for a mixed fraction: 2(3) is 5.
+_PRODUCT = re.compile(
+    r"((?<![\d_^])\d+|\)) ?(?=[(\[]|\\(?:[dt]?binom|lfloor|lceil|gcd|lcm|max|min|det))"
+    r"|(\)|\}\{\d+\}) ?(?=[\d(]|\\frac)|((?<![\w^])\d+) ?(?=\{)"
+)
+
 
 class Notation(NamedTuple):
     plain: str  # without markup, for answers that are words or cannot be parsed
@@ -106,7 +115,8 @@ def notation(answer: str) -> Notation:
     plain = re.sub(r"^\((\w+)\)$", r"\1", " ".join(re.sub(_TEXT, r"\1", text).split()))
     text, unit = _without_unit(text)
     text = re.sub(r"^(?:[A-Za-z]{3,}|\\text\{ ?[A-Za-z]+ ?\}) ?=", "", text).strip()  # Area = 5
-    return Notation(plain.casefold(), text if _is_formula(text) else None, unit)
+    latex = _PRODUCT.sub(r"\1\2\3\\cdot ", text) if _is_formula(text) else None
+    return Notation(plain.casefold(), latex, unit)
 
 
 def _without_unit(text: str) -> tuple[str, str | None]:

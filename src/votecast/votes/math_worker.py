@@ -55,6 +55,10 @@ def read(latex: str) -> Reading:
     if not found:
         return Reading()
     parsed = found[0]
+    if parsed is sympy.EmptySet and "," in latex:  # (2, 2] and [5, 1) are slips, and not alike
+        return Reading()
+    if isinstance(parsed, sympy.Tuple) and len(parsed) == 2 and latex.endswith("]"):
+        return Reading()  # [5, 1] would pass for the pair (5, 1)
     if not isinstance(parsed, sympy.FiniteSet):
         return _reading(parsed)
     members = [_reading(member) for member in _members(parsed)]
@@ -82,6 +86,8 @@ def _reading(parsed: Any) -> Reading:
         if len(parsed.free_symbols) != 1:
             return Reading(parsed)
         solutions = sympy.Intersection(*(_exact(link).as_set() for link in links))
+        if solutions is sympy.EmptySet:
+            return Reading()
         return Reading(solutions, None, str(*parsed.free_symbols))
     left, right = _exact(links[0].lhs), _exact(links[-1].rhs)
     if not left.free_symbols:  # 2 + 3 = 5, or 5 = x
@@ -169,13 +175,13 @@ def _reply(request: list[str]) -> Any:
     return verify(*pair, timeout_seconds=None) or verify(*reversed(pair), timeout_seconds=None)
 
 
-def _evaluate_only_numerals() -> None:
-    """SymPy turns a string into an expression with `eval`. Let nothing but a numeral get there."""
+def _evaluate_only_atoms() -> None:
+    """SymPy turns a string into an expression with `eval`. Let it see only a number or a name."""
     evaluate = sympy_parser.eval_expr
 
     def guarded(code: str, *namespaces: Any) -> Any:
-        if not re.fullmatch(r"-?(?:Integer|Float) \('?[\d.eE+-]+' ?\)|-?Integer \(\d+ \)", code):
-            raise ValueError("not a numeral")
+        if not re.fullmatch(r"-?(?:Integer|Float|Symbol) \((?:\d+|'[\w.+-]+') \)|\w+", code):
+            raise ValueError("not a number or a name")
         return evaluate(code, *namespaces)
 
     sympy_parser.eval_expr = guarded
@@ -184,8 +190,8 @@ def _evaluate_only_numerals() -> None:
 def serve(seconds: float) -> None:
     logging.disable()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
-    _evaluate_only_numerals()
-    _reply([r"\frac{x}{2}"])  # the parser's slow start is not charged to an answer
+    _reply(["x(x+1)", "x^2+x"])  # SymPy's late imports are not charged to an answer
+    _evaluate_only_atoms()
     if sys.platform == "linux":
         import resource
 

@@ -20,7 +20,8 @@ class Peek:
 
     path: Path
     record: Mapping[str, Any] = field(default_factory=dict)  # JSON: the first object's members
-    columns: Sequence[str] = ()  # CSV and Parquet
+    columns: Sequence[str] = ()  # CSV
+    schema: Mapping[str, Any] = field(default_factory=dict)  # Parquet
     is_zip: bool = False
 
 

@@ -1,0 +1,79 @@
+"""Batch results of Amazon Mechanical Turk. A HIT is an item, each assignment a vote."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from votecast.base.text import counted
+from votecast.readers.logs.fields import Malformed, identifier, reading, text_of
+from votecast.readers.logs.labels import (
+    Export,
+    Label,
+    as_one_answer,
+    csv_rows,
+    labelled,
+    truth_among,
+)
+from votecast.readers.logs.shape import Logs, Options, Peek
+from votecast.readers.opening import name_of
+
+NAME = "MTurk"
+
+
+def recognises(peek: Peek) -> bool:
+    answers = any(column.startswith("Answer.") for column in peek.columns)
+    return answers and {"HITId", "WorkerId"} <= set(peek.columns)
+
+
+def read(paths: Sequence[Path], options: Options) -> Logs:
+    exports, rejected = [], 0
+    for path in paths:
+        export = Export(name_of(path), "line", [])
+        for line, row in csv_rows(path):
+            if row.get("AssignmentStatus", "").strip().lower() == "rejected":
+                rejected += 1
+                continue
+            with reading(NAME, f"{export.name}, line {line}"):
+                item, worker = identifier(row, "HITId"), identifier(row, "WorkerId")
+                truth = truth_among(_prefixed(row, "Input."))
+                export.labels.append(Label(item, worker, _answers(row), truth, line))
+        exports.append(export)
+    notes = [f"Left out {counted(rejected, 'rejected assignment')}."] if rejected else []
+    return labelled(NAME, exports, options, notes)
+
+
+def _prefixed(row: dict[str, str], prefix: str) -> dict[str, str]:
+    return {key.removeprefix(prefix): cell for key, cell in row.items() if key.startswith(prefix)}
+
+
+def _answers(row: dict[str, str]) -> dict[str, str | None]:
+    """Crowd forms write a true or false for each button: 'mood.happy', 'mood.sad'."""
+    fields: dict[str, Any] = _prefixed(row, "Answer.")
+    if packed := fields.pop("taskAnswers", None):
+        try:
+            fields.update(_flattened(json.loads(packed)[0]))
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            raise Malformed("'Answer.taskAnswers' is not a JSON list of answers") from None
+    answers = {}
+    buttons: defaultdict[str, dict[str, bool]] = defaultdict(dict)
+    for name, value in fields.items():
+        answers[name] = as_one_answer(value) if isinstance(value, list) else text_of(value)
+        question, dot, button = name.partition(".")
+        if dot and str(value).lower() in ("true", "false"):
+            buttons[question][button] = str(value).lower() == "true"
+    for question, pressed in buttons.items():
+        if len(pressed) > 1:
+            answers[question] = as_one_answer([button for button in pressed if pressed[button]])
+            for button in pressed:
+                del answers[f"{question}.{button}"]
+    return answers
+
+
+def _flattened(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
