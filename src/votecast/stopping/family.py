@@ -1,0 +1,89 @@
+"""The nested family of rules from which a calibration picks one.
+
+Each is the best rule for one price of a vote, counted in changed answers, under a fixed prior: half
+of all items always get one answer, and on the others votes fall on the leader, the runner-up or
+neither with Jeffreys' Dirichlet(1/2, 1/2, 1/2) chances. The prior only orders the states. What a
+rule really changes is measured on the pilot.
+
+A family is a table `levels[size, top, second]`: rules 0 to that level - 1 stop there. Rule 0 is the
+boldest. The last stops only where the answer is sure to be among the full budget's leaders.
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from votecast.base.arrays import Floats, Ints
+from votecast.base.kernels import kernel
+
+RULES = 255
+LARGEST_BUDGET = 512  # the table grows with its cube
+_PRICES = np.geomspace(0.5, 1e-7, RULES - 1)
+
+
+@lru_cache(maxsize=2)
+def family(budget: int) -> Ints:
+    return nested(_induct(budget, _PRICES, _unanimous_chances(budget)))
+
+
+def nested(levels: Ints) -> Ints:
+    """Complete a table: a wider lead never stops later, and every rule stops on a safe lead."""
+    budget = len(levels) - 1
+    top, second = np.ogrid[: budget + 1, : budget // 2 + 1]
+    for size, layer in enumerate(levels):
+        possible = (top + second <= size) & (top > second)
+        layer[:] = np.where(possible, layer, RULES)
+        layer[:] = np.minimum.accumulate(np.minimum.accumulate(layer[::-1])[::-1], axis=1)
+        layer[top - second >= budget - size] = RULES
+        if size < budget:
+            layer[~possible] = 0
+    return levels
+
+
+def boundary(levels: Ints, rule: int) -> tuple[tuple[int, ...], ...]:
+    """One rule, as the lowest top count that stops for each size and second count."""
+    rows = []
+    for layer in levels[1:-1]:
+        stops = layer > rule
+        rows.append(tuple(stops.argmax(axis=0)[stops.any(axis=0)].tolist()))
+    return tuple(rows)
+
+
+def _unanimous_chances(budget: int) -> Floats:
+    """After each number of equal votes, the chance that the item always gets that answer."""
+    # A Jeffreys item gives n votes to one of its two answers with chance 2 / (2n + 1).
+    return 1 / (1 + 2 / (2 * np.arange(budget + 1) + 1))
+
+
+@kernel()
+def _induct(budget: int, prices: Floats, unanimous: Floats) -> Ints:
+    """Backward induction, for all prices at once. Each layer overwrites the one after it."""
+    half = budget // 2
+    levels = np.zeros((budget + 1, budget + 1, half + 1), np.uint8)
+    risk = np.zeros((budget + 1, budget + 1))  # of the second answer ending ahead of the first
+    cost = np.zeros((budget + 1, half + 2, len(prices)))  # of the best play from here on
+    for top in range(budget + 1):
+        risk[top, top + 1 :] = 1.0
+    for size in range(budget - 1, 0, -1):
+        for top in range(size + 1):
+            for second in range(size - top + 1):
+                up, down = (top + 0.5) / (size + 1.5), (second + 0.5) / (size + 1.5)
+                if top == size:
+                    up, down = up + unanimous[size] * (1 - up), down * (1 - unanimous[size])
+                stay = 1 - up - down
+                now = up * risk[top + 1, second] + down * risk[top, second + 1]
+                now += stay * risk[top, second]
+                risk[top, second] = now
+                if second > top:
+                    continue
+                high, low = (top, second + 1) if second < top else (top + 1, second)
+                stop = now if second < top else math.inf
+                level = 0
+                for rule in range(len(prices)):
+                    go = prices[rule] + up * cost[top + 1, second, rule]
+                    go += down * cost[high, low, rule] + stay * cost[top, second, rule]
+                    level += stop <= go
+                    cost[top, second, rule] = min(stop, go)
+                levels[size, top, second] = level
+    return levels

@@ -1,0 +1,51 @@
+"""What a calibration found, on items that the rule was not fitted to."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean over items, with its 95% interval for new items."""
+
+    mean: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class FixedSize:
+    """What always taking `size` votes gives on the pilot."""
+
+    size: int
+    changed: float
+    accuracy: float | None
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Each item of the pilot is replayed under the rule that all the other items would give."""
+
+    items: int
+    size: Estimate  # votes an item
+    changed: Estimate  # the share of answers that are not among the full budget's leaders
+    accuracy: Estimate | None  # None without truth
+    accuracy_change: Estimate | None  # against the full budget, item by item
+    fixed: tuple[FixedSize, ...]  # every size up to the budget
+    notes: tuple[str, ...]
+
+
+def measured_from(stored: dict[str, Any]) -> Measured:
+    def estimate(name: str) -> Estimate:
+        return Estimate(*(float(stored[name][part]) for part in ("mean", "low", "high")))
+
+    scored = stored["accuracy"] is not None
+    return Measured(
+        items=int(stored["items"]),
+        size=estimate("size"),
+        changed=estimate("changed"),
+        accuracy=estimate("accuracy") if scored else None,
+        accuracy_change=estimate("accuracy_change") if scored else None,
+        fixed=tuple(FixedSize(**row) for row in stored["fixed"]),
+        notes=tuple(stored["notes"]),
+    )

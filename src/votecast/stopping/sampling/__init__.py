@@ -1,0 +1,1 @@
+"""Buying votes from a language model, for `votecast sample`."""

@@ -1,0 +1,126 @@
+"""Reading the questions to ask."""
+
+import csv
+import hashlib
+import io
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from votecast.base.errors import VotecastError
+from votecast.base.text import one_line, quoted
+from votecast.readers.decoding import text_blocks
+from votecast.readers.json_records import json_records, parse_json
+from votecast.readers.opening import name_of
+from votecast.votes.matching import as_text
+
+_NAMES = {
+    "item": ("item", "id", "question_id", "unique_id", "task_id"),
+    "question": ("question", "prompt", "problem", "messages", "input"),
+    "truth": ("truth", "answer", "target", "gold", "expected_answer"),
+}
+
+
+@dataclass(frozen=True)
+class Question:
+    item: str
+    messages: list[dict[str, Any]]
+    truth: str | list[str] | None
+
+    @cached_property
+    def digest(self) -> str:
+        """Stands for the wording in each stored vote, so that a change in it is noticed."""
+        return hashlib.sha256(json.dumps(self.messages, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def read_questions(path: Path) -> list[Question]:
+    """Read JSON Lines, a JSON list or CSV. Without ids, questions are numbered from 1."""
+    questions: dict[str, Question] = {}
+    for number, (where, record) in enumerate(_records(path), 1):
+        place = f"{name_of(path)}, {where}"
+        question = _question(record, str(number), place)
+        if questions.setdefault(question.item, question) is not question:
+            raise VotecastError(
+                f"{place}: the id {quoted(question.item)} is used twice. Give each its own."
+            )
+    if not questions:
+        raise VotecastError(f"{name_of(path)} holds no questions.")
+    return list(questions.values())
+
+
+def _records(path: Path) -> Iterator[tuple[str, Any]]:
+    text = b"".join(text_blocks(path)).decode().lstrip("\ufeff")
+    start = text.lstrip()[:1]
+    if start == "[":
+        records = enumerate(parse_json(text, name_of(path)), 1)
+        yield from ((f"question {number}", record) for number, record in records)
+    elif start == "{":
+        yield from ((f"line {line}", record) for line, record in json_records(path))
+    elif start:
+        yield from _rows(text, name_of(path))
+
+
+def _rows(text: str, name: str) -> Iterator[tuple[str, dict[str, str]]]:
+    separator = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+    reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True)
+    rows = (row for row in reader if "".join(row).strip())
+    limit = csv.field_size_limit(len(text))
+    try:
+        header = next(rows, [])
+        for row in rows:
+            if len(row) != len(header):
+                raise csv.Error(f"{len(row)} cells under {len(header)} column names")
+            yield f"line {reader.line_num}", dict(zip(header, row, strict=True))
+    except csv.Error as error:
+        raise VotecastError(
+            f"{name}, line {reader.line_num}: not valid CSV ({error}). Put questions in double "
+            "quotes, or use JSON Lines."
+        ) from error
+    finally:
+        csv.field_size_limit(limit)
+
+
+def _question(record: Any, number: str, place: str) -> Question:
+    if not isinstance(record, Mapping):
+        raise VotecastError(
+            f'{place}: expected an object such as {{"question": "What is 2 + 2?"}}.'
+        )
+    members = {name.strip().lower(): value for name, value in record.items()}
+    found = {
+        role: members[name]
+        for role, names in _NAMES.items()
+        for name in reversed(names)
+        if name in members
+    }
+    if "question" not in found:
+        raise VotecastError(
+            f"{place}: no question among the fields ({one_line(', '.join(members), 80)}). "
+            f"Call it one of: {', '.join(_NAMES['question'])}."
+        )
+    item = _text(found.get("item", number))
+    if item is None:
+        raise VotecastError(f"{place}: the id is empty. Give each question one.")
+    truth = found.get("truth")
+    if isinstance(truth, list):
+        truth = [text for text in map(_text, truth) if text] or None
+    else:
+        truth = _text(truth)
+    return Question(item, _messages(found["question"], place), truth)
+
+
+def _text(value: Any) -> str | None:
+    return (as_text(value) or "").strip() or None
+
+
+def _messages(question: Any, place: str) -> list[dict[str, Any]]:
+    if isinstance(question, str) and question.strip():
+        return [{"role": "user", "content": question}]
+    is_list = isinstance(question, list) and len(question) > 0
+    if is_list and all(isinstance(message, dict) and "role" in message for message in question):
+        return question
+    raise VotecastError(
+        f"{place}: the question must be a text that is not empty, or a list of chat messages."
+    )
