@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, TypeAlias
@@ -17,6 +17,20 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 _FORMULA = r"^\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|^[\t\r\n]"
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
+
+
+def check_writable(outputs: Iterable[PathLike], inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse, before any work, an output that cannot be written or that would replace an input."""
+    taken = {Path(path).expanduser().resolve(): "an input" for path in inputs}
+    for path in outputs:
+        target = Path(path).expanduser().resolve()
+        if target.is_dir():
+            raise VotecastError(f"Cannot write {path}: it is a folder. Name a file in it.")
+        if not target.parent.is_dir():
+            raise VotecastError(f"Cannot write {path}: there is no folder {target.parent}.")
+        if target in taken and not target.is_char_device():
+            raise VotecastError(f"Cannot write {path}: it is also {taken[target]}. Name another.")
+        taken[target] = "another output"
 
 
 @contextmanager

@@ -19,7 +19,7 @@ def announce(message: str) -> None:
 
 @contextmanager
 def progress(description: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
-    """Yield `advance(amount)`. A bar appears only on a terminal, once the work has taken a while."""
+    """Yield `advance(amount)`. A bar appears only on a terminal, and only for long work."""
     on_terminal = sys.stderr is not None and sys.stderr.isatty()
     show_from = time.monotonic() + _QUIET_SECONDS
     done = 0.0

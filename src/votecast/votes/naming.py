@@ -72,7 +72,7 @@ def with_voters(
     *,
     named: bool | None,
 ) -> Record:
-    """The record with its ballots, if the voters are named. `rows` has a coded row for each vote."""
+    """The record, with ballots if the voters are named. `rows` has a coded row for each vote."""
     record = assembly.record
     if not len(rows):
         return _noting(record, "Items have too many votes to keep track of who cast them.")

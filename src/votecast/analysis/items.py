@@ -1,0 +1,83 @@
+"""What more votes would do for each item: the paper's p(x) and margin, for any answers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from votecast.analysis.aggregate import answers_of
+from votecast.analysis.leads import clearly_leads, strongest
+from votecast.analysis.plurality import item_limits, item_singles
+from votecast.base.arrays import Bools, Floats, Ints
+from votecast.votes.tally import Record, Tally
+
+
+@dataclass(frozen=True)
+class ItemCounts:
+    """How many of the scored items are of each kind. The first three add up to all of them."""
+
+    clearly_right: int
+    too_close: int
+    clearly_wrong: int  # more votes will not fix these
+    fixed: int  # the vote of all is right, though one vote can be wrong
+    broken: int  # the vote of all is wrong, though one vote can be right
+
+
+@dataclass(frozen=True)
+class Standings:
+    """The truth against its strongest rival, for each item."""
+
+    right_share: Floats
+    rival: Ints
+    rival_share: Floats
+    ahead: Bools
+    behind: Bools
+    limit: Floats
+
+    @classmethod
+    def of(cls, tally: Tally, ties: str) -> "Standings":
+        right = item_singles(tally)
+        rival, share = strongest(tally, ~tally.right)
+        ours, theirs = right * tally.sizes, share * tally.sizes
+        # A truth that never appears is behind even where no rival gathers votes.
+        behind = clearly_leads(np.where(right == 0, tally.sizes, theirs), ours)
+        return cls(
+            right, rival, share, clearly_leads(ours, theirs), behind, item_limits(tally, ties)
+        )
+
+    def counts(self, scored: Bools) -> ItemCounts:
+        def count(kind: Bools) -> int:
+            return int((kind & scored).sum())
+
+        return ItemCounts(
+            clearly_right=count(self.ahead),
+            too_close=count(~self.ahead & ~self.behind),
+            clearly_wrong=count(self.behind),
+            fixed=count((self.limit == 1) & (self.right_share < 1)),
+            broken=count((self.limit == 0) & (self.right_share > 0)),
+        )
+
+
+def standings_table(record: Record, standings: Standings, items: Ints) -> pl.DataFrame:
+    """A row for each of these items. What needs the truth is null where it is unknown."""
+    right, rival = standings.right_share[items], standings.rival_share[items]
+    ahead, behind = standings.ahead[items], standings.behind[items]
+    effect = np.select([~ahead & ~behind, (right == 0) | (right == 1), ahead], [0, 1, 2], 3)
+    judged = pl.DataFrame(
+        {
+            "right_share": right,
+            "rival": answers_of(record.tally, standings.rival[items]),
+            "rival_share": rival,
+            "margin": right - rival,
+            "more_votes": pl.Series(["cannot tell", "no change", "help", "hurt"]).gather(effect),
+        }
+    )
+    known = pl.Series(record.scored[items])
+    return pl.DataFrame(
+        {
+            "blanks": record.tally.blanks[items],
+            "truth": record.truths.gather(items),
+        }
+    ).hstack(
+        judged.select(pl.when(known).then(pl.col(name)).alias(name) for name in judged.columns)
+    )

@@ -1,0 +1,49 @@
+"""Notes on how far the results of an analysis can be trusted."""
+
+import numpy as np
+
+from votecast.base.text import counted
+from votecast.report.findings import Agreement, Scores
+from votecast.votes.tally import Record
+
+_FEW_ITEMS = 20
+
+
+def cautions(record: Record, outcome: Scores | Agreement, draw: str) -> list[str]:
+    notes = []
+    if record.marks_only:
+        notes.append(
+            "There are only right/wrong marks, so all wrong votes count as one answer. Beyond "
+            "one vote every accuracy is a lower bound: wrong answers that differ split their vote."
+        )
+    if record.stopped_early:
+        notes.append(
+            "These votes were stopped early, so the curve is biased: an item's votes ended when "
+            "they happened to agree. For a curve, sample a fixed size."
+        )
+    if isinstance(outcome, Agreement):
+        return notes
+    sizes = record.tally.sizes[record.scored]
+    if outcome.at(outcome.enough_size)["kind"] == "partial":
+        short = int(np.sum(sizes < outcome.enough_size))
+        remedy = (
+            "A row has out-of-bag votes from only about a third of the members: train more "
+            "members, or use a test set."
+            if record.out_of_bag
+            else "More votes on those items would settle it."
+        )
+        notes.append(
+            f"The enough size, {outcome.enough_size:,}, is among the partial rows: {short:,} of "
+            f"{counted(len(sizes), 'item')} had fewer votes, so the curve may flatten too early. "
+            + remedy
+        )
+    if draw == "pool" and outcome.recorded["size"][-1] > sizes.max():
+        notes.append(
+            "Sizes beyond the recorded votes draw those votes again. That is exact for this "
+            "pool, and is no forecast of what new votes would give."
+        )
+    if len(sizes) < _FEW_ITEMS:
+        notes.append(
+            f"With {counted(len(sizes), 'item')}, other items could well need other sizes."
+        )
+    return notes

@@ -1,0 +1,191 @@
+"""The charts of a report. Each has a bounded number of marks, however many items there are."""
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter, StrMethodFormatter
+
+from votecast.analysis.leads import strongest
+from votecast.base.arrays import Floats, Ints
+from votecast.base.drawing import COLOURS, legend_above, styled_axes
+from votecast.base.errors import VotecastError
+from votecast.base.text import counted, percent
+from votecast.report.findings import Findings, Scores
+from votecast.theory.strategy import POINTS
+
+ACCENT, GOOD, BAD, MUTED, INK = (COLOURS[n] for n in ("accent", "good", "bad", "muted", "ink"))
+_MOST_MARKS = 300
+
+
+def draw_curve(findings: Findings, ax: Axes | None) -> Axes:
+    scores, curve = findings.scores, findings.outcome.curve
+    measure = "accuracy" if scores else "agreement"
+    bound = ", at least" if scores and findings.record.marks_only else ""
+    ax = styled_axes(ax, "votes an item", measure + bound)
+    curve = curve[_on_log_scale(curve["size"].to_numpy())]
+    known = curve.filter(pl.col("kind") != "forecast")
+    ahead = curve.slice(max(len(known) - 1, 0)) if len(known) < len(curve) else curve.clear()
+    dots = "o" if len(curve) <= 16 else None
+    for rows, label, style, shade in ((known, "vote", "-", 0.16), (ahead, "forecast", ":", 0.08)):
+        if len(rows):
+            ax.fill_between(
+                rows["size"], rows["low"], rows["high"], color=ACCENT, alpha=shade, lw=0
+            )
+            ax.plot(
+                rows["size"], rows[measure], style, color=ACCENT, lw=2.2, marker=dots, label=label
+            )
+    if scores and len(known):
+        ax.plot(known["size"], known["pass_at_k"], "--", color=MUTED, lw=1.2, label="pass@k")
+        _mark_sizes(ax, scores, curve)
+    _size_axis(ax, curve["size"].to_numpy())
+    ax.set_ylim(max(ax.get_ylim()[0], -0.01), min(ax.get_ylim()[1], 1.01))
+    _percent_axis(ax)
+    legend_above(ax, 4)
+    return ax
+
+
+def _mark_sizes(ax: Axes, scores: Scores, curve: pl.DataFrame) -> None:
+    enough = scores.enough_size
+    if scores.gain.to_size > 2 and curve["size"][0] <= enough <= curve["size"][-1]:
+        label = f"enough: {enough:,}"
+        ax.plot(enough, scores.at(enough)["accuracy"], "o", color=GOOD, ms=8, label=label, zorder=4)
+    partial = curve.filter(pl.col("kind") == "partial")["size"]
+    if len(partial) > 1:
+        ax.axvspan(partial[0], partial[-1], color=MUTED, alpha=0.08, lw=0)
+
+
+def _on_log_scale(sizes: Ints) -> Ints:
+    marks = np.geomspace(sizes[0], sizes[-1], _MOST_MARKS)
+    return np.unique([*np.searchsorted(sizes, marks).clip(max=len(sizes) - 1), len(sizes) - 1])
+
+
+def _size_axis(ax: Axes, sizes: Ints) -> None:
+    ax.set_xscale("log")
+    powers = 2 ** np.arange(int(sizes[-1]).bit_length())
+    ticks = powers[(powers >= sizes[0]) & (powers * 1.45 < sizes[-1])]
+    ax.set_xticks([*ticks[:: len(ticks) // 8 + 1], sizes[-1]])
+    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    ax.xaxis.set_minor_locator(NullLocator())
+
+
+def _percent_axis(ax: Axes) -> None:
+    ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    low, high = ax.get_ylim()
+    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0 if high - low > 0.06 else None))
+
+
+def draw_items(findings: Findings, ax: Axes | None) -> Axes:
+    """The paper's Figure 6. Without truths, the winner's share stands in for the right one."""
+    scores, tally = findings.scores, findings.record.tally
+    if scores:
+        shares, limits = _scored_items(findings, scores)
+    else:
+        shares = strongest(tally, tally.leads)[1]
+        limits = np.ones(len(shares))
+    what = "right votes" if scores else "votes for the winner"
+    ax = styled_axes(ax, "items, easiest first", f"share of {what}")
+    order = np.lexsort((-limits, -shares))
+    edges = np.linspace(0, len(order), min(len(order), _MOST_MARKS) + 1).round().astype(int)
+    heights, won = (
+        np.add.reduceat(v[order], edges[:-1]) / np.diff(edges) for v in (shares, limits)
+    )
+    if scores:
+        # A strip under the axis shows the outcome also where the share is 0.
+        base = -0.04
+        split = base + (heights - base) * won
+        ax.stairs(split, edges, baseline=base, fill=True, color=GOOD, lw=0, label="vote is right")
+        ax.stairs(heights, edges, baseline=split, fill=True, color=BAD, lw=0, label="vote is wrong")
+        legend_above(ax)
+    else:
+        ax.stairs(heights, edges, fill=True, color=ACCENT, lw=0)
+    ax.axhline(0.5, color=INK, lw=1, ls="--")
+    ax.set(xlim=(0, len(order)), ylim=(-0.04 if scores else 0, 1.02))
+    ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    _percent_axis(ax)
+    return ax
+
+
+def draw_effects(findings: Findings, ax: Axes | None) -> Axes:
+    """Points of accuracy that the vote of all gains and loses on one vote, by kind of item."""
+    scores, record = _need_scores(findings), findings.record
+    shares, limits = _scored_items(findings, scores)
+    weights = np.ones(len(shares))
+    if record.item_weights is not None:
+        weights = record.item_weights[record.scored]
+    change = 100 * (limits - shares) * weights / weights.sum()
+    bins, centres = np.minimum(shares * 10 + 1e-9, 9).astype(int), np.arange(10) / 10 + 0.05
+    ax = styled_axes(ax, "an item's share of right votes", "points of accuracy")
+    for part, colour, verb in (
+        (change.clip(min=0), GOOD, "gains"),
+        (change.clip(max=0), BAD, "loses"),
+    ):
+        label = f"{verb} {abs(part.sum()):.1f} points"
+        ax.bar(centres, np.bincount(bins, part, 10), 0.085, color=colour, label=label)
+    ax.axhline(0, color=MUTED, lw=0.8)
+    ax.use_sticky_edges = False
+    ax.set_xlim(0, 1)
+    ax.spines["bottom"].set_visible(False)
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    legend_above(ax)
+    return ax
+
+
+def draw_place(findings: Findings, ax: Axes | None) -> Axes:
+    """The paper's Figure 1. Unnamed voters are all alike, so the best is as good as any."""
+    scores = _need_scores(findings)
+    selection = findings.voters and findings.voters.selection
+    ax = styled_axes(ax, "best voter" if selection else "one vote", "vote of all")
+    for corners, colour, text, at in (
+        ("GAB", GOOD, "voting wins", (0.6, 0.92)),
+        ("GFA", BAD, "one voter wins", (0.72, 0.14)),
+    ):
+        ax.fill(*zip(*(POINTS[c] for c in corners), strict=True), color=colour, alpha=0.13, lw=0)
+        ax.text(*at, text, color=colour, ha="center", va="center")
+    ax.plot([0, 1], [0, 1], color=MUTED, lw=1)
+    point = {"marker": "o", "ms": 9, "ls": "", "color": ACCENT, "clip_on": False, "zorder": 4}
+    if selection:
+        place = selection.in_sample.place
+        held_out = selection.single.accuracy.value
+        ax.plot(held_out, place.limit, label="on other items", **point)  # type: ignore[arg-type]
+        hollow = {**point, "mfc": "none", "mew": 1.5}
+        ax.plot(place.best_single, place.limit, label="as chosen", **hollow)  # type: ignore[arg-type]
+    else:
+        ax.plot(scores.single.accuracy, scores.limit.accuracy, label="these votes", **point)  # type: ignore[arg-type]
+    ax.set(xlim=(0, 1), ylim=(0, 1))
+    ax.grid(False)
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    _percent_axis(ax)
+    legend_above(ax)
+    return ax
+
+
+def draw_voters(findings: Findings, ax: Axes | None) -> Axes:
+    scores = _need_scores(findings)
+    if findings.voters is None:
+        raise VotecastError("This chart needs named voters. If they are, pass named_voters=True.")
+    table = findings.voters.table.drop_nulls("accuracy")
+    table = table.sort("accuracy", descending=True, maintain_order=True)
+    ranks = np.unique(np.linspace(0, len(table) - 1, min(len(table), 120)).round().astype(int))
+    shown = table[ranks]
+    ax = styled_axes(ax, f"{counted(len(table), 'voter')}, best first", "accuracy")
+    ax.vlines(ranks + 1, shown["low"], shown["high"], color=ACCENT, alpha=0.3, lw=1.4)
+    ax.plot(ranks + 1, shown["accuracy"], "o", color=ACCENT, ms=3.5, label="a voter")
+    limit = scores.limit.accuracy
+    ax.axhline(limit, color=GOOD, lw=1.8, label=f"vote of all: {percent(limit)}")
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    ax.set_ylim(max(ax.get_ylim()[0], -0.02), min(ax.get_ylim()[1], 1.02))
+    _percent_axis(ax)
+    legend_above(ax)
+    return ax
+
+
+def _need_scores(findings: Findings) -> Scores:
+    if findings.scores is None:
+        raise VotecastError("This chart is about accuracy, and no item has a truth.")
+    return findings.scores
+
+
+def _scored_items(findings: Findings, scores: Scores) -> tuple[Floats, Floats]:
+    scored = findings.record.scored
+    return scores.standings.right_share[scored], scores.standings.limit[scored]

@@ -1,0 +1,50 @@
+"""A report as plain text."""
+
+import textwrap
+from collections.abc import Iterable
+
+from votecast.base.chart import line_chart
+from votecast.base.text import one_line, printable, table
+from votecast.report import sentences
+from votecast.report.findings import Findings
+from votecast.report.tables import group_cells, size_cells
+
+_WIDTH = 88
+
+
+def report_text(findings: Findings) -> str:
+    blocks = [paragraph(sentences.answer(findings))]
+    voters = findings.voters
+    if voters is not None and voters.selection is not None:
+        blocks.append(paragraph(voters.selection.sentences()))
+    cells = size_cells(findings)
+    blocks.append(table(cells.header, cells.rows))
+    if len(curve := findings.outcome.curve) > 2:
+        marks = ["." if kind == "forecast" else "*" for kind in curve["kind"]]
+        values = curve.to_series(1).to_list()
+        blocks.append(line_chart(curve["size"].to_list(), values, marks=marks))
+    if voters is not None and voters.sentences():
+        blocks.append(paragraph(voters.sentences()))
+    blocks.append(paragraph([sentences.setting(findings)]))
+    return printable("\n\n".join(blocks))
+
+
+def groups_text(groups: dict[str, Findings]) -> str:
+    cells = group_cells(groups)
+    blocks = [table(cells.header, [[one_line(cell) for cell in row] for row in cells.rows], left=1)]
+    if any(row[-1].endswith("+") for row in cells.rows):
+        blocks[0] += "\n  +: the curve is still rising at the last recorded size"
+    blocks += [f"== {one_line(name, 80)} ==\n{report_text(each)}" for name, each in groups.items()]
+    return "\n\n".join(blocks)
+
+
+def notes_text(notes: Iterable[str]) -> str:
+    return printable(paragraph(f"Note: {note}" for note in notes))
+
+
+def paragraph(lines: Iterable[str]) -> str:
+    """Each sentence starts a line. Options and users' words are never split."""
+    wrapper = textwrap.TextWrapper(
+        _WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+    )
+    return "\n".join(map(wrapper.fill, lines))
