@@ -1,11 +1,13 @@
 """Numbers and users' text, as they are shown to people."""
 
 import re
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Iterable, Sequence
 
 # Control characters, and those that reverse the direction of writing.
 UNSAFE = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069"
 _UNSAFE = re.compile(f"[{UNSAFE}\ud800-\udfff]")
+_WIDTH = 88
 
 
 def printable(text: str) -> str:
@@ -48,3 +50,11 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], *, left: int = 0
         for row in (header, *rows)
     )
     return "\n".join(f"  {line}".rstrip() for line in lines)
+
+
+def paragraph(lines: Iterable[str]) -> str:
+    """Each sentence starts a line. Options and users' words are never split."""
+    wrapper = textwrap.TextWrapper(
+        _WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+    )
+    return "\n".join(map(wrapper.fill, lines))

@@ -1,15 +1,12 @@
 """A report as plain text."""
 
-import textwrap
 from collections.abc import Iterable
 
 from votecast.base.chart import line_chart
-from votecast.base.text import one_line, printable, table
+from votecast.base.text import one_line, paragraph, printable, table
 from votecast.report import sentences
 from votecast.report.findings import Findings
 from votecast.report.tables import group_cells, size_cells
-
-_WIDTH = 88
 
 
 def report_text(findings: Findings) -> str:
@@ -40,11 +37,3 @@ def groups_text(groups: dict[str, Findings]) -> str:
 
 def notes_text(notes: Iterable[str]) -> str:
     return printable(paragraph(f"Note: {note}" for note in notes))
-
-
-def paragraph(lines: Iterable[str]) -> str:
-    """Each sentence starts a line. Options and users' words are never split."""
-    wrapper = textwrap.TextWrapper(
-        _WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
-    )
-    return "\n".join(map(wrapper.fill, lines))
