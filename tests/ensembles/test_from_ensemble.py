@@ -1,5 +1,7 @@
 """from_ensemble, against asking each member by hand."""
 
+from copy import deepcopy
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -164,6 +166,12 @@ def test_containers_give_the_votes_of_an_array(container, kind):
     assert cast(vc.from_ensemble(model.fit(given, Y), given, pl.Series(Y), oob=True)) == expected
 
 
+def test_an_early_exit_forest_gives_its_trees():
+    model = forest().fit(X, Y)
+    votes = vc.from_ensemble(vc.EarlyExitForest.from_fitted(model), TEST, TRUTH)
+    assert cast(votes) == by_index(model, TEST, "tree")
+
+
 def test_a_monte_carlo_classifier_gives_its_pool():
     model = vc.MonteCarloClassifier(GaussianNB(), n_estimators=6, random_state=0).fit(X, Y)
     expected = {
@@ -256,6 +264,7 @@ def test_models_without_out_of_bag_votes_are_refused(build, message):
         (lambda: [GaussianNB().fit(X, Y), GaussianNB().fit(X, CODES[:80])], "different types"),
         (lambda: make_pipeline(StandardScaler(), forest()), "not fitted"),
         (lambda: "forest.pkl", "not a classifier"),
+        (lambda: deepcopy(vc.EarlyExitForest.from_fitted(forest().fit(X, Y))), "was made from"),
         (list, "empty"),
     ],
 )

@@ -21,6 +21,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted
+from votecast.ensembles.early_exit import EarlyExitForest
 
 FORESTS = (RandomForestClassifier, ExtraTreesClassifier)
 _BOOSTERS = ("GradientBoosting", "XGB", "LGBM", "CatBoost")
@@ -101,7 +102,14 @@ def pool_of(model: Any, X: Any = None) -> Pool:
     if hasattr(model, "best_estimator_"):  # a parameter search
         return pool_of(model.best_estimator_, X)
     _check_votes(model, "The model")
-    if hasattr(model, "_member_pool"):  # this package's own ensembles
+    if isinstance(model, EarlyExitForest):
+        if not hasattr(model, "estimator_"):
+            raise VotecastError(
+                "An EarlyExitForest that was loaded or copied no longer holds scikit-learn's "
+                "forest. Give the forest that it was made from."
+            )
+        return pool_of(model.estimator_)
+    if hasattr(model, "_member_pool"):  # MonteCarloClassifier, which is built on this module
         return model._member_pool()
     return _ensemble_pool(model)
 
