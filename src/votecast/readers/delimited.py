@@ -1,0 +1,222 @@
+"""CSV, TSV and their kin, as saved or typed."""
+
+import re
+from collections import Counter
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from votecast.base.arrays import Bools
+from votecast.base.errors import VotecastError
+from votecast.base.text import counted
+from votecast.readers import limits, names
+from votecast.readers.cells import BrokenQuote, Split, split_block, typed_rows
+from votecast.readers.decoding import check_row_size, text_blocks
+from votecast.readers.grid import ROW, Batch, Format, Grid, check_width, named, no_rows, reading
+from votecast.readers.header import LOOKED_AT, check_unnamed, data_rows, find_start, known_names
+from votecast.readers.opening import name_of
+
+_SEPARATORS = ",\t;| "
+_WIDTH = "\0width"
+
+
+def delimited_grid(path: Path, given: Format) -> Grid:
+    name = name_of(path)
+    notes: list[str] = []
+    text = _first_text(path, given, notes)
+    told = re.match(r'"?sep=([ -/:-@|~^\t])"?\W*?\n', text)  # a line that is meant for Excel
+    skipped = 1 if told else 0
+    text = text[told.end() :] if told else text
+    separator = given.separator or (told[1] if told else _find_separator(text, given))
+    text = _squeezed(text.encode()).decode() if separator == " " else text
+    rows, ends = _first_rows(text, separator, LOOKED_AT)
+    if not rows and text.strip():
+        raise _open_quote(name, skipped + 1)
+    check_width(max(map(len, rows), default=0), name)
+    start = find_start(rows, name, given)
+    notes += start.notes
+    header, width = _fitted(start.header, rows[start.first_row :])
+    skipped += text.count("\n", 0, [0, *ends][start.first_row])
+    source = _Lines(path, name, given.encoding, separator, skipped, header, width, notes)
+    columns = names.distinct(header)
+    with closing(source.read(columns, True, limits.HEAD_BYTES)) as batches:
+        first = list(islice((batch for batch in batches if batch.frame.height), 2))
+    if not first:
+        raise no_rows(name)
+    return Grid(
+        name,
+        first[0].frame,
+        source,
+        whole=len(first) == 1,
+        notes=notes,
+        headless=start.header is None,
+        commas_may_be_decimal=separator != ",",
+    )
+
+
+def _first_text(path: Path, given: Format, notes: list[str]) -> str:
+    """The start of the file, with a few whole rows even if their cells are long."""
+    start = b""
+    with closing(text_blocks(path, given.encoding, limits.HEAD_BYTES, notes)) as blocks:
+        for block in blocks:
+            start += block
+            closed = start.count(b'"') > 10 or start.count(b'"') % 2 == 0
+            if (start.count(b"\n") > 10 and closed) or len(start) > limits.ROW_BYTES:
+                break
+    if len(re.findall(rb"[\x00-\x08\x0e-\x1a]", start[:2000])) > 10 + len(start[:2000]) / 20:
+        raise VotecastError(
+            f"{name_of(path)} is not text, nor a format that votecast reads. Save it as CSV, "
+            "JSON Lines, Parquet or Excel."
+        )
+    return start.decode().replace("\r\n", "\n")
+
+
+def _first_rows(text: str, separator: str, most: int) -> tuple[list[list[str]], list[int]]:
+    rows, ends = [], []
+    with suppress(BrokenQuote):  # reported with its line when the rows are read
+        for cells, end in typed_rows(text, separator):
+            rows.append([cell.strip() for cell in cells[: limits.COLUMNS + 1]])
+            ends.append(end)
+            most -= any(rows[-1])
+            if not most:
+                break
+    return rows, ends
+
+
+def _find_separator(text: str, given: Format) -> str:
+    """The mark that gives rows of one width, under a header of known names if there is one."""
+
+    def merit(separator: str) -> tuple[bool, ...]:
+        squeezed = _squeezed(text[:100_000].encode()).decode() if separator == " " else text
+        rows = [row for row in _first_rows(squeezed, separator, 60)[0] if any(row)]
+        if not rows:
+            return ()
+        width, count = Counter(map(len, rows[len(rows) // 3 :])).most_common(1)[0]
+        headed = any(
+            len(row) >= width - 1 and len(known_names(row, given)) > 1 for row in rows[:20]
+        )
+        steady = count >= 0.8 * (len(rows) - len(rows) // 3)
+        from_top = all(len(row) == width for row in rows)
+        # '1,5;2,5' splits evenly at either mark, but then every cell holds the other one.
+        clean = not any(mark in cell for mark in "\t;" for cell in rows[-1] if separator == ",")
+        return (width > 1 or headed, separator != " ", headed, steady, from_top, clean)
+
+    present = [mark for mark in _SEPARATORS if mark in text[:100_000]] or [","]
+    if len(present) == 1 and present != [" "]:
+        return present[0]
+    merits = {mark: merit(mark) for mark in present}
+    best = max(merits, key=merits.__getitem__)
+    return best if merits[best][:1] == (True,) and (best != " " or merits[best][3]) else ","
+
+
+def _squeezed(block: bytes) -> bytes:
+    """Columns that are lined up with spaces, with one space between them."""
+    block = re.sub(rb"[ \t]{2,}|\t", b" ", block).replace(b"\r\n", b"\n")
+    return block.replace(b" \n", b"\n").replace(b"\n ", b"\n").removeprefix(b" ")
+
+
+def _fitted(header: Sequence[str] | None, rows: Sequence[Sequence[str]]) -> tuple[list[str], int]:
+    """The header's cells, and the width of a row, which empty cells at its end may add to."""
+    rows = [row for row in rows if any(row)]
+    usual = Counter(map(len, rows)).most_common(1)[0][0] if rows else 1
+    if header is None:
+        width = max(map(len, rows), default=1) if _ragged(rows) else usual
+        return [""] * width, width
+    numbered = all(row[0] == str(place) and row[-1] for place, row in enumerate(rows, 1))
+    if usual == len(header) + 1 and numbered and len(rows) > 2:  # R gives row numbers no name
+        return ["", *header], usual
+    return list(header), max(usual, len(header))
+
+
+def _ragged(rows: Sequence[Sequence[str]]) -> bool:
+    return len(set(map(len, rows))) > 2
+
+
+def _open_quote(name: str, line: int) -> VotecastError:
+    return VotecastError(
+        f"{name}, line {line}: a quote is opened and never closed, so later rows would be lost. "
+        'Close it, and write a quote within a quoted cell as "".'
+    )
+
+
+@dataclass(frozen=True)
+class _Lines:
+    path: Path
+    name: str
+    encoding: str | None
+    separator: str
+    skipped: int  # lines above the data
+    header: list[str]
+    width: int
+    notes: list[str]
+
+    def __call__(self, columns: Sequence[str], ragged: bool) -> Iterator[Batch]:
+        return self.read(columns, ragged, limits.BATCH_BYTES)
+
+    def read(self, columns: Sequence[str], ragged: bool, size: int) -> Generator[Batch, None, None]:
+        every = names.distinct(self.header + [""] * (self.width - len(self.header)))
+        places = {name: place for place, name in enumerate(every)}
+        needed = [places[name] for name in columns]
+        beyond = every[len(self.header) :]
+        # The first column tells a row of totals.
+        wanted = sorted({0, *needed, *range(len(self.header), self.width)})
+        if len(wanted) * 2 > self.width:  # then Polars checks the rows' widths, at no cost
+            wanted = list(range(self.width))
+        header = {every[at]: self.header[at] if at < len(self.header) else "" for at in wanted}
+        for split, line, plain in self._splits(wanted, size):
+            frame = split.frame
+            frame.columns = list(header)
+            if split.lines is None:
+                frame = frame.with_row_index(ROW, line)
+            else:
+                rows = pl.Series(ROW, split.lines + line)
+                frame = frame.with_columns(rows, pl.Series(_WIDTH, split.widths))
+                self._check_widths(frame, np.asarray(split.widths) > self.width)
+            frame = data_rows(frame, header, plain, self.notes)
+            if split.widths is not None and not ragged:
+                self._check_widths(frame, frame[_WIDTH].to_numpy() <= max(needed))
+            check_unnamed(frame, beyond, self.name)
+            yield Batch(frame.select(named(ROW, *columns)), plain)
+
+    def _splits(self, wanted: Sequence[int], size: int) -> Iterator[tuple[Split, int, bool]]:
+        line, rest = 1, b""
+        for block in text_blocks(self.path, self.encoding, size):
+            start = 0
+            while line <= self.skipped and start < len(block):
+                start = block.index(b"\n", start) + 1
+                line += 1
+            block = rest + (_squeezed(block[start:]) if self.separator == " " else block[start:])
+            if not block:
+                continue
+            try:
+                with reading(self.name, "a table"):
+                    split = split_block(block, self.separator, self.width, wanted)
+            except BrokenQuote as broken:
+                raise _open_quote(self.name, line + broken.args[0]) from None
+            spaces = {" ", "\t", '"'} - {self.separator}  # '""' is an empty cell, and not null
+            plain = block.isascii() and not any(mark.encode() in block for mark in spaces)
+            yield split, line, plain
+            line, rest = line + split.line_count, split.rest
+            check_row_size(len(rest), f"{self.name}, line {line}")
+        if rest:
+            raise _open_quote(self.name, line)
+
+    def _check_widths(self, frame: pl.DataFrame, wrong: Bools) -> None:
+        if not wrong.any():
+            return
+        line, width = frame.select(named(ROW, _WIDTH)).row(int(wrong.argmax()))
+        remedy = (
+            "Put quotes around a value that holds the separator"
+            if width > self.width
+            else "Add a separator for each empty cell, or remove the line if the file was cut short"
+        )
+        raise VotecastError(
+            f"{self.name}, line {line}: there {'is' if width == 1 else 'are'} "
+            f"{counted(width, 'cell')} in a table of {counted(self.width, 'column')}. {remedy}. "
+            f"If the separator is not {self.separator!r}, name it with --separator."
+        )

@@ -1,0 +1,55 @@
+"""Telling a file's format by its content."""
+
+import re
+from contextlib import closing
+from pathlib import Path
+
+from votecast.base.errors import VotecastError
+from votecast.readers import limits
+from votecast.readers.decoding import text_blocks
+from votecast.readers.delimited import delimited_grid
+from votecast.readers.excel import excel_grid
+from votecast.readers.frames import columnar_grid
+from votecast.readers.grid import Format, Grid, no_rows
+from votecast.readers.json_tables import json_grid
+from votecast.readers.opening import name_of, open_bytes
+
+_JSON = re.compile(rb'(?:\s*+(?://|```|#).*+)*+\s*+(?:\{\s*+["}\']|\[\s*+[{\[\]])')
+_OTHER_FORMATS = {
+    b"\x93NUMPY": "a NumPy array. Load it and pass it to votecast.Votes",
+    b"\x28\xb5\x2f\xfd": "packed with Zstandard. Unpack it first",
+    b"SQLite format": "an SQLite database. Export the table as CSV",
+    b"%PDF": "a PDF document. Export the table as CSV",
+    b"\x80\x04\x95": "a pickle, which can run code. Save the table as Parquet or CSV",
+    b"\x80\x05\x95": "a pickle, which can run code. Save the table as Parquet or CSV",
+    b"version https://git-lfs": "a Git LFS pointer. Fetch the real file with 'git lfs pull'",
+    b"<!DOCTYPE": "a web page. Download the raw file",
+    b"<!doctype": "a web page. Download the raw file",
+    b"<html": "a web page. Download the raw file",
+    b"<?xml": "XML. Export the table as CSV",
+}
+
+
+def open_grid(path: Path, given: Format) -> Grid:
+    with open_bytes(path) as stream:
+        start = stream.read(512)
+    name = name_of(path)
+    if not start:
+        raise no_rows(name)
+    if start.startswith((b"PAR1\x15", b"PAR1\x19", b"ARROW1\0")):
+        return columnar_grid(path, "Parquet" if start.startswith(b"PAR1") else "Arrow")
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return excel_grid(path, given)
+    if start[257:263] in (b"ustar\0", b"ustar "):
+        raise VotecastError(f"{name} is a tar archive. Unpack it, and name the folder.")
+    for magic, what in _OTHER_FORMATS.items():
+        if start.startswith(magic):
+            raise VotecastError(f"{name} is {what}.")
+    return json_grid(path, given) if _is_json(path, given) else delimited_grid(path, given)
+
+
+def _is_json(path: Path, given: Format) -> bool:
+    with closing(text_blocks(path, given.encoding, limits.HEAD_BYTES)) as blocks:
+        start = next(blocks, b"")
+    named_so = {".json", ".jsonl", ".ndjson"} & {suffix.lower() for suffix in path.suffixes[-2:]}
+    return bool(_JSON.match(start) or (named_so and start.lstrip()[:1] in (b"[", b"{")))

@@ -1,0 +1,178 @@
+"""Finding the table in a sheet or a text file: its header, and the rows that hold no data."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median_low
+
+import polars as pl
+
+from votecast.base.errors import VotecastError
+from votecast.base.text import counted, quoted
+from votecast.readers import names
+from votecast.readers.grid import ROW, Format, named, no_rows
+from votecast.readers.numbers import is_missing, is_number
+
+Cells = Sequence[str]
+
+LOOKED_AT = 200  # rows
+
+_UNIT = re.compile(r"[-:=\u2013\u2014 ]*|\([^()]*\)|\[[^\[\]]*\]")
+_TOTAL = re.compile(r"(?i)((grand |sub)?totals?|sum|summe|gesamt|average|mean):?")
+_REMARK = re.compile(r"```|# .*|\(\d+ rows?\)")
+
+
+@dataclass(frozen=True)
+class Start:
+    header: Cells | None
+    first_row: int  # the index of the first row of data
+    notes: tuple[str, ...]
+
+
+def find_start(rows: Sequence[Cells], name: str, given: Format) -> Start:
+    """Where the table starts among the first rows of a file, whose cells are trimmed."""
+    used = [place for place, row in enumerate(rows) if any(row)]
+    if not used:
+        raise no_rows(name)
+    table = [rows[place] for place in used]
+    top = _header_place(table, given)
+    if top is None:
+        first = next((at for at, row in enumerate(table) if not _is_title(row, table)), 0)
+        return Start(None, used[first], _skipped(table[:first]))
+    notes = _skipped(table[:top])
+    last = top
+    units = [all(map(_UNIT.fullmatch, row)) for row in table[top + 1 : top + 3]]
+    if units == [True, False]:
+        last += 1
+        notes += ("Skipped a row of units or dashes below the header.",)
+    return Start(table[top], used[last] + 1, notes)
+
+
+def known_names(row: Cells, given: Format) -> set[str]:
+    """The cells of a row that are names of columns which we know or were told."""
+    told = {names.key(name) for name in given.names if not name.isdigit()}
+    short = (cell for cell in row[:1000] if 0 < len(cell) < 100)
+    return {cell for cell in short if (key := names.key(cell)) in names.KNOWN or key in told}
+
+
+def _skipped(rows: Sequence[Cells]) -> tuple[str, ...]:
+    if not rows:
+        return ()
+    first = quoted(next(filter(None, rows[0])))
+    return (f"Skipped {counted(len(rows), 'row')} above the table, from {first}.",)
+
+
+def _filled(row: Cells) -> int:
+    return len(row) - row.count("")
+
+
+def _is_title(row: Cells, table: Sequence[Cells]) -> bool:
+    return row[0].startswith("# ") or _filled(row) == 1 < _filled(table[-1])
+
+
+def _header_place(table: Sequence[Cells], given: Format) -> int | None:
+    if given.header is False:
+        return None
+    usual = median_low(map(_filled, table[len(table) // 2 :]))
+    scores: dict[int, tuple[int, int]] = {}
+    full_rows = 0
+    for place, row in enumerate(table[:50]):
+        if len(known := known_names(row, given) - _recurring(row, table[place + 1 :])) >= 2:
+            scores[place] = (_filled(row), len(known))
+        full_rows += _filled(row) >= max(usual, 3)
+        if full_rows >= 2 + (not scores):
+            break
+    wide_enough = [place for place in scores if scores[place][0] >= usual * 0.7]
+    if wide_enough:
+        return max(wide_enough, key=lambda place: scores[place][::-1])
+    top = next(
+        (
+            place
+            for place, row in enumerate(table)
+            if _filled(row) > usual / 2 and not _is_title(row, table)
+        ),
+        0,
+    )
+    return top if given.header or _is_header(table[top], table[top + 1 :], given) else None
+
+
+def _recurring(row: Cells, below: Sequence[Cells]) -> set[str]:
+    """Cells that come again in their column, as values do and names do not."""
+    return {
+        cell
+        for other in below
+        if other != row
+        for cell, under in zip(row[:1000], other, strict=False)
+        if cell and cell == under
+    }
+
+
+def _is_header(row: Cells, below: Sequence[Cells], given: Format) -> bool:
+    recurring = _recurring(row, below)
+    if known_names(row, given) - recurring:
+        return True
+    for place, cell in enumerate(row[:1000]):
+        if cell not in recurring and not is_missing(cell) and not is_number(cell):
+            under = [other[place] for other in below if len(other) > place]
+            under = [value for value in under if not is_missing(value)]
+            if under and all(map(is_number, under)):
+                return True
+    numbers = [cell for cell in row if is_number(cell)]
+    if numbers:  # pandas numbers the columns that have no name
+        return len(numbers) >= 3 and numbers == [str(place) for place in range(len(numbers))]
+    return not recurring and len(set(row) - {""}) > _filled(row) * 0.75
+
+
+def data_rows(
+    frame: pl.DataFrame, header: dict[str, str], plain: bool, notes: list[str]
+) -> pl.DataFrame:
+    """Drop empty rows, the header where joined files repeat it, and totals at the end.
+
+    `header` gives the header cell of each text column of the frame, or '' where it has none.
+    """
+    first = frame[next(iter(header))]
+    if not plain or first.has_nulls():
+        suspects = first.is_null() if plain else first.str.strip_chars().fill_null("") == ""
+        if suspects.any():
+            cells = named(*header).str.strip_chars().fill_null("")
+            frame = frame.filter(pl.any_horizontal(cells != ""))
+    titled = {name: cell for name, cell in header.items() if cell}
+    if len(titled) > 1:
+        *others, (name, cell) = titled.items()
+        if (frame[name] if plain else frame[name].str.strip_chars()).eq(cell).any():
+            same = (
+                named(name).str.strip_chars(" \ufeff").eq_missing(cell)
+                for name, cell in ((name, cell), *others)
+            )
+            frame = frame.filter(~pl.all_horizontal(same))
+    for _ in range(3):
+        if frame.height < 2 or not (label := _footer(frame, list(header))):
+            break
+        note = f"Skipped the row {quoted(label)} below the table."
+        notes += [] if note in notes else [note]
+        frame = frame.head(-1)
+    return frame
+
+
+def _footer(frame: pl.DataFrame, columns: Sequence[str]) -> str | None:
+    last = frame.row(-1, named=True)
+    cells = [(name, last[name].strip()) for name in columns if (last[name] or "").strip()]
+    if not cells:
+        return None
+    (column, label), *rest = cells
+    if _REMARK.fullmatch(label) and not rest:
+        return label
+    sums = all(is_number(cell.removesuffix("%")) for _, cell in rest)
+    alone = _TOTAL.fullmatch(label) and frame[column].eq(last[column]).sum() == 1
+    return label if sums and alone else None
+
+
+def check_unnamed(frame: pl.DataFrame, columns: Sequence[str], name: str) -> None:
+    """Cells beyond the header's last must be empty."""
+    for column in columns:
+        rows = frame[ROW].filter(frame[column].str.strip_chars().fill_null("") != "")
+        if len(rows):
+            raise VotecastError(
+                f"{name}, line {rows[0]}: there are more cells than the header has names. Put "
+                "quotes around a value that holds the separator, or name every column."
+            )

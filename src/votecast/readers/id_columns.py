@@ -1,0 +1,69 @@
+"""Which column tells the items apart, and which the voters."""
+
+from votecast.readers import names
+from votecast.readers.evidence import Evidence
+from votecast.readers.plan import Columns
+
+
+def find_item(evidence: Evidence, *, long: bool) -> Columns:
+    """With `long`, an item is expected to have several rows."""
+    for vocabulary in (names.ITEM, names.MAYBE_ITEM, names.LAST_RESORT_ITEM):
+        columns = [name for name in evidence.usual(vocabulary) if not evidence.is_list(name)]
+        columns = [name for name in columns if not _names_the_benchmark(evidence, name, long)]
+        if len(columns) > 1:
+            return (_choose(evidence, columns, long),)
+        if columns:
+            return (columns[0],)
+    return () if long else _first_if_ids(evidence)
+
+
+def _names_the_benchmark(evidence: Evidence, name: str, long: bool) -> bool:
+    """'task' is the item in a crowd's labels, and the benchmark in an evaluation."""
+    if names.key(name) not in names.GROUP:
+        return False
+    others = set(evidence.usual((*names.MAYBE_ITEM, *names.LAST_RESORT_ITEM))) - {name}
+    if not others:
+        return False
+    return evidence.distinct([name]) == 1 if long else not evidence.is_unique([name])
+
+
+def _choose(evidence: Evidence, columns: list[str], long: bool) -> str:
+    counts = {name: evidence.distinct([name]) for name in columns}
+    repeating = [name for name in columns if counts[name] < evidence.head.height]
+    columns = repeating if long and repeating else columns
+    finest = max(columns, key=counts.__getitem__)
+    for name in columns:
+        twin = name != finest and names.key(name) == names.key(finest)
+        crossing = names.key(name) not in names.GROUP and not evidence.is_fixed(name, [finest])
+        if crossing or (twin and counts[name] != counts[finest]):
+            raise evidence.ambiguous([finest, name], "the item's id", "item")
+    return finest
+
+
+def _first_if_ids(evidence: Evidence) -> Columns:
+    """A first column of any name, if it has a value for each row that no other column has."""
+    first, *others = evidence.grid.columns
+    if first not in evidence.free or names.key(first) in names.KNOWN or evidence.is_list(first):
+        return ()
+    ids = evidence.text(first)
+    if not others or ids.has_nulls() or not evidence.is_unique([first]):
+        return ()
+    if names.is_unnamed(first) or names.key(first) == "name":
+        return (first,)
+    if names.stem(first) is not None and names.stem(first) in map(names.stem, others):
+        return ()
+    agreeing = max((ids == evidence.text(name)).sum() for name in others[:50])
+    return (first,) if agreeing <= 0.02 * len(ids) + (len(ids) >= 10) * 2 else ()
+
+
+def find_voter(evidence: Evidence, item: Columns) -> Columns:
+    people, samples = evidence.usual(names.PERSON), evidence.usual(names.SAMPLE)
+    columns = [*people, *samples]
+    if len(columns) > 1:
+        if len(people) > 1 and names.key(people[0]) == names.key(people[1]):
+            raise evidence.ambiguous(people[:2], "the voter", "voter")
+        varying = (
+            name for name in columns if evidence.is_list(name) or not evidence.is_fixed(name, item)
+        )
+        return (next(varying, columns[0]),)
+    return tuple(columns)

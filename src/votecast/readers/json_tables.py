@@ -1,0 +1,212 @@
+"""JSON Lines and JSON documents, as tables."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from votecast.base.errors import VotecastError
+from votecast.base.text import quoted
+from votecast.readers import limits, names
+from votecast.readers.decoding import count_byte, text_blocks
+from votecast.readers.grid import ROW, Batch, Format, Grid, HeldRows, check_width, no_rows
+from votecast.readers.json_records import block_records, parse_json
+from votecast.readers.objects import TEXTS, column_of, flattened, keys_of
+from votecast.readers.opening import check_whole_size, name_of
+
+_COMMENT = re.compile(r"(?m)^[ \t]*(?://|```|#).*")
+_STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])')
+# A key that first appears deep in a file matters if it has one of these names.
+_WATCHED = (*names.TRUTH, *names.MARK, *names.PERSON, *names.MODEL, *names.ITEM_WEIGHT)
+_WATCHED += names.VOTER_WEIGHT
+
+
+class LateKey(VotecastError):
+    """A key of a known name, which the first lines lack. Its arguments: a message, the key."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def json_grid(path: Path, given: Format) -> Grid:
+    name = name_of(path)
+    notes: list[str] = []
+    with closing(text_blocks(path, given.encoding, limits.HEAD_BYTES, notes)) as blocks:
+        first = list(islice(blocks, 2))
+    if not _is_lines(b"".join(first), name):
+        frame = _frame(_records_in(_document(path, given), name), name, "record")
+        return Grid(name, frame, HeldRows(frame), whole=True, unit="record", notes=notes)
+    head = _frame(list(block_records(first[0], name, 1)), name, "line")
+    lists = frozenset(column.name for column in head if column.dtype == TEXTS)
+    for key in given.late_keys:
+        if key not in head:
+            head = head.with_columns(pl.lit(None, pl.String).alias(key))
+    unseen = set(_WATCHED) - set(map(names.key, (*head.columns, *given.names)))
+    watched = frozenset(unseen if len(first) > 1 else ())
+    source = _Lines(path, name, given.encoding, lists, watched)
+    return Grid(name, head, source, whole=len(first) == 1, notes=notes, open_ended=len(first) > 1)
+
+
+def _is_lines(start: bytes, name: str) -> bool:
+    """Whether the first line is a value of its own, and others follow."""
+    lines = (found[0] for found in re.finditer(rb"(?m)^[ \t]*+(?!//|```|#)\S.*", start))
+    first = list(islice(lines, 2))
+    if len(first) < 2:
+        return False
+    try:
+        next(block_records(first[0], name, 1))
+    except (VotecastError, StopIteration):
+        return first[1].startswith(b'{"') and first[0].startswith(b'{"') and b"[" not in first[0]
+    return True
+
+
+def _document(path: Path, given: Format) -> Any:
+    blocks, size = [], 0
+    for block in text_blocks(path, given.encoding, limits.DOCUMENT_BYTES // 8):
+        check_whole_size(size := size + len(block), name_of(path))
+        blocks.append(block)
+    text = b"".join(blocks).decode()
+    try:
+        return parse_json(text, name_of(path))
+    except VotecastError:  # forgive comments, a code fence and a comma after the last value
+        text = _STRING_OR_LAST_COMMA.sub(lambda found: found[1] or "", _COMMENT.sub("", text))
+    if not text.strip():
+        raise no_rows(name_of(path))
+    if re.search(r"(?m)^}\s*^{", text):  # one indented object after another
+        text = "[" + re.sub(r"(?m)^}(?=\s*^{)", "},", text) + "]"
+    return parse_json(text, name_of(path))
+
+
+def _records_in(document: Any, name: str) -> list[tuple[int, Any]]:
+    if isinstance(document, dict):
+        document = _unwrapped(document, name)
+    if not isinstance(document, list):
+        raise VotecastError(f"{name} holds one JSON value, and no list of records.")
+    return list(enumerate(document, 1))
+
+
+def _unwrapped(document: dict[str, Any], name: str) -> list[Any]:
+    """The records of an object, in the shapes that pandas and people write."""
+    values = list(document.values())
+    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+        columns = list(map(str, document["columns"]))
+        if all(isinstance(row, list) and len(row) == len(columns) for row in document["data"]):
+            return [dict(zip(columns, row, strict=True)) for row in document["data"]]
+    keys = set(map(names.key, document))
+    tables = [key for key, value in document.items() if _is_table(value)]
+    if len(keys & names.KNOWN) >= 2:
+        if all(isinstance(value, dict) for value in values):
+            ids = keys_of(values)
+            return [{key: column.get(at) for key, column in document.items()} for at in ids]
+        if all(isinstance(value, list) for value in values) and not tables:
+            if len(set(map(len, values))) > 1:
+                raise VotecastError(
+                    f"{name} holds lists of unequal length. Give each a value a row."
+                )
+            return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+        if not tables or (keys & set(names.TRUTH) and keys & {*names.ITEM, "id"}):
+            return [document]
+    if len(tables) == 1:
+        details = {key: value for key, value in document.items() if names.key(key) in names.MODEL}
+        return [details | record for record in document[tables[0]]]
+    if tables and len(tables) < len(document):
+        raise VotecastError(
+            f"{name} holds several lists of records: {names.listed(tables)}. Save the one with "
+            "the votes in a file of its own."
+        )
+    return [_with_id(key, value) for key, value in document.items()]
+
+
+def _is_table(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(type(row) is dict for row in value)
+
+
+def _with_id(key: str, value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        return {"item": key, "answers" if isinstance(value, list) else "answer": value}
+    known = any(names.key(inner) in names.KNOWN for inner in value)
+    return {"item": key, **value} if known else {"item": key, "answers": value}
+
+
+def _frame(
+    records: Sequence[tuple[int, Any]], name: str, unit: str, columns: Sequence[str] | None = None
+) -> pl.DataFrame:
+    for place, record in records:
+        if not isinstance(record, dict):
+            raise VotecastError(
+                f"{name}, {unit} {place}: {quoted(str(record))} is not an object with named "
+                'fields, such as {"item": 1, "answers": ["A", "B"], "truth": "A"}.'
+            )
+    flat = [flattened(record) for _, record in records]
+    if columns is None:
+        columns = keys_of(flat)
+        check_width(len(columns), name)
+        if not columns:
+            raise no_rows(name)
+        if len(columns) * len(flat) > limits.SHEET_CELLS:
+            raise VotecastError(
+                f"{name} has {len(columns):,} different keys in {len(flat):,} records, beyond "
+                f"the limit of {limits.SHEET_CELLS:,} cells. Give each record the same keys."
+            )
+    places = pl.Series(ROW, [place for place, _ in records], pl.UInt32)
+    values = (column_of(key, [record.get(key) for record in flat]) for key in columns)
+    return pl.DataFrame([places, *values])
+
+
+@dataclass(frozen=True)
+class _Lines:
+    path: Path
+    name: str
+    encoding: str | None
+    lists: frozenset[str]
+    watched: frozenset[str]
+
+    def __call__(self, columns: Sequence[str], ragged: bool) -> Iterator[Batch]:
+        line = 1
+        for block in text_blocks(self.path, self.encoding, limits.BATCH_BYTES):
+            count = count_byte(block, "\n")
+            self._check_keys(block, line)
+            frame = self._quickly(block, columns, count)
+            if frame is not None:
+                yield Batch(frame.with_row_index(ROW, line))
+            else:
+                records = block_records(block, self.name, line)
+                while some := list(islice(records, 20_000)):
+                    yield Batch(_frame(some, self.name, "line", columns))
+            line += count
+
+    def _quickly(self, block: bytes, columns: Sequence[str], lines: int) -> pl.DataFrame | None:
+        """The block by way of Polars; None if it holds what Polars refuses or would misread."""
+        if not block.startswith(b"{") or any("." in name for name in columns):
+            return None
+        schema = {name: TEXTS if name in self.lists else pl.String() for name in columns}
+        try:
+            frame = pl.read_ndjson(block, schema=schema)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            return None
+        texts = (column for column in frame if column.dtype == pl.String)
+        if b"[" in block and any(column.str.starts_with('["').any() for column in texts):
+            return None  # a list, in a column that began with single values
+        return frame if frame.height == lines else None
+
+    def _check_keys(self, block: bytes, line: int) -> None:
+        """Polars passes over keys that it was not told of, so look for those that matter."""
+        if not self.watched:
+            return
+        spellings = "|".join("[_ ]?".join(key) for key in sorted(self.watched))
+        pattern = rf'(?i-u)"(?:{spellings})" ?:'
+        if not pl.Series([block]).cast(pl.String).str.contains(pattern).item():
+            return
+        for place, record in block_records(block, self.name, line):
+            for key in record if isinstance(record, dict) else ():
+                if names.key(key) in self.watched:
+                    raise LateKey(
+                        f"{self.name}, line {place}: the key {quoted(key)} appears here for the "
+                        "first time. Name it with its option, such as --truth.",
+                        key,
+                    )

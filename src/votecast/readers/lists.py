@@ -1,0 +1,78 @@
+"""Lists that are written out in a cell: as JSON, as Python and NumPy print them, or as 'A|B|A'."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Callable
+
+import polars as pl
+
+from votecast.base.errors import VotecastError
+from votecast.base.text import quoted
+from votecast.readers.numbers import is_missing
+from votecast.readers.objects import TEXTS, column_of
+
+_STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_MEMBER = re.compile(
+    rf"""(?s)\s*+(?:(?:np\.\w+\()?({_STRING})\)?|np\.\w+\(([^()]*)\)|([^,'"\[\]]*+))\s*+(,?)"""
+)
+
+
+def as_lists(column: pl.Series, separator: str | None, place: Callable[[int], str]) -> pl.Series:
+    """A column of lists. `place` describes the row at an index."""
+    if isinstance(column.dtype, pl.List):
+        return column
+    column = column.cast(pl.String).str.strip_chars().replace("", None)
+    if separator is not None:
+        return column.str.split(separator)
+    lists = []
+    for index, text in enumerate(column):
+        members = [] if text is None or is_missing(text) else parse_list(text)
+        if members is None:
+            raise VotecastError(
+                f"{place(index)}: {quoted(text)} in column {quoted(column.name)} is not a whole "
+                'list. Write it as JSON, such as ["A", "B"].'
+            )
+        lists.append(members)
+    return column_of(column.name, lists).cast(TEXTS)
+
+
+def parse_list(text: str) -> list[object] | None:
+    """The members of a list in brackets; None if it is not one, or was shortened with '...'."""
+    if not (text.startswith("[") and text.endswith("]")):
+        return None
+    try:
+        return list(json.loads(text, parse_float=str, parse_int=str))
+    except (ValueError, RecursionError):
+        inside = text[1:-1].strip()
+    if not re.search("[,'\"]", inside):
+        inside = ",".join(inside.split())
+    members: list[object] = []
+    start = 0
+    while start < len(inside):
+        found = _MEMBER.match(inside, start)
+        if found is None or found.end() == start:
+            return None
+        string, number, bare, comma = found.groups()
+        start = found.end()
+        if string is None:
+            value = (number or bare or "").strip()
+            if value == "..." or (not comma and start < len(inside)):
+                return None
+            members.append(None if value in ("None", "nan", "null") else value)
+        elif (value := _unquoted(string)) is None:
+            return None
+        else:
+            members.append(value)
+    return members
+
+
+def _unquoted(string: str) -> str | None:
+    if "\\" not in string:
+        return string[1:-1]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return str(ast.literal_eval(string))  # one quoted string, so nothing can run
+    except (ValueError, SyntaxError):
+        return None

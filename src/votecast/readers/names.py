@@ -1,0 +1,157 @@
+"""The usual names of columns. Case, spaces and punctuation do not count; earlier names win."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+
+from votecast.base.text import quoted
+
+
+def _names(words: str, endings: str = "") -> tuple[str, ...]:
+    return tuple(word + ending for word in words.split() for ending in ("", *endings.split()))
+
+
+_NUMBERING = "id idx index no num number"
+_THINGS = "question problem task example instance doc document image prompt query case unit hit"
+
+ITEM = (
+    *_names("item", _NUMBERING),
+    *(thing + ending for thing in _THINGS.split() for ending in _NUMBERING.split()),
+    *_names("origid uniqueid customid qid"),
+)
+MAYBE_ITEM = _names(f"id {_THINGS} uid uuid object sentence tweet")
+LAST_RESORT_ITEM = _names("sampleid idx index input text filename file url sample no")
+PERSON = _names(
+    "voter worker annotator rater judge labeler labeller coder reviewer grader juror expert "
+    "participant user agent tree member classifier estimator hypothesis",
+    f"name {_NUMBERING}",
+)
+SAMPLE = (
+    *_names(
+        "sample epoch seed run trial repeat repetition rep replicate attempt rollout draw round "
+        "iteration",
+        _NUMBERING,
+    ),
+    *(
+        word + ending
+        for word in ("vote", "response", "generation", "completion")
+        for ending in _NUMBERING.split()
+    ),
+)
+MODEL = _names("model llm system engine checkpoint", "name id")
+GROUP = (
+    *MODEL,
+    *_names(
+        "subject dataset benchmark task subset split category domain topic language method config "
+        "experiment condition setting variant strategy temperature group",
+        "name",
+    ),
+)
+
+EXTRACTED = _names(
+    "extractedanswer predictedanswer parsedanswer finalanswer modelanswer extracted predanswer"
+)
+PREDICTED = _names(
+    "prediction pred predicted predictedlabel predlabel ypred vote annotation judgment judgement "
+    "rating choice guess decision workerlabel workeranswer"
+)
+ANSWER_OR_TRUTH = _names("answer label ans class")
+RAW = _names(
+    "response output completion generation resp modeloutput modelresponse rawresponse generatedtext"
+)
+ANSWER = (*EXTRACTED, *PREDICTED, *ANSWER_OR_TRUTH, *RAW)
+ANSWER_LISTS = tuple(name + "s" for name in (*ANSWER, "sample", "rollout", "run", "candidate"))
+
+TRUTH = _names(
+    "truth groundtruth gold goldanswer goldlabel goldstandard correctanswer correctlabel "
+    "rightanswer trueanswer truelabel trueclass truthlabel groundtruthanswer groundtruthlabel "
+    "expectedanswer expected referenceanswer target ytrue gt gtanswer answerkey actual reference",
+    "s",
+)
+MAYBE_TRUTH = _names("solution key true")
+MARK = _names("correct iscorrect correctness right isright verdict passed pass success", "s")
+MAYBE_MARK = _names("score reward acc accuracy exactmatch em mark result grade", "s")
+RIGHT_COUNT = _names("ncorrect numcorrect correctcount nright numright correct right successes c k")
+TOTAL = _names(
+    "total ntotal numtotal n nsamples numsamples nvotes numvotes attempts trials samples votes"
+)
+COUNT = _names("count counts nvotes numvotes votecount votes frequency freq")
+ITEM_WEIGHT = _names("itemweight questionweight taskweight", "s")
+VOTER_WEIGHT = _names("voterweight workerweight annotatorweight", "s")
+WEIGHT = _names("weight sampleweight", "s")
+
+# Beside a column for each voter, these are not voters.
+DETAIL = _names(
+    "note remark comment description explanation rationale reason date time timestamp createdat "
+    "duration latency cost token difficulty level type source tag option context title name batch "
+    "majority majorityvote consensus plurality winner aggregate final agreement confidence mean "
+    "average sum year fold status conf prob probability logprob second ms length",
+    "s",
+)
+
+KNOWN = frozenset(
+    (
+        *(
+            *ITEM,
+            *MAYBE_ITEM,
+            "text",
+            "index",
+            "idx",
+            *PERSON,
+            *SAMPLE,
+            *GROUP,
+            *ANSWER,
+            *ANSWER_LISTS,
+            *TRUTH,
+        ),
+        *(*MARK, *ITEM_WEIGHT, *VOTER_WEIGHT, *WEIGHT, "ncorrect", "numcorrect", "total", "count"),
+    )
+)
+
+
+@lru_cache(maxsize=4096)
+def key(name: str) -> str:
+    """A name without case and punctuation, and without the '(2)' that tells twins apart."""
+    name = re.sub(r" \(\d+\)$", "", name)
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def words(name: str) -> set[str]:
+    return set(map(key, re.split(r"[\W_]+|(?<=[a-z])(?=[A-Z0-9])", name)))
+
+
+def stem(name: str) -> str | None:
+    """'run' for 'run_12', '' for '12'; None for a name that does not end in a number."""
+    short = key(name).rstrip("0123456789")
+    return None if short == key(name) else short
+
+
+def unnamed(place: int) -> str:
+    return f"column {place + 1}"
+
+
+def is_unnamed(name: str) -> bool:
+    return re.fullmatch(r"column \d+|Unnamed: \d+", name) is not None
+
+
+def distinct(cells: Sequence[str]) -> list[str]:
+    """Header cells as column names: trimmed, never empty and never equal."""
+    names: dict[str, None] = {}
+    twins: dict[str, int] = {}
+    for place, cell in enumerate(cells):
+        name = first = " ".join(cell.replace("\ufeff", "").replace("\0", "").split())
+        name = name or unnamed(place)
+        while name in names:
+            twins[first] = twins.get(first, 1) + 1
+            name = f"{first} ({twins[first]})"
+        names[name] = None
+    return list(names)
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    """Names for a message: 'a', 'b' and 'c'."""
+    shown = [quoted(name) for name in names[:most]]
+    if len(names) > most:
+        shown.append(f"{len(names) - most:,} more")
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))

@@ -1,0 +1,93 @@
+"""Numbers as people write them: with decimal commas, thousands marks and markers of no value."""
+
+import re
+from collections.abc import Callable, Iterable
+
+import polars as pl
+
+from votecast.base.errors import VotecastError
+from votecast.base.text import quoted
+
+MISSING = ("", "na", "n/a", "nan", "null", "none", "?", "-", "#n/a", "<na>")
+
+_SPACES = " \u00a0\u202f\u2009'\u2019"
+_EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
+_NUMBER = re.compile(rf"[-+\u2212]?[.,]?\d[\d.,{_SPACES}]*{_EXPONENT}")
+
+
+def _written_with(decimal: str) -> str:
+    thousands = ("," if decimal == "." else ".") + _SPACES
+    whole = rf"(?:[1-9][0-9]{{0,2}}(?:[{thousands}][0-9]{{3}})+|[0-9]+)"
+    return rf"^[-+]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+){_EXPONENT}$"
+
+
+_FORMS = {decimal: _written_with(decimal) for decimal in ".,"}
+
+
+def is_number(cell: str) -> bool:
+    return len(cell) < 400 and _NUMBER.fullmatch(cell) is not None
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in MISSING
+
+
+def decimal_marks(columns: Iterable[pl.Series]) -> set[str]:
+    """The decimal marks for which there is proof: a cell that is a number under that mark alone."""
+    texts = [column for column in columns if column.dtype == pl.String]
+    if not texts:
+        return set()
+    cells = pl.concat([column.rename("") for column in texts]).unique().str.strip_chars()
+    point, comma = (cells.str.contains(_FORMS[mark]) for mark in ".,")
+    proofs = {".": point & ~comma, ",": comma & ~point & ~cells.str.ends_with(",")}
+    return {mark for mark, proof in proofs.items() if proof.any()}
+
+
+def with_decimal_point(cells: pl.Series, decimal: str) -> pl.Series:
+    """Write each number with a point and without thousands marks. Other text stays."""
+    trimmed = cells.str.strip_chars()
+    bare = trimmed.str.replace_all(f"[{',' if decimal == '.' else '.'}{_SPACES}]", "")
+    is_numeric = trimmed.str.contains(_FORMS[decimal]).fill_null(False)
+    return bare.str.replace(",", ".", literal=True).zip_with(is_numeric, cells)
+
+
+def parse_numbers(cells: pl.Series, decimal: str | None) -> tuple[pl.Series, pl.Series]:
+    """Each cell as a Float64 or null, and whether it is neither a number nor marked as missing.
+
+    Without a decimal mark, a point is one and a comma is not understood.
+    """
+    if cells.dtype != pl.String:
+        if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
+            return cells.cast(pl.Float64).fill_nan(None), pl.repeat(False, len(cells), eager=True)
+        return cells.clear(len(cells)).cast(pl.Null).cast(pl.Float64), cells.is_not_null()
+    if decimal != ",":
+        numbers = cells.cast(pl.Float64, strict=False)
+        if numbers.null_count() == cells.null_count():
+            return numbers.fill_nan(None), pl.repeat(False, len(cells), eager=True)
+    text = cells.str.normalize("NFKC").str.strip_chars().str.replace("\u2212", "-", literal=True)
+    plain = text if decimal is None else with_decimal_point(text, decimal)
+    numbers = plain.cast(pl.Float64, strict=False).fill_nan(None)
+    bad = numbers.is_null() & ~text.str.to_lowercase().is_in(MISSING).fill_null(True)
+    return numbers, bad
+
+
+def checked_numbers(
+    cells: pl.Series, decimal: str | None, place: Callable[[int], str]
+) -> pl.Series:
+    """A column that must hold numbers. `place` describes the row at an index."""
+    numbers, bad = parse_numbers(cells, decimal)
+    if bad.any():
+        index = bad.arg_true()[0]
+        raise not_a_number(str(cells[index]), cells.name, place(index))
+    return numbers
+
+
+def not_a_number(cell: str, column: str, place: str) -> VotecastError:
+    if is_number(cell.strip()):
+        return VotecastError(
+            f"{place}: {quoted(cell)} in column {quoted(column)} can be read in more than one "
+            "way. Name the decimal mark with --decimal . or --decimal ,"
+        )
+    return VotecastError(
+        f"{place}: {quoted(cell)} in column {quoted(column)} is not a number. Mend that cell."
+    )

@@ -1,0 +1,265 @@
+"""What a table's columns mean, from the options, their names and their first values.
+
+Where two readings are possible and the values cannot choose, the user is asked.
+"""
+
+from dataclasses import replace
+
+from votecast.base.errors import VotecastError
+from votecast.base.text import quoted
+from votecast.readers import names, voter_columns
+from votecast.readers.answer_columns import (
+    accepted_truths,
+    answer_names,
+    best_answer,
+    doubtful_truth,
+    holds_votes,
+    list_columns,
+    sure_truth,
+    without_truths,
+)
+from votecast.readers.evidence import Evidence, flag
+from votecast.readers.grid import Grid
+from votecast.readers.headless import with_positions
+from votecast.readers.id_columns import find_item, find_voter
+from votecast.readers.marks import are_marks
+from votecast.readers.plan import Asked, Columns, Layout, Plan, Wishes
+
+_SINGLE = ("truth", "total", "count", "item_weights", "voter_weights")
+
+
+def recognise(grid: Grid, asked: Asked, wishes: Wishes) -> tuple[Plan, Evidence]:
+    recogniser = _Recogniser(grid, asked, wishes)
+    return recogniser.plan(), recogniser.evidence
+
+
+class _Recogniser:
+    def __init__(self, grid: Grid, asked: Asked, wishes: Wishes) -> None:
+        self.evidence = Evidence(grid)
+        self.asked, self.wishes = asked, wishes
+        self.found = Asked()
+        self.notes: list[str] = []
+
+    def plan(self) -> Plan:
+        evidence = self.evidence
+        self._take_asked(patterns=False)
+        if evidence.grid.headless and not (self.asked.answer or self.asked.correct):
+            self._guess_positions()
+        self._find_item()
+        if not self.found.truth:
+            self._find("truth", sure_truth(evidence))
+        self._find("item_weights", evidence.usual(names.ITEM_WEIGHT)[:1])
+        self._find("voter_weights", evidence.usual(names.VOTER_WEIGHT)[:1])
+        self._take_asked(patterns=True)
+        layout = self._asked_layout() or self._found_layout()
+        self._find_the_rest(layout)
+        self._check(layout)
+        found = self.found
+        suspects = [
+            name
+            for name in evidence.free
+            if {names.key(name), names.key(name.rpartition(".")[2])} & set(names.GROUP)
+            and not evidence.is_list(name)
+        ]
+        if layout == "wide":
+            numbered = voter_columns.are_numbered(found.answer or found.correct)
+        else:
+            keys = [names.key(name.rpartition(".")[2]) for name in found.voter]
+            numbered = not keys or any(key in names.SAMPLE for key in keys)
+        return Plan(layout, found, tuple(suspects), numbered, notes=tuple(self.notes))
+
+    def _find(self, role: str, columns: list[str] | Columns) -> None:
+        if not getattr(self.found, role):
+            self.found = replace(self.found, **{role: self.evidence.take(columns)})
+
+    def _take_asked(self, *, patterns: bool) -> None:
+        """Patterns come last, so that '*' means the columns that have no other meaning."""
+        for role, texts in vars(self.asked).items():
+            late = role in ("answer", "correct") and any(map(self.evidence.is_pattern, texts))
+            if texts and late == patterns:
+                self._find(role, self.evidence.resolve(texts, role))
+
+    def _guess_positions(self) -> None:
+        if self.asked.item or self.asked.voter or self.asked.truth:
+            raise VotecastError(
+                f"{self.evidence.grid.name}: name the answers' column too, with --answer. "
+                f"{self.evidence.listing}"
+            )
+        self.asked = with_positions(self.evidence, self.asked)
+        self._take_asked(patterns=False)
+        self.notes.append(
+            "There is no header, so the columns' meanings were taken from their order and values. "
+            "If they are wrong, give their numbers with --item, --voter, --answer and --truth."
+        )
+
+    @property
+    def _key(self) -> Columns:
+        """The columns within which an item has one truth."""
+        if not self.found.item:
+            return ()
+        return (*self.found.item, *self.found.by, *self.evidence.usual(names.GROUP))
+
+    def _find_item(self) -> None:
+        if self.found.item:
+            return
+        evidence = self.evidence
+        voted = self.found.answer or self.found.correct or answer_names(evidence)
+        several = len(self.asked.answer or self.asked.correct) > 1
+        long = bool(voted) and not several and not any(map(evidence.is_list, voted))
+        self._find("item", find_item(evidence, long=long or self._has_voter()))
+
+    def _has_voter(self) -> bool:
+        columns = (*self.found.voter, *self.evidence.usual((*names.PERSON, *names.SAMPLE)))
+        return not all(map(self.evidence.is_list, columns))
+
+    def _asked_layout(self) -> Layout | None:
+        found = self.found
+        if found.total:
+            self._find("correct", self.evidence.usual(names.RIGHT_COUNT)[:1])
+            return "totals"
+        if len(found.answer or found.correct) > 1:
+            return "wide"
+        if found.answer:
+            nested = holds_votes(self.evidence, found.answer[0], found, self._key)
+            return "nested" if nested else "long"
+        if found.correct and not answer_names(self.evidence):
+            return self._marks_layout()
+        return None
+
+    def _found_layout(self) -> Layout:
+        evidence = self.evidence
+        extracting = bool(self.wishes.extract)
+        lists = list_columns(evidence, self.found, self._key)
+        if lists and not self.found.truth:
+            self._find("truth", accepted_truths(evidence, lists, self._key))
+        if lists := [name for name in lists if name in evidence.free]:
+            self._find("answer", [best_answer(evidence, lists, extracting)])
+            return "nested"
+        singles = answer_names(evidence)
+        may_be_wide = not self._has_voter() or not (singles or self.found.voter)
+        if may_be_wide and (layout := self._wide(singles)):
+            return layout
+        if singles:
+            singles = without_truths(evidence, singles, self._key)
+            self._find("answer", [best_answer(evidence, singles, extracting)])
+            return "long"
+        return self._found_marks()
+
+    def _found_marks(self) -> Layout:
+        evidence = self.evidence
+        counts = evidence.usual(names.RIGHT_COUNT)
+        if counts and evidence.usual(names.TOTAL) and not are_marks(evidence.head[counts[0]]):
+            self._find("correct", counts[:1])
+        self._find("correct", evidence.usual(names.MARK)[:1] or counts[:1] or self._scores())
+        if not self.found.correct:
+            raise VotecastError(
+                f"{evidence.grid.name} has no answer column. Name it with --answer (several, or a "
+                "pattern such as 'run_*', for a column per voter), or right/wrong marks with "
+                f"--correct. {evidence.listing}"
+            )
+        return self._marks_layout()
+
+    def _marks_layout(self) -> Layout:
+        evidence, (marks,) = self.evidence, self.found.correct
+        if evidence.is_list(marks):
+            return "nested"
+        totals = evidence.usual(names.TOTAL)
+        if totals and (evidence.is_unique(self._key) or not are_marks(evidence.head[marks])):
+            self._find("total", totals[:1])
+            return "totals"
+        return "long"
+
+    def _scores(self) -> list[str]:
+        scores = self.evidence.usual(names.MAYBE_MARK)
+        return [name for name in scores if are_marks(self.evidence.head[name])][:1]
+
+    def _wide(self, singles: list[str]) -> Layout | None:
+        evidence = self.evidence
+        if not singles and self._has_voter() and not evidence.is_unique(self._key):
+            return None
+        if singles and not any(voter_columns.candidates(evidence)):
+            return None
+        row_per_item = evidence.is_unique(self._key, share=0.9)
+        if singles and not row_per_item:
+            return None
+        truth = self.found.truth or tuple(
+            evidence.usual(names.ANSWER_OR_TRUTH)[:1]
+            or evidence.usual((*names.MAYBE_TRUTH, "correct", "right"))[:1]
+        )
+        columns, left_out = voter_columns.family(evidence, bool(self.wishes.extract)), ()
+        named_so = bool(columns) or voter_columns.has_voter_names(evidence)
+        if not named_so and (marks := voter_columns.mark_family(evidence)):
+            self._find("correct", marks)
+            return "wide"
+        if not named_so and (tallies := voter_columns.tally_columns(evidence, truth)):
+            self._find("truth", truth)
+            self._find("answer", tallies)
+            return "tallies"
+        if not columns and (named_so or (row_per_item and (self.found.item or truth))):
+            strict = not self.found.item or bool(set(singles) - set(truth))
+            columns, left_out = voter_columns.voter_columns(evidence, truth, strict=strict)
+        if len(columns) < 2 or (left_out and not (self.found.item or named_so)):
+            return None
+        self._find("truth", truth)
+        marked = voter_columns.hold_marks(evidence, columns, truth, self.wishes.truth_file)
+        self._find("correct" if marked else "answer", columns)
+        if left_out:
+            self.notes.append(
+                f"Left out {names.listed(sorted(left_out))}, whose values are unlike the answers. "
+                "To choose the voters' columns, use --answer."
+            )
+        return "wide"
+
+    def _find_the_rest(self, layout: Layout) -> None:
+        evidence = self.evidence
+        if layout in ("long", "nested") and not self.found.voter:
+            self._find("voter", find_voter(evidence, self.found.item))
+        if self.found.answer and not (self.found.truth or self.wishes.truth_file):
+            self._find("truth", doubtful_truth(evidence, self.found.answer[0], self._key))
+        if self.found.answer and layout in ("long", "nested"):
+            marks = evidence.usual(names.MARK)
+            if self.wishes.use_verdicts or not (self.found.truth or self.wishes.truth_file):
+                marks += self._scores()
+            fitting = [name for name in marks if evidence.is_list(name) == (layout == "nested")]
+            self._find("correct", [name for name in fitting if are_marks(evidence.head[name])][:1])
+        if layout == "long" and not self.found.voter:
+            counts = [name for name in evidence.usual(names.COUNT) if not evidence.is_list(name)]
+            if counts and evidence.is_unique(
+                [*self._key, *(self.found.answer or self.found.correct)]
+            ):
+                self._find("count", counts[:1])
+        for name in evidence.usual(names.WEIGHT)[:1]:
+            if not (self.found.item_weights or self.found.voter_weights):
+                self.notes.append(
+                    f"The column {quoted(name)} was not used. To use it, name it with "
+                    "--item-weights or --voter-weights."
+                )
+
+    def _check(self, layout: Layout) -> None:
+        found, evidence = self.found, self.evidence
+        name = evidence.grid.name
+        if not found.item and (layout == "long" or self.wishes.truth_file):
+            raise VotecastError(
+                f"{name} has no item column, to tell which votes belong together. Name it with "
+                f"--item. {evidence.listing}"
+            )
+        for role in _SINGLE:
+            if len(getattr(found, role)) > 1:
+                raise VotecastError(f"{name}: {flag(role)} takes one column. {evidence.listing}")
+        if layout == "totals" and (len(found.correct) != 1 or found.answer):
+            raise VotecastError(
+                f"{name}: --total goes with one column of --correct, and without --answer."
+            )
+        if layout == "wide" and found.answer and len(found.correct) not in (0, len(found.answer)):
+            raise VotecastError(f"{name}: --correct needs a column for each column of --answer.")
+        for role in ("voter", "voter_weights", "count"):
+            if layout not in ("long", "nested") and getattr(self.asked, role):
+                raise VotecastError(
+                    f"{name} has a row for each item, so no column can hold {flag(role)}. "
+                    "That needs a row for each vote."
+                )
+        if twice := set(found.answer) & {*found.truth, *found.item, *found.correct}:
+            raise VotecastError(
+                f"{name}: the column {quoted(min(twice))} cannot hold the answers and also the "
+                "truth, the item or the marks. Name another column."
+            )

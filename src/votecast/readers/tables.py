@@ -1,0 +1,111 @@
+"""A table of features, read as files of votes are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from votecast.base.errors import VotecastError
+from votecast.base.files import PathLike
+from votecast.base.text import counted, quoted
+from votecast.readers import names
+from votecast.readers.formats import open_grid
+from votecast.readers.grid import ROW, Format, Grid
+from votecast.readers.numbers import (
+    MISSING,
+    decimal_marks,
+    is_number,
+    not_a_number,
+    parse_numbers,
+)
+from votecast.readers.sources import files_of
+from votecast.votes.matching import text_column
+
+_SHEET_ERRORS = r"^#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)$"
+
+
+@dataclass(frozen=True)
+class Table:
+    frame: pl.DataFrame  # Float64 where a column holds numbers, otherwise String; null is missing
+    description: str
+    text: pl.DataFrame  # the same cells as written, for labels such as '007' and 'None'
+    rows: pl.Series  # each row's place in the file
+    name: str
+    unit: str  # what `rows` counts
+    headless: bool  # the columns are named 'column 1', 'column 2', ...
+
+    def place(self, index: int) -> str:
+        return f"{self.name}, {self.unit} {self.rows[index]}"
+
+
+def read_table(
+    path: PathLike,
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    header: bool | None = None,
+    named_columns: Sequence[str] = (),
+) -> Table:
+    """Read one table. `named_columns` are names that help to find its header."""
+    given = Format(separator, decimal, encoding, sheet, header, tuple(named_columns))
+    with files_of([path]) as files:
+        if len(files) > 1:
+            raise VotecastError(f"{path} holds {len(files):,} files. Name one table.")
+        grid = open_grid(files[0], given)
+        batches = [batch.frame for batch in grid.rows(grid.columns, False)]
+    cells = pl.concat(batches, how="vertical_relaxed")
+    rows = cells.drop_in_place(ROW)
+    nested = [column.name for column in cells if column.dtype.is_nested()]
+    if nested:
+        raise VotecastError(
+            f"{grid.name}: the column {quoted(nested[0])} holds lists. Give each value a column."
+        )
+    cells = pl.DataFrame(
+        [one for one in cells if not (names.is_unnamed(one.name) and one.is_null().all())]
+    )
+    decimal = decimal or _decimal_mark(cells, grid)
+    text = pl.DataFrame([_tidy(text_column(column).rename(column.name)) for column in cells])
+    frame = pl.DataFrame([_typed(one, text[one.name], decimal, grid, rows) for one in cells])
+    numeric = sum(dtype == pl.Float64 for dtype in frame.dtypes)
+    description = (
+        f"Read {counted(numeric, 'column')} of numbers and {frame.width - numeric:,} of text"
+        f"{', with decimal commas' if decimal == ',' else ''}"
+        f"{', without a header' if grid.headless else ''}."
+    )
+    description = " ".join((description, *grid.notes))
+    return Table(frame, description, text, rows, grid.name, grid.unit, grid.headless)
+
+
+def _decimal_mark(cells: pl.DataFrame, grid: Grid) -> str | None:
+    marks = decimal_marks(cells)
+    if not marks and grid.commas_may_be_decimal:
+        return None
+    return None if len(marks) > 1 else next(iter(marks), ".")
+
+
+def _tidy(text: pl.Series) -> pl.Series:
+    return text.str.strip_chars().str.normalize("NFC").replace("", None)
+
+
+def _typed(
+    cells: pl.Series, text: pl.Series, decimal: str | None, grid: Grid, rows: pl.Series
+) -> pl.Series:
+    """Numbers, if that is what the column holds. A stray word among them is an error."""
+    if cells.dtype == pl.Boolean:
+        return text
+    numbers, bad = parse_numbers(cells if cells.dtype.is_numeric() else text, decimal)
+    bad &= ~text.str.contains(_SHEET_ERRORS).fill_null(False)
+    if bad.any() and decimal is None and len(marks := decimal_marks([text])) == 1:
+        numbers, bad = parse_numbers(text, marks.pop())
+    if not bad.any():
+        return numbers.rename(cells.name)
+    strays = text.filter(bad)
+    ambiguous = strays.str.contains(r"^[-+]?[0-9]+,[0-9]+$").all() and decimal is None
+    mostly_numbers = numbers.n_unique() > 10 and len(strays) * 20 <= numbers.count()
+    if ambiguous or (mostly_numbers and (len(strays) <= 3 or all(map(is_number, strays)))):
+        index = bad.arg_true()[0]
+        raise not_a_number(text[index], cells.name, f"{grid.name}, {grid.unit} {rows[index]}")
+    unknown = [marker for marker in MISSING if marker not in ("none", "-")]  # these can be a kind
+    return text.set(text.str.to_lowercase().is_in(unknown).fill_null(False), None)
