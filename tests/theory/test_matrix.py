@@ -99,11 +99,17 @@ def test_varied_item_weights_are_exact_when_few_and_simulated_when_many():
         assert found.variance == pytest.approx(items.variance(5), rel=0.05 if simulated else 1e-12)
 
 
-def test_no_result_depends_on_the_order_of_voters():
+def test_simulated_ensembles_do_not_depend_on_the_order_of_voters():
     marks = correlated(20, 30)
     first, second = (
         MonteCarloMatrix(m).distribution(9, redraw="never") for m in (marks, marks[:, ::-1])
     )
+    assert first.runs and as_dict(first) == as_dict(second)
+
+
+def test_simulation_of_independent_items_does_not_depend_on_their_order():
+    p, d = np.random.default_rng(0).random((2, 30))
+    first, second = (ItemAccuracies(p[::s], item_weights=d[::s]).distribution(3) for s in (1, -1))
     assert first.runs and as_dict(first) == as_dict(second)
 
 

@@ -8,6 +8,7 @@ import math
 from functools import partial
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from votecast.base.arrays import Floats
 from votecast.base.errors import VotecastError
@@ -20,7 +21,8 @@ MAX_EVENTS = 2_000_000
 _MAX_PAIRS = 200_000_000  # of a partial sum and the next term, over all unequal weights
 _MAX_SUMS = 1 << 20
 _SORTING_COST = 50  # of a pair that is sorted into place, against one that is added in place
-_LEAF = 32
+_LEAF = 128
+_BLOCK = 32
 _NEGLIGIBLE = 1e-305
 # Both factors of a convolution are scaled by this, or their products would be subnormal and slow.
 _SCALE = 2.0**510
@@ -79,9 +81,22 @@ def _leaves(hit: Floats, miss: Floats) -> Floats:
 
 
 def _convolve(left: tuple[int, Floats], right: tuple[int, Floats]) -> tuple[int, Floats]:
-    law = np.convolve(left[1] * _SCALE, right[1] * _SCALE)
+    direct = np.convolve if len(left[1]) < 8 * _BLOCK else _convolve_in_blocks
+    law = direct(left[1] * _SCALE, right[1] * _SCALE)
     kept = np.flatnonzero(law > _NEGLIGIBLE * _SCALE**2)
     return left[0] + right[0] + int(kept[0]), law[kept[0] : kept[-1] + 1] / _SCALE**2
+
+
+def _convolve_in_blocks(left: Floats, right: Floats) -> Floats:
+    """`np.convolve` as matrix products, which do the same sums several times faster."""
+    blocks = np.append(left, np.zeros(-len(left) % _BLOCK)).reshape(-1, _BLOCK)
+    edge, width = np.zeros(_BLOCK - 1), len(right) + _BLOCK - 1
+    shifted = sliding_window_view(np.concatenate([edge, right, edge]), width)[::-1].copy()
+    law = np.zeros(blocks.size + width)
+    for first in range(0, len(blocks), _BLOCK):
+        for block, part in enumerate(blocks[first : first + _BLOCK] @ shifted, first):
+            law[block * _BLOCK : block * _BLOCK + width] += part
+    return law
 
 
 def weighted_count(hit: Floats, miss: Floats, units: Units) -> tuple[Units, Floats] | None:
@@ -163,6 +178,8 @@ def _log_far_tail(
 
 
 def _simulate(hit: Floats, weights: Weights, rng: np.random.Generator) -> Distribution:
+    order = np.lexsort((weights.shares, hit))  # so that the items' own order does not matter
+    hit, weights = hit[order], Weights(weights.units[order], weights.total)
     runs = int(np.clip(2e8 // len(hit), 200, 20_000))
     batch = max(1, (1 << 22) // len(hit))
     sums = []

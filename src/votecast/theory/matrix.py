@@ -133,7 +133,7 @@ class MonteCarloMatrix(ItemAccuracies):
         max_size = check_count("max_size", max_size, most=_MAX_SCANNED_SIZE)
         selection = strategy.selection_size(self.share_reaching(bar), risk)
         combination, runs = self._pool.size_reaching(bar, risk, max_size, generator(rng))
-        advice = strategy.cheaper(selection, combination)
+        advice = strategy.cheaper(selection, combination, max_size)
         return strategy.PreciseRule(advice, selection, combination, runs)
 
     @cached_property

@@ -146,6 +146,8 @@ def _with_coins(
     sums: Units, chances: Floats, tied: Bools, items: Weights
 ) -> tuple[Units, Floats] | None:
     """Add a fair coin for each tied item of each ensemble; None if that has too many outcomes."""
+    first: Ints
+    kinds: Ints
     if items.equal:  # only the number of ties matters
         _, first, kinds = np.unique(tied.sum(axis=1), return_index=True, return_inverse=True)
     else:

@@ -55,8 +55,9 @@ class RoughRule:
 class PreciseRule:
     """The draws that each strategy needs to reach a target; None where it does not reach it.
 
-    `advice` is "select", "combine", "either" or "neither". `runs` is None if the size for
-    combination is exact, and otherwise the number of simulated ensembles behind it.
+    `advice` is "select", "combine", "either", or "neither" when none succeeds within `max_size`.
+    `runs` is None if the size for combination is exact, and otherwise the number of simulated
+    ensembles behind it.
     """
 
     advice: str
@@ -109,7 +110,9 @@ def selection_size(chi: float, risk: float) -> int | None:
     return math.ceil(math.log(risk) / math.log1p(-chi) * (1 - ROUNDING))
 
 
-def cheaper(selection: int | None, combination: int | None) -> str:
+def cheaper(selection: int | None, combination: int | None, max_size: int) -> str:
+    if combination is None:  # it might yet succeed beyond the sizes that were tried
+        return "select" if selection is not None and selection <= max_size else "neither"
     if selection == combination:
-        return "neither" if selection is None else "either"
-    return "select" if (selection or math.inf) < (combination or math.inf) else "combine"
+        return "either"
+    return "select" if selection is not None and selection < combination else "combine"
