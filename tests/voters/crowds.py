@@ -1,9 +1,14 @@
 """Synthetic crowds. A code is an answer (the truth is 0), a blank (-1) or no vote (-2)."""
 
 import numpy as np
+import polars as pl
 
+from votecast.analysis.voters.panel import draw_panel
+from votecast.analysis.voters.seats import take_seats
 from votecast.analysis.voters.study import study_voters
 from votecast.votes.from_arrays import record_from_codes
+from votecast.votes.from_parts import records_from_parts
+from votecast.votes.parts import Part
 
 BLANK, ABSENT = -1, -2
 
@@ -41,3 +46,20 @@ def study(record, *, sizes=None, draw="fresh", ties="split"):
     if sizes is None:
         sizes = np.arange(1, min(record.tally.sizes.max(), 1024) + 1)
     return study_voters(record, sizes, draw=draw, ties=ties)
+
+
+def rows_record(rows):
+    """From (item, voter, answer) rows, in which the truth is always T."""
+    schema = dict.fromkeys(["item", "voter", "answer"], pl.String)
+    frame = pl.DataFrame(rows, schema=schema, orient="row").with_columns(truth=pl.lit("T"))
+    return frame_record(frame)
+
+
+def frame_record(frame):
+    parts = [Part("votes", lambda: iter([frame]))]
+    options = {"match": "exact", "blanks": None, "named_voters": True, "use_verdicts": False}
+    return records_from_parts(parts, **options)[None]
+
+
+def panel_of(record):
+    return draw_panel(record, record.ballots, take_seats(record, record.ballots))

@@ -15,8 +15,6 @@ from votecast.analysis.voters.panel import Panel
 from votecast.base.arrays import Floats
 from votecast.base.text import counted, percent
 
-_LEAST_ITEMS = 4
-
 
 @dataclass(frozen=True)
 class Diversity:
@@ -59,11 +57,9 @@ class Diversity:
         return said
 
 
-def measure_diversity(panel: Panel) -> Diversity | None:
-    """None unless a few items have two voters or more."""
+def measure_diversity(panel: Panel) -> Diversity:
+    """Over the items that have two voters or more."""
     shared = panel.seats.on(panel.items) > 1
-    if shared.sum() < _LEAST_ITEMS:
-        return None
     items = panel.items[shared]
     weights = None if panel.weights is None else panel.weights[shared]
     voters = panel.seats.on(items)
@@ -113,6 +109,10 @@ def _correlation(
 
 
 def _worth(size: float, correlation: Estimate) -> Estimate:
-    """Kish's effective size, n / (1 + (n - 1) correlation), but never more than n."""
-    value, high, low = (size / (1 + (size - 1) * max(each, 0)) for each in correlation)
+    value, high, low = (effective_size(size, each) for each in correlation)
     return Estimate(value, low, high)
+
+
+def effective_size(size: float, correlation: float) -> float:
+    """Kish's n / (1 + (n - 1) correlation), but never more than n."""
+    return size / (1 + (size - 1) * max(correlation, 0))

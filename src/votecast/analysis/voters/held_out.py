@@ -17,7 +17,7 @@ from votecast.analysis.voters.panel import Panel
 from votecast.analysis.voters.ranking import Evidence, gather_evidence
 from votecast.base.arrays import Bools, Floats, Ints
 
-_EFFORT = 36_000_000  # splits times the cost of one, in votes
+_EFFORT = 26_000_000  # splits times the cost of one, in votes
 _SPLITS = (3, 32)
 
 
@@ -47,7 +47,7 @@ def hold_out(panel: Panel, ties: str) -> HeldOut:
     sizes = committee_sizes(panel)
     weights = seats.item_weights[panel.items]
     everything = gather_evidence(seats, seats.items)  # items outside a sample always help to choose
-    cost = seats.votes_on(panel.items).sum() + 100 * count + 20 * seats.voter_count
+    cost = seats.votes_on(panel.items).sum() + 200 * count + 20 * seats.voter_count
     splits = int(np.clip(_EFFORT // cost, *_SPLITS))
     rng = np.random.default_rng(1)
 

@@ -9,7 +9,7 @@ from votecast.analysis.voters.seats import Seats
 from votecast.base.arrays import Floats, Ints
 from votecast.votes.tally import Ballots, Record, Tally
 
-MOST_ITEMS = 50_000
+MOST_ITEMS = 20_000
 MOST_VOTES = 2_500_000
 LEAST_ITEMS = 200  # kept however many votes they have
 

@@ -1,11 +1,13 @@
 """How far the curve would move if a new crowd of the same kind answered the same items."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
-from votecast.analysis.plurality import item_curves, item_limits
+from votecast.analysis.plurality import item_curves, item_limits, item_singles
+from votecast.analysis.voters.diversity import Diversity, effective_size
 from votecast.analysis.voters.estimate import student_quantile
 from votecast.analysis.voters.panel import Panel
 from votecast.analysis.voters.redraw import redraw_voters
@@ -16,16 +18,16 @@ from votecast.votes.tally import Tally
 LEAST_VOTERS = 5
 _HANDFUL = (1, 3, 5, 9, 15, 25)
 _CROWDS = (30, 100)
-_CROWD_EFFORT = 2_000_000  # crowds times voters
-_ITEM_EFFORT = 4_000_000  # crowds times the cost of the items, in votes
-_LEAST_ITEMS = 30
+_CROWD_EFFORT = 50_000_000  # crowds times votes
+_ITEM_EFFORT = 100_000_000  # crowds times the cost of the items, roughly in nanoseconds
+_LEAST_ITEMS = 50
 
 
 @dataclass(frozen=True)
 class SpreadRow:
     size: int
     accuracy: float
-    low: float  # a new crowd's accuracy lies from low to high at least 95% of the time
+    low: float  # a new crowd's accuracy lies from low to high about 95% of the time
     high: float
     standard_error: float  # of one crowd's accuracy, on these items
 
@@ -34,7 +36,7 @@ class SpreadRow:
 class Spread:
     rows: tuple[SpreadRow, ...]
     crowds: int  # how many bootstrap samples of the voters were drawn
-    items: int  # and on how many items they were scored
+    items: int  # and the fewest items on which they were scored at any size
 
     def to_dict(self) -> dict[str, Any]:
         return {"rows": list(map(asdict, self.rows)), "crowds": self.crowds, "items": self.items}
@@ -42,9 +44,9 @@ class Spread:
     def sentences(self) -> list[str]:
         last = self.rows[-1]
         return [
-            f"New voters of the same kind would score from {percent(last.low)} to "
-            f"{percent(last.high)} on these items with {counted(last.size, 'vote')}, "
-            f"where these score {percent(last.accuracy)}."
+            f"With {counted(last.size, 'vote')} an item, new voters of the same kind would score "
+            f"{percent(last.low)} to {percent(last.high)} on these items, where these voters "
+            f"score {percent(last.accuracy)}."
         ]
 
 
@@ -57,36 +59,54 @@ def effective_voters(panel: Panel) -> float:
     return float(work.sum() ** 2 / np.sum(work**2)) if work.any() else 0.0
 
 
-def measure_spread(panel: Panel, sizes: Ints, *, draw: str, ties: str) -> Spread:
+def measure_spread(
+    panel: Panel, diversity: Diversity, sizes: Ints, *, draw: str, ties: str
+) -> Spread:
     """A bootstrap over voters. It works on arcsin sqrt(accuracy), where errors vary least."""
-    most = int(panel.tally.sizes.max())
-    shown = _handful(sizes, most, draw)
-    crowds = int(np.clip(_CROWD_EFFORT // panel.seats.voter_count, *_CROWDS))
-    count = _affordable_items(panel, shown, crowds, draw)
-    redrawn = redraw_voters(panel, count, crowds)
+    votes, answers = panel.tally.sizes, np.diff(panel.tally.starts)
+    shown = _handful(sizes, int(votes.max()), draw)
+    crowds = int(np.clip(_CROWD_EFFORT // (votes.sum() + 20 * panel.seats.voter_count), *_CROWDS))
+    accuracy, variance = np.empty((2, len(shown)))
+    fewest = len(votes)
 
-    # An item counts as often as its voters were drawn, so one left without voters drops out.
-    drawn = _mass(redrawn).reshape(count, crowds)
-    weights = panel.seats.item_weights[panel.items[:count]] / _mass(panel.tally)[:count]
-    weights = drawn * weights[:, None]
-    values = np.zeros((count * crowds, len(shown)))
-    answered = np.flatnonzero(drawn)
-    values[answered] = _curves(redrawn.take(answered), shown, most, draw, ties)
-    kept = weights.any(axis=0)
-    values, weights = values.reshape(count, crowds, -1)[:, kept], weights[:, kept]
+    # One vote and all votes need only counting, so that they can afford many more items.
+    ends = (shown == 1) | ((shown == votes.max()) & (draw == "fresh"))
+
+    def count_votes(tally: Tally) -> Floats:
+        return np.column_stack(
+            [item_singles(tally) if size == 1 else item_limits(tally, ties) for size in shown[ends]]
+        )
+
+    def work_out(tally: Tally) -> Floats:
+        return item_curves(tally, shown[~ends], draw=draw, ties=ties)
+
+    # Items with equal counts share their work.
+    alike = ((answers <= 2) | (votes <= 10)) & (panel.voter_weights is None)
+    for part, score, cost in (
+        (ends, count_votes, 200),
+        (~ends, work_out, np.where(alike, 250, 2000)),
+    ):
+        if part.any():
+            spent = crowds * np.cumsum(votes / 2 + cost * answers)
+            count = min(max(int(np.searchsorted(spent, _ITEM_EFFORT)), _LEAST_ITEMS), len(votes))
+            accuracy[part] = np.clip(panel.mean(score(panel.tally)), 0, 1)
+            variance[part] = _angle_variance(panel, score, count, crowds)
+            fewest = min(fewest, count)
 
     voters = effective_voters(panel)
-    variance = _angle_variance(values, weights / weights.sum(axis=0), count / len(panel.items))
-    error = np.sqrt(variance * voters / (voters - 1))
+    error = np.sqrt(variance * _flattening(diversity, shown) * voters / (voters - 1))
+    freedom = 1 / (1 / (voters - 1) + 1 / (crowds - 1))
+    return Spread(_rows(shown, accuracy, error, freedom), crowds, fewest)
+
+
+def _rows(sizes: Ints, accuracy: Floats, error: Floats, freedom: float) -> tuple[SpreadRow, ...]:
     # The recorded crowd and the new one each have this error: hence the root of 2.
-    reach = student_quantile(1 / (1 / (voters - 1) + 1 / (crowds - 1))) * np.sqrt(2) * error
-    accuracy = np.clip(panel.mean(_curves(panel.tally, shown, most, draw, ties)), 0, 1)
+    reach = student_quantile(freedom) * np.sqrt(2) * error
     angle = np.arcsin(np.sqrt(accuracy))
     low = np.minimum(np.sin(np.maximum(angle - reach, 0)) ** 2, accuracy)
     high = np.maximum(np.sin(np.minimum(angle + reach, np.pi / 2)) ** 2, accuracy)
-    columns = (shown, accuracy, low, high, error * np.sin(2 * angle))
-    rows = zip(*(column.tolist() for column in columns), strict=True)
-    return Spread(tuple(SpreadRow(*row) for row in rows), crowds, count)
+    columns = (sizes, accuracy, low, high, error * 2 * np.sqrt(accuracy * (1 - accuracy)))
+    return tuple(SpreadRow(*row) for row in zip(*(x.tolist() for x in columns), strict=True))
 
 
 def _handful(sizes: Ints, most: int, draw: str) -> Ints:
@@ -100,37 +120,57 @@ def _handful(sizes: Ints, most: int, draw: str) -> Ints:
     return np.unique(small) if len(small) else np.array(_HANDFUL[-1:])
 
 
-def _affordable_items(panel: Panel, sizes: Ints, crowds: int, draw: str) -> int:
-    answers = np.diff(panel.tally.starts)
-    costs = panel.tally.sizes / 20 + 10 * answers**2
-    count = int(np.searchsorted(np.cumsum(costs), _ITEM_EFFORT / crowds))
-    return min(max(count, _LEAST_ITEMS), len(panel.items))
+def _flattening(diversity: Diversity, sizes: Ints) -> Floats:
+    """How many times the bootstrap understates the variance at each size.
+
+    Copies of one voter add noise to a vote, so that it responds less to a better or worse crowd.
+    In a normal approximation the share of right votes varies over items as 1 / effective size,
+    and copies add about 1 / n to that. One vote has no such loss.
+    """
+    voters = diversity.voters_per_item
+    correlation = diversity.correlation.value if diversity.correlation else 0
+    worth = np.array([effective_size(min(size, voters), correlation) for size in sizes])
+    return 1 + (worth - 1) / voters
 
 
-def _mass(tally: Tally) -> Floats:
-    """The weight of each item's votes."""
-    if tally.weights is None or tally.blank_weights is None:
-        return tally.sizes.astype(np.float64)
-    return tally.sum_by_item(tally.weights) + tally.blank_weights
-
-
-def _curves(tally: Tally, sizes: Ints, most: int, draw: str, ties: str) -> Floats:
-    if draw == "pool":
-        return item_curves(tally, sizes, draw=draw, ties=ties)
-    limits = item_limits(tally, ties)[:, None]
-    if len(sizes) == 1:
-        return limits
-    return np.hstack([item_curves(tally, sizes[:-1], draw=draw, ties=ties), limits])
-
-
-def _angle_variance(values: Floats, weights: Floats, fraction: float) -> Floats:
-    """Over crowds, for each size. `values` is items x crowds x sizes, for a `fraction` of items."""
+def _angle_variance(
+    panel: Panel, score: Callable[[Tally], Floats], count: int, crowds: int
+) -> Floats:
+    """The variance over crowds for the whole panel, judged from its first `count` items."""
+    values, weights = _score_crowds(panel, score, count, crowds)
     curves = np.clip(np.einsum("kbs,kb->bs", values, weights), 0, 1)
     variance = np.arcsin(np.sqrt(curves)).var(axis=0, ddof=1)
-    if fraction == 1:
+    if count == len(panel.items):
         return variance
     # Each item's own noise would average out over more items; what they share would not. The
     # shared part is a difference of estimates, so one standard error is added to it.
     own = ((values - curves) * weights[:, :, None]).var(axis=1).sum(axis=0)
     own = np.minimum(own / np.maximum(curves.var(axis=0), 1e-300), 1)
-    return variance * np.minimum(1 - own * (1 - fraction) + np.sqrt(2 / len(curves)), 1)
+    kept = np.minimum(1 - own * (1 - count / len(panel.items)) + np.sqrt(2 / len(curves)), 1)
+    # The last term allows for close votes too rare to be in the sample.
+    return variance * kept + 1 / (count * len(panel.items))
+
+
+def _score_crowds(
+    panel: Panel, score: Callable[[Tally], Floats], count: int, crowds: int
+) -> tuple[Floats, Floats]:
+    """Scores (items x crowds x sizes), and each item's share of each crowd's mean.
+
+    An item counts as often as its voters were drawn, so one left without voters drops out.
+    """
+    redrawn = redraw_voters(panel, count, crowds)
+    drawn, recorded = _mass(redrawn).reshape(count, crowds), _mass(panel.tally)[:count, None]
+    answered = np.flatnonzero(drawn)
+    scores = score(redrawn if len(answered) == drawn.size else redrawn.take(answered))
+    values = np.zeros((drawn.size, scores.shape[1]))
+    values[answered] = scores
+    weights = drawn / np.where(recorded > 0, recorded, 1)
+    weights *= panel.seats.item_weights[panel.items[:count], None]
+    kept = weights.any(axis=0)
+    return values.reshape(count, crowds, -1)[:, kept], weights[:, kept] / weights.sum(axis=0)[kept]
+
+
+def _mass(tally: Tally) -> Floats:
+    """The weight of each item's votes."""
+    cells, blanks = tally.masses
+    return tally.sum_by_item(cells) + blanks

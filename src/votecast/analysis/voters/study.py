@@ -63,20 +63,20 @@ def study_voters(
         raise VotecastError("The voters have no names. If they do, pass named_voters=True.")
     seats = take_seats(record, ballots)
     table = voter_table(seats, ballots.names)
-    if np.sum(seats.on(seats.items) > 1) < _LEAST_SHARED_ITEMS:
+    panel = draw_panel(record, ballots, seats) if len(seats.items) else None
+    if panel is None or np.sum(seats.on(panel.items) > 1) < _LEAST_SHARED_ITEMS:
         note = (
             f"Voters were not compared: that takes at least {_LEAST_SHARED_ITEMS} items that "
             "each have a truth and two different voters."
         )
         return VoterStudy(table, notes=(note,))
 
-    panel = draw_panel(record, ballots, seats)
     selection = select_or_combine(panel, ballots.names, ties)
-    spread = None
+    diversity, spread = measure_diversity(panel), None
     if effective_voters(panel) > LEAST_VOTERS - 0.5:
-        spread = measure_spread(panel, np.asarray(sizes), draw=draw, ties=ties)
+        spread = measure_spread(panel, diversity, np.asarray(sizes), draw=draw, ties=ties)
     notes = _notes(record, panel, selection, spread)
-    return VoterStudy(table, selection, measure_diversity(panel), spread, notes)
+    return VoterStudy(table, selection, diversity, spread, notes)
 
 
 def _notes(

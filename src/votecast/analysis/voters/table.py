@@ -29,5 +29,5 @@ def voter_table(seats: Seats, names: pl.Series) -> pl.DataFrame:
         }
     )
     return table.fill_nan(None).sort(
-        pl.col("low").round(12), "voter", descending=[True, False], nulls_last=True
+        pl.col("low").round(12), descending=True, nulls_last=True, maintain_order=True
     )

@@ -1,0 +1,202 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from scipy.stats import binomtest
+
+from tests.voters.crowds import (
+    ABSENT,
+    BLANK,
+    answer,
+    frame_record,
+    record_of,
+    rows_record,
+    study,
+)
+from votecast import VotecastError
+from votecast.analysis.voters import panel
+
+
+def as_json(found):
+    parts = [found.to_dict(), found.sentences(), found.notes]
+    if found.selection:
+        parts += [found.selection.to_dict(), found.selection.sentences()]
+    return json.dumps(parts, allow_nan=False)
+
+
+def numbers(found):
+    """Every number of a study, but for the table."""
+    seen = []
+    summary = [found.selection.to_dict(), found.to_dict() | {"table": None}]
+    json.loads(json.dumps(summary), parse_float=lambda text: seen.append(float(text)))
+    return seen
+
+
+def test_the_table_matches_wilson_intervals():
+    rng = np.random.default_rng(0)
+    codes = answer(rng, rng.normal(size=8), rng.normal(size=40), blanks=0.1, per_item=3)
+    table = study(codes).table
+    assert table.columns == ["voter", "votes", "accuracy", "low", "high"]
+    assert table["low"].round(12).is_sorted(descending=True)
+    for voter, votes, *found in table.rows():
+        column = codes[:, int(voter[1:])]
+        test = binomtest(int((column == 0).sum()), int((column != ABSENT).sum()))
+        assert votes == test.n
+        assert found == pytest.approx([test.statistic, *test.proportion_ci(method="wilson")])
+
+
+def test_repeated_votes_count_as_one_item():
+    once = [("x", "a", "T"), ("y", "a", "U")]
+    repeated = study(rows_record(once[:1] * 9 + once[1:])).table.row(0)
+    assert repeated == ("a", 10, *study(rows_record(once)).table.row(0)[2:])
+
+
+def test_items_without_truth_or_weight_play_no_part():
+    rng = np.random.default_rng(1)
+    codes = answer(rng, rng.normal(size=8), rng.normal(size=60))
+    expected = as_json(study(codes[:40]))
+    assert as_json(study(record_of(codes, np.repeat([0, -1], [40, 20])))) == expected
+    weightless = study(record_of(codes, item_weights=np.repeat([3, 0], [40, 20])))
+    assert numbers(weightless) == pytest.approx(numbers(study(codes[:40])))
+
+
+def test_a_voter_without_scored_votes_has_no_accuracy():
+    codes = np.zeros((11, 3), dtype=int)
+    codes[:10, 2] = ABSENT
+    found = study(record_of(codes, [0] * 10 + [-1]))
+    assert found.table.row(-1) == ("w2", 0, None, None, None)
+    assert "w2" not in found.selection.single.voters
+
+
+def test_marks_give_the_study_of_two_answers():
+    rng = np.random.default_rng(2)
+    codes = answer(rng, rng.normal(size=7), rng.normal(size=50))
+    items, voters = np.indices(codes.shape).reshape(2, -1).astype(str)
+    marks = {"item": items, "voter": np.char.add("w", voters), "correct": codes.ravel() == 0}
+    assert as_json(study(frame_record(pl.DataFrame(marks)))) == as_json(study(codes))
+
+
+@pytest.mark.parametrize(
+    ("items", "voters", "per_item", "weighted"),
+    [(10, 2, None, False), (12, 6, None, False), (80, 60, 3, False), (40, 9, 6, True)],
+)
+@pytest.mark.parametrize("sampled", [False, True])
+def test_order_does_not_matter(monkeypatch, items, voters, per_item, weighted, sampled):
+    if sampled:
+        monkeypatch.setattr(panel, "MOST_ITEMS", items // 2)
+    rng = np.random.default_rng(3)
+    for _ in range(8):
+        codes = answer(rng, np.ones(voters), np.zeros(items), answers=3, per_item=per_item)
+        item_weights, voter_weights = (rng.integers(1, 2 + 2 * weighted, n) for n in codes.shape)
+        studies = []
+        for _ in range(2):
+            rows, columns = rng.permutation(items), rng.permutation(voters)
+            labels = np.append(rng.permutation(3), [ABSENT, BLANK])
+            record = record_of(
+                labels[codes[rows][:, columns]],
+                np.full(items, labels[0]),
+                voters=[f"w{column}" for column in columns],
+                item_weights=item_weights[rows],
+                voter_weights=voter_weights[columns],
+            )
+            studies.append(study(record, draw="pool" if weighted else "fresh"))
+        assert numbers(studies[0]) == pytest.approx(numbers(studies[1]), abs=1e-12)
+
+
+def test_the_order_of_ballots_within_an_item_does_not_matter():
+    rng = np.random.default_rng(4)
+    rows = zip(*(rng.choice(list(x), 300) for x in ("klmnopqrst", "abcdefg", "TTUV")), strict=True)
+    record = rows_record([tuple(map(str, row)) for row in rows])
+    ballots = record.ballots
+    order = np.lexsort([rng.random(300), ballots.items])
+    ballots = replace(ballots, voters=ballots.voters[order], cells=ballots.cells[order])
+    shuffled = study(replace(record, ballots=ballots))
+    assert numbers(shuffled) == pytest.approx(numbers(study(record)), abs=1e-12)
+
+
+@given(
+    arrays(int, st.tuples(st.integers(1, 12), st.integers(1, 9)), elements=st.integers(-2, 2)),
+    st.sampled_from([[1], [1, 0, 1e-9], [1, 2, 3]]),
+    st.sampled_from([[1], [1, 0, 1, 1, 1], [1e6, 1]]),
+    st.sampled_from(["split", "wrong"]),
+)
+def test_any_small_crowd_gives_a_sound_summary(codes, item_weights, voter_weights, ties):
+    codes[:, 0] = np.maximum(codes[:, 0], BLANK)
+    record = record_of(
+        codes,
+        item_weights=np.resize(item_weights, codes.shape[0]),
+        voter_weights=np.resize(voter_weights, codes.shape[1]),
+    )
+    found = study(record, draw="fresh" if record.tally.weights is None else "pool", ties=ties)
+
+    def check(part):
+        for name in {"accuracy", "value", "gain"} & part.keys():
+            if part.get("low") is not None and not (name == "gain" and "gain_low" in part):
+                assert part["low"] - 1e-12 <= part[name] <= part["high"] + 1e-12
+
+        return part
+
+    json.loads(as_json(found), object_hook=check)
+    assert found.spread is not None or found.notes
+
+
+def test_too_little_data_is_said():
+    lone = study(np.where(np.eye(20), 0, ABSENT))
+    assert lone.selection is lone.diversity is lone.spread is None
+    assert "two different voters" in lone.notes[0]
+    assert len(lone.table) == 20
+
+    pair = study(np.tile([[0, 1], [0, 0]], (5, 1)))
+    assert pair.selection.advice == "either"
+    assert pair.selection.committee is pair.spread is None
+    assert "at least 5 voters" in pair.notes[0]
+
+
+def test_unnamed_voters_are_refused():
+    with pytest.raises(VotecastError, match="named_voters"):
+        study(replace(record_of([[0, 1]]), ballots=None))
+
+
+def test_a_sample_is_noted_and_its_interval_holds_the_whole(monkeypatch):
+    rng = np.random.default_rng(5)
+    codes = answer(rng, [3, 0, 0, 0, 0], rng.normal(size=3000))
+    whole = study(codes)
+    monkeypatch.setattr(panel, "MOST_VOTES", 2000)
+    part = study(codes)
+    assert part.selection.items == 400
+    assert "sample of 400 of the 3,000" in part.notes[0]
+    assert part.selection.gain.low < whole.selection.gain.value < part.selection.gain.high
+    assert not part.selection.single.stand_ins
+    assert part.table.equals(whole.table)
+
+
+def test_incomplete_ballots_give_the_study_of_their_items():
+    rng = np.random.default_rng(6)
+    codes = answer(rng, rng.normal(size=7), rng.normal(size=90))
+    record = record_of(codes)
+    kept = record.ballots.items % 3 == 0
+    columns = {name: getattr(record.ballots, name)[kept] for name in ("items", "voters", "cells")}
+    found = study(replace(record, ballots=replace(record.ballots, **columns, complete=False)))
+    assert numbers(found) == pytest.approx(numbers(study(codes[::3])))
+    assert "sample of 30 of the 90" in found.notes[0]
+
+
+def test_a_long_table_is_listed_by_its_ends():
+    rng = np.random.default_rng(7)
+    found = study(answer(rng, rng.normal(size=1500), np.zeros(30)))
+    summary = found.to_dict()
+    assert (summary["count"], len(summary["table"]), summary["unlisted"]) == (1500, 1000, 500)
+    assert summary["table"][0]["accuracy"] == found.table["accuracy"].max()
+    assert summary["table"][-1]["accuracy"] == found.table["accuracy"].min()
+
+
+def test_names_cannot_act_on_a_terminal():
+    record = record_of(np.tile([0, 1, 1], (20, 1)), voters=["\x1b[2J" + "a" * 500, "b", "c"])
+    said = " ".join(study(record).selection.sentences())
+    assert "\x1b" not in said
+    assert len(said) < 600
