@@ -10,7 +10,7 @@ _BOX = re.compile(r"\\(?:boxed|fbox)(?![a-zA-Z])\s{0,9}")
 _BRACE = re.compile(r"\\.|[{}]")
 _UNBRACED = re.compile(r"[^\s$]{1,200}")
 
-_THOUSANDS = r"(?:,|\{,\}|,\\!|\\,|[\u2009\u202f])"
+_THOUSANDS = r"(?:,\\!|,|\{,\}|\\,|[\u2009\u202f])"
 _CURRENCY = r"(?:\\?[$€£¥])"
 _NUMBER = re.compile(
     r"\^\{?-?\d+"  # an exponent, as in cm^2, is passed over

@@ -114,7 +114,7 @@ def notation(answer: str) -> Notation:
         text = whole[1].strip()
     plain = re.sub(r"^\((\w+)\)$", r"\1", " ".join(re.sub(_TEXT, r"\1", text).split()))
     text, unit = _without_unit(text)
-    text = re.sub(r"^(?:[A-Za-z]{3,}|\\text\{ ?[A-Za-z]+ ?\}) ?=", "", text).strip()  # Area = 5
+    text = re.sub(r"^(?:[A-Za-z]{3,12}|\\text\{ ?[A-Za-z]+ ?\}) ?=", "", text).strip()  # Area = 5
     latex = _PRODUCT.sub(r"\1\2\3\\cdot ", text) if _is_formula(text) else None
     return Notation(plain.casefold(), latex, unit)
 

@@ -78,7 +78,7 @@ def gathered(
         raise VotecastError(" ".join([f"{name} holds no votes of {tool}.", *notes]))
     group_name, groups = _grouped([run for run in runs if run.votes])
     parts, all_notes = [], list(notes)
-    ways: dict[str, None] = {}
+    ways: dict[str, Extractor | None] = {}
     for label, members in groups.items():
         _check_same_questions(members)
         way = _Way(members, texts.extractor)
@@ -87,12 +87,20 @@ def gathered(
             if group_name:
                 frame = frame.with_columns(group=pl.lit(label))
             parts.append(held_part(run.name, frame, run.unit))
-        ways[way.description or source] = None
+        ways[way.description or source] = way.extractor
         all_notes += [f"{one_line(label, 80)}: {note}" if label else note for note in way.notes()]
     files = len({run.name for run in runs})
     pooled = ", pooled" if files > 1 and not group_name else ""
     description = f"Read {counted(files, 'file')} of {tool}{pooled}, with {' or '.join(ways)}."
-    return Logs(parts, description, all_notes, named_voters=False, group_name=group_name)
+    extractor = next(iter(ways.values())) if len(ways) == 1 else None
+    return Logs(
+        parts,
+        description,
+        all_notes,
+        named_voters=False,
+        group_name=group_name,
+        extractor=extractor,
+    )
 
 
 def _grouped(runs: Sequence[Run]) -> tuple[str | None, dict[str, list[Run]]]:
@@ -128,13 +136,13 @@ class _Way:
 
     def __init__(self, runs: Sequence[Run], given: Extractor | None) -> None:
         self._votes = [vote for run in runs if run.raw for vote in run.votes]
-        self._given = self._extractor = given
+        self._given = self.extractor = given
         self._marks_only = False
         self.description = ""
         if self._votes and given is None:
             self._choose(runs[0].name)
-        if self._votes and self._extractor is not None:
-            self.description = f"answers extracted by {quoted(self._extractor.spec)}"
+        if self._votes and self.extractor is not None:
+            self.description = f"answers extracted by {quoted(self.extractor.spec)}"
 
     def _choose(self, name: str) -> None:
         seen = Counter(vote.answer for vote in self._votes if isinstance(vote.answer, Candidates))
@@ -142,7 +150,7 @@ class _Way:
         preset = choose_preset(seen, (truth for some in truths.values() for truth in some))
         prose = sum(count for text, count in seen.items() if text.prose)
         if preset is not None:
-            self._extractor = Extractor(preset)
+            self.extractor = Extractor(preset)
         elif prose <= len(self._votes) / 2:
             self.description = "each whole text as the answer"
         elif any(vote.correct is not None for vote in self._votes):
@@ -158,12 +166,12 @@ class _Way:
 
     def _answer(self, vote: Vote) -> str | None:
         if isinstance(vote.answer, Candidates):
-            return vote.answer.under(self._extractor.spec if self._extractor else None)
+            return vote.answer.under(self.extractor.spec if self.extractor else None)
         return vote.answer
 
     def frame(self, run: Run) -> pl.DataFrame:
         items, _, truths, correct, rows = zip(*run.votes, strict=True)
-        shorten = self._extractor.truth if self._extractor and run.raw else short_truth
+        shorten = self.extractor.truth if self.extractor and run.raw else short_truth
         distinct = {some: place for place, some in enumerate(dict.fromkeys(truths))}
         short = [[abridged(shorten(truth) or truth) for truth in some] or None for some in distinct]
         truth = pl.Series(short, dtype=_SCHEMA["truth"]).gather([distinct[some] for some in truths])
@@ -181,13 +189,13 @@ class _Way:
             yield "No preset suits the texts, so only marks are used. --extract can find answers."
             if unmarked:
                 yield f"Left out {counted(unmarked, 'text')} without a mark."
-        if self._votes and self._extractor is not None:
+        if self._votes and self.extractor is not None:
             failed = sum(not self._answer(vote) for vote in self._votes)
             outcome = (
                 f"found no answer in {failed:,} of {counted(len(self._votes), 'text')} "
                 f"({percent(failed / len(self._votes))})"
             ) + ", which count as blanks" * bool(failed)
-            spec = quoted(self._extractor.spec)
+            spec = quoted(self.extractor.spec)
             if self._given is None:
                 yield f"Picked the preset {spec}; --extract chooses another. It {outcome}."
             elif failed:

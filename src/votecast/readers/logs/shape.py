@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 import polars as pl
 
+from votecast.readers.extract import Extractor
 from votecast.votes.parts import Part
 
 
@@ -39,6 +40,7 @@ class Logs:
     named_voters: bool | None = None
     stopped_early: bool = False
     group_name: str | None = None  # what the parts' `group` column holds, if they have one
+    extractor: Extractor | None = None  # what found the answers, for truths from a second file
 
 
 class Reader(Protocol):

@@ -1,0 +1,107 @@
+"""Large logs, and matching as mathematics
+
+Each log is 1 GB: 1,000 questions with 64 responses of about 16,000 characters. A fresh
+`votecast analyze` reads it with no options, and the figure is that process's peak resident memory.
+The `.eval` file is stored without compression, so that the file itself is 1 GB.
+
+The MATH-500 files have 80 sampled answers to each of 500 questions. Accuracy is with all votes,
+and the time is for reading and matching, with the start of the worker process.
+"""
+
+import json
+import random
+import subprocess
+import sys
+import tempfile
+import time
+import zipfile
+from pathlib import Path
+
+import votecast as vc
+from benchmarks.harness import DATA, Row, duration
+
+ITEMS, SIZE = 1000, 64
+THOUGHT = "Let x = 12, so that 3x + 4 = 40 and \\frac{x}{2} = 6. Check this answer once more.\n"
+HEADER = {"version": 2, "status": "success", "eval": {"task": "sums", "model": "scripted"}}
+
+# A child's ru_maxrss starts from its parent's, so Linux is asked for the child's own peak.
+ANALYZE = """
+import atexit, re, resource, sys
+from votecast.cli.app import main
+def peak():
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+atexit.register(lambda: print(peak(), file=sys.stderr))
+main(["analyze", sys.argv[1], "--json"])
+"""
+
+
+def responses():
+    rng = random.Random(0)
+    for item in range(ITEMS):
+        answers = [item + rng.choice([0, 0, 1, 2]) for _ in range(SIZE)]
+        yield item, [f"{THOUGHT * 192}{rng.random()} So \\boxed{{{a}}}." for a in answers]
+
+
+def samples():
+    for item, texts in responses():
+        for epoch, text in enumerate(texts, 1):
+            yield {"id": item, "epoch": epoch, "target": str(item), "output": {"completion": text}}
+
+
+def write_lm_eval(path):
+    with path.open("w") as log:
+        for item, texts in responses():
+            print(json.dumps({"doc_id": item, "target": str(item), "resps": [texts]}), file=log)
+
+
+def write_inspect_json(path):
+    with path.open("w") as log:
+        log.write(json.dumps(HEADER)[:-1] + ', "samples": [')
+        for count, sample in enumerate(samples()):
+            log.write(", " * bool(count) + json.dumps(sample))
+        log.write("]}")
+
+
+def write_inspect_eval(path):
+    with zipfile.ZipFile(path, "w") as log:
+        log.writestr("header.json", json.dumps(HEADER))
+        for sample in samples():
+            log.writestr(f"samples/{sample['id']}_epoch_{sample['epoch']}.json", json.dumps(sample))
+
+
+def memory_row(what, name, write):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, name)
+        write(path)
+        size = path.stat().st_size
+        start = time.perf_counter()
+        child = subprocess.run(
+            [sys.executable, "-c", ANALYZE, path], capture_output=True, text=True, check=True
+        )
+        seconds = time.perf_counter() - start
+    assert json.loads(child.stdout)["votes"] == ITEMS * SIZE
+    megabytes = int(child.stderr.split()[-1]) / 1e6
+    measured = f"{megabytes:.0f} MB, in {duration(seconds)}"
+    return Row(f"{what}, {size / 1e9:.2f} GB", measured, "under 600 MB", megabytes < 600)
+
+
+def math_row(name, least=None):
+    path = DATA / "llm" / name
+    as_text = vc.curve(vc.read(path))["accuracy"][-1]
+    start = time.perf_counter()
+    votes = vc.read(path, match="math")
+    seconds = time.perf_counter() - start
+    as_math = vc.curve(votes)["accuracy"][-1]
+    measured = f"{as_math:.3f} (as text {as_text:.3f}), in {duration(seconds)}"
+    target = ("", None) if least is None else (f"at least {least}", as_math >= least)
+    return Row(f"Accuracy with `--match math`, {name}", measured, *target)
+
+
+def run():
+    yield math_row("math500-gpt-oss.csv", least=0.97)
+    yield math_row("math500-phi4.csv")
+    yield memory_row("lm-evaluation-harness log", "samples.jsonl", write_lm_eval)
+    yield memory_row("Inspect `.json` log", "log.json", write_inspect_json)
+    yield memory_row("Inspect `.eval` log", "log.eval", write_inspect_eval)

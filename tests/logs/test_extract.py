@@ -1,0 +1,148 @@
+import pickle
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from votecast.base.errors import VotecastError
+from votecast.readers import extract
+from votecast.readers.extract import Extractor, guess_preset
+
+FILLER = "Let us think about it. " * 300
+
+CASES = {
+    "boxed": [
+        (r"First \boxed{1}, no: $\boxed{\frac{1}{2}}$.", r"\frac{1}{2}"),
+        (r"\boxed{\{1, 2\}}", r"\{1, 2\}"),
+        (r"\boxed {\left\{ x \right.}", r"\left\{ x \right."),
+        (r"\boxed{7} and I put it in \boxed{}", "7"),
+        (r"\boxed{7} or rather \boxed{\frac{1}{", "7"),
+        (r"so $\boxed 5$", "5"),
+        (r"\fbox{\$1,250}", "1250"),
+        (r"\boxed{1,2}", "1,2"),
+        ("The answer is 5", None),
+    ],
+    "last-number": [
+        ("3 crates hold 1,234,567.", "1234567"),
+        ("It costs $1,234.50.", "1234.50"),
+        ("a loss of -$5", "-5"),
+        ("x = −7", "-7"),
+        ("pages 3-5", "5"),
+        ("1,2,3", "3"),
+        ("12,34", "34"),
+        ("1,2345", "2345"),
+        ("about .5", ".5"),
+        ("I am done.5 it is", "5"),
+        ("so 3/4 of it", "3/4"),
+        (r"\boxed{-\frac{3}{4}}", "-3/4"),
+        (r"10{,}000 or 10,\!001", "10001"),
+        ("25 cm^2", "25"),
+        ("6.02e23 atoms", "6.02e23"),
+        ("答案是18。", "18"),
+        ("1,234,567 " + FILLER, "1234567"),
+        ("9" * 500, "9" * 500),
+        ("none", None),
+    ],
+    "choice": [
+        ("B", "B"),
+        (" (c). ", "C"),
+        ("The answer is (B), not (C).", "B"),
+        ("The answer is A. No, the answer is **D**.", "D"),
+        ("ANSWER: $C$", "C"),
+        ("**Final Answer:** E", "E"),
+        (r"\boxed{\text{B}}", "B"),
+        ("The correct option is C because (A) fails", "C"),
+        ("The answer is A because it is.", "A"),
+        ("C) Paris, as A is wrong", "C"),
+        ("Answer: D\n" + FILLER, "D"),
+        ("(A) fails and (B) fails. That leaves (C).", "C"),
+        ("The answer is a dog.", None),
+        ("Answer: I think so", None),
+        ("The answer is Boston.", None),
+        ("Either (A) or (B)", None),
+        ("A) red B) green", None),
+    ],
+    r"Answer: (\w+)|= (\d+)": [("Answer: x, Answer: y", "y"), ("z = 3", "3"), ("no", None)],
+    r"(?<=is )\d+": [("it is 42", "42")],
+    r"<a>(.*?)</a>": [("<a> </a>", None)],
+}
+
+
+@pytest.mark.parametrize(
+    ("spec", "text", "answer"),
+    [(spec, *case) for spec, cases in CASES.items() for case in cases],
+    ids=lambda value: str(value)[:30],
+)
+def test_known_texts(spec, text, answer):
+    assert pickle.loads(pickle.dumps(Extractor(spec)))(text) == answer
+
+
+@given(st.integers(-(10**15), 10**15), st.integers(0, 900), st.sampled_from(["", ".", " kg."]))
+def test_a_formatted_number_comes_back_wherever_it_lies(number, padding, ending):
+    text = f"After 12 steps it is {number:,}{ending}" + " " * padding
+    assert Extractor("last-number")(text) == str(number)
+
+
+@pytest.mark.parametrize(
+    ("spec", "truth", "short"),
+    [
+        ("last-number", "5 + 13 = 18 eggs\n#### 1,018", "1018"),
+        ("boxed", "5 + 13 = 18 eggs\n#### 1,018", "1018"),
+        ("boxed", r"So we get $\boxed{x+1}$.", "x+1"),
+        ("last-number", r"2\sqrt{3}", r"2\sqrt{3}"),
+        ("choice", "(B)", "B"),
+        ("choice", "Paris", "Paris"),
+        (r"\((.)\)", "(B)", "B"),
+        (r"\d+", "1.5", "1.5"),
+    ],
+)
+def test_truths_take_the_form_of_the_answers(spec, truth, short):
+    assert Extractor(spec).truth(truth) == short
+
+
+def test_columns_keep_their_nulls_and_lists():
+    extractor = Extractor("choice")
+    assert extractor.column(pl.Series(["(a)", None, "?"])).to_list() == ["A", None, None]
+    lists = pl.Series([["(A)", "(B)"], None])
+    assert extractor.truth_column(lists).to_list() == [["A", "B"], None]
+
+
+@pytest.mark.parametrize("piece", [r"\boxed{", "1,", "1,000", "answer ", "(", " ", "*", "-$"])
+def test_a_degenerate_text_ends(piece):
+    text = piece * 30_000
+    assert Extractor("boxed")(text) is None
+    assert Extractor("choice")(text) is None
+    assert bool(Extractor("last-number")(text)) == ("1" in piece)
+
+
+def test_a_pattern_that_backtracks_without_end_is_refused(monkeypatch):
+    monkeypatch.setattr(extract, "PATTERN_SECONDS", 0.05)
+    with pytest.raises(VotecastError, match="took over"):
+        Extractor(r"(a|aa)+$")("a" * 80 + "!")
+
+
+@pytest.mark.parametrize("spec", ["boxd", "", "(unclosed", 5])
+def test_a_mistaken_spec_lists_the_presets(spec):
+    with pytest.raises(VotecastError, match="boxed, last-number, choice"):
+        Extractor(spec)
+
+
+@pytest.mark.parametrize(
+    ("texts", "truths", "preset"),
+    [
+        (["18", "17", None], ["18"], None),
+        (["cat", "The United States of America"], ["cat"], None),
+        (["A", "B"], ["A"], None),
+        ([r"\frac{1}{2}", "3"], [r"\frac{1}{2}", "3"], None),
+        (["So it must be 18.", "17"], ["Add them.\n#### 18"], "last-number"),
+        ([r"So \boxed{18}", r"\boxed{3}", "cut off at 1"], ["18"], "boxed"),
+        ([r"So \boxed{x}"], ["x+1"], "boxed"),
+        ([r"In 3 steps, \boxed{B}"], ["(B)"], "choice"),
+        (["In 3 steps the answer is (B)."], [], "choice"),
+        (["In 3 steps the answer is 7."], [], "last-number"),
+        (["In 1889 it was built in Paris."], ["Paris"], None),
+    ],
+)
+def test_the_guess_goes_by_form_in_any_order(texts, truths, preset):
+    assert guess_preset(texts, truths) == guess_preset(texts[::-1], truths[::-1]) == preset

@@ -1,0 +1,156 @@
+import json
+
+import pytest
+
+import votecast as vc
+from tests.logs import layouts
+from tests.logs.helpers import logs_of, notes, rows, write_lines
+
+LABEL = ("item", "voter", "answer", "truth")
+
+
+def test_nemo_items_match_by_line_and_the_greedy_run_is_no_sample(tmp_path):
+    last = layouts.nemo_skills(tmp_path)
+    last.with_name("output.jsonl").write_text(last.read_text())
+    last.with_name("metrics.json").write_text("{}")
+    logs = logs_of(tmp_path)
+    assert rows(logs, "item", "answer", "truth", "correct")[2:] == [
+        ("1", "4", "4", True),
+        ("2", None, "9", False),
+        ("1", "5", "4", False),
+        ("2", "9", "9", True),
+    ]
+    assert len(logs.notes) == 1
+    assert "greedy" in notes(logs)
+    assert set(rows(logs_of(tmp_path, extract="last-number"), "answer")) == {("0",)}
+
+
+def test_nemo_files_in_another_order_are_refused(tmp_path):
+    last = layouts.nemo_skills(tmp_path)
+    last.write_text("".join(reversed(last.read_text().splitlines(keepends=True))))
+    with pytest.raises(vc.VotecastError, match="a different question"):
+        logs_of(tmp_path)
+
+
+def test_joined_nemo_files_match_by_question(tmp_path):
+    files = sorted(layouts.nemo_skills(tmp_path).parent.iterdir())
+    (tmp_path / "all.jsonl").write_text("".join(file.read_text() for file in files))
+    assert rows(logs_of(tmp_path / "all.jsonl"), "item") == [("2+2",), ("3*3",)] * 3
+
+
+def test_nemo_verdicts_decide_without_a_truth(tmp_path):
+    for seed, (answer, verdict) in enumerate([("a", "Yes"), ("a", "Yes"), ("b", "No")]):
+        record = {"predicted_answer": answer, "judgement": f"Reasoning: so.\nJudgement: {verdict}"}
+        write_lines(tmp_path / f"output-rs{seed}.jsonl", [record])
+    curve = vc.curve(vc.read(tmp_path), sizes=[1, 3])
+    assert curve["accuracy"].to_list() == pytest.approx([2 / 3, 1])
+
+
+@pytest.mark.parametrize(
+    ("gold", "truths"), [((0, 1), ("4", "9")), (([0], [0, 1]), (["4"], ["4", "9"]))]
+)
+def test_lighteval_takes_the_gold_choices_and_the_text_without_reasoning(tmp_path, gold, truths):
+    assert rows(logs_of(layouts.lighteval(tmp_path, gold)), "item", "answer", "truth") == [
+        ("7", "4", truths[0]),
+        ("7", "5", truths[0]),
+        ("3", "9", truths[1]),
+        ("3", None, truths[1]),
+    ]
+
+
+def test_lighteval_models_are_groups(tmp_path):
+    for model in ("org/big", "org/small"):
+        layouts.lighteval(tmp_path, model=model)
+    assert set(rows(logs_of(tmp_path), "group")) == {("org/big",), ("org/small",)}
+
+
+def test_batch_output_of_three_endpoints_with_failures_and_a_refusal(tmp_path):
+    path = layouts.openai_batch(tmp_path)
+    (tmp_path / "copy.jsonl").write_text(path.read_text())
+    write_lines(tmp_path / "in.jsonl", [{"custom_id": "a", "method": "POST", "body": {}}])
+    expected = [("b", "9"), ("b", None), ("a", "4"), ("a", "5"), ("plain", "2"), ("new", "6")]
+    assert rows(logs_of(tmp_path), "item", "answer") == expected
+    assert "2 requests that failed" in notes(logs_of(path))
+
+
+@pytest.mark.parametrize(
+    ("ids", "items"),
+    [
+        ("q1-0 q1-1 q2-0 q2-1", "q1 q1 q2 q2"),
+        ("cat_sample_0 cat_sample_1 dog_sample_0 dog_sample_1", "cat cat dog dog"),
+        ("request-1 request-2 request-3", None),
+        ("algebra-1 algebra-2 geometry-1 geometry-2", None),
+        ("aime2025-1 aime2025-2 aime2025-3", None),
+    ],
+)
+def test_batch_ids_that_number_samples(tmp_path, ids, items):
+    path = write_lines(tmp_path / "b.jsonl", [layouts.batch_line(one, "4") for one in ids.split()])
+    assert [item for (item,) in rows(logs_of(path), "item")] == (items or ids).split()
+
+
+def test_label_studio_ground_truth_and_cancelled_annotations_are_no_votes(tmp_path):
+    logs = logs_of(layouts.label_studio(tmp_path))
+    assert rows(logs, *LABEL) == [
+        ("10", "1", "cat", "cat"),
+        ("10", "2", "dog", "cat"),
+        ("11", "1", "cat | dog", "dog"),
+        ("11", "2", "cat | dog", "dog"),
+    ]
+    assert logs.named_voters
+    assert "1 cancelled annotation" in notes(logs)
+    assert set(rows(logs_of(tmp_path, scorer="comment"), "answer")) == {("fine",)}
+    with pytest.raises(vc.VotecastError, match="one of 'pet', 'comment'"):
+        logs_of(tmp_path, scorer="area")
+
+
+def test_label_studio_csv_answers_are_what_differs_within_a_task(tmp_path):
+    logs = logs_of(layouts.label_studio_csv(tmp_path))
+    assert rows(logs, *LABEL) == [("10", "1", "cat", "cat"), ("10", "2", "cat | dog", "cat")]
+
+
+def test_label_studio_json_min_that_never_differs_asks_for_the_question(tmp_path):
+    record = {"id": 1, "text": "a", "stars": [{"rating": 4}]}
+    records = [{**record, "annotator": n, "annotation_id": n} for n in (1, 2)]
+    (tmp_path / "min.json").write_text(json.dumps(records))
+    with pytest.raises(vc.VotecastError, match="--scorer: 'text', 'stars'"):
+        logs_of(tmp_path)
+    assert rows(logs_of(tmp_path, scorer="stars"), "answer") == [("4",), ("4",)]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        (),
+        (("Answer.pet.cat", "Answer.pet.dog"), [["true", "false"], *[["false", "true"]] * 2]),
+        (
+            ("Answer.taskAnswers",),
+            [[json.dumps([{"pet": {"label": pet}}])] for pet in ("cat", "dog", "dog")],
+        ),
+    ],
+)
+def test_mturk_forms_without_rejected_work(tmp_path, form):
+    logs = logs_of(layouts.mturk(tmp_path, *form))
+    assert rows(logs, *LABEL) == [("H1", "W0", "cat", "cat"), ("H1", "W1", "dog", "cat")]
+    assert "1 rejected assignment" in notes(logs)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "item,answer\n1,a\n",
+        "",
+        "[1, 2]",
+        '{"id": 1, "predicted_answer": "4", "expected_answer": "4"}',
+        '{"id": 1, "annotations": ["cat", "dog"]}',
+        '{"custom_id": 1, "response": "4"}',
+    ],
+)
+def test_a_table_is_no_log(tmp_path, content):
+    (tmp_path / "votes.jsonl").write_text(content)
+    assert logs_of(tmp_path) is None
+
+
+def test_a_stranger_among_logs_is_named(tmp_path):
+    layouts.mturk(tmp_path)
+    (tmp_path / "mine.csv").write_text("item,answer\n1,a\n")
+    assert "mine.csv" in notes(logs_of(tmp_path))
