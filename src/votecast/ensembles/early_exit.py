@@ -1,0 +1,220 @@
+"""A forest that stops asking trees once a row's label is settled."""
+
+from functools import reduce
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.utils import check_random_state, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from votecast.base.arrays import Floats, Ints
+from votecast.base.errors import VotecastError, check_share
+from votecast.ensembles.exit_bounds import exit_plan
+from votecast.ensembles.forest_state import from_state, to_state
+from votecast.ensembles.packed_trees import PackedTrees, is_forest, pack_trees
+from votecast.ensembles.row_blocks import (
+    as_votecast_error,
+    block_keys,
+    checked_rows,
+    count_threads,
+    for_each_block,
+)
+from votecast.ensembles.tree_kernels import Forest, settle_row, settle_rows, sum_shares
+
+
+class EarlyExitForest(ClassifierMixin, BaseEstimator):
+    """A scikit-learn forest that predicts each row from as few trees as it needs.
+
+    Parameters
+    ----------
+    estimator : RandomForestClassifier, ExtraTreesClassifier or BaggingClassifier of trees
+        The forest that `fit` clones and fits; by default a `RandomForestClassifier()`.
+        For a forest that is already fitted, use `from_fitted`.
+    risk : float, default=0.0
+        For every row, the most that the chance may be, over the random order of the trees, of a
+        label other than the whole forest's. At 0 the labels are exactly scikit-learn's.
+        It can be changed after fitting.
+    n_jobs : int, default=None
+        Threads for prediction. None is one, and -1 is all cores.
+    random_state : int, RandomState or None, default=None
+        Sets the order of the trees, and seeds a forest that has no `random_state` of its own.
+
+    Attributes
+    ----------
+    classes_, n_features_in_, feature_names_in_
+        Those of the forest.
+    estimator_
+        The fitted scikit-learn forest. Prediction does not use it, and pickles leave it out.
+    tree_order_ : array of int
+        The order in which the trees are asked, as indices into `estimator_.estimators_`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> fast = EarlyExitForest(risk=0.001, random_state=0).fit(X, y)
+    >>> fast.predict(X[:2]), fast.trees_used(X[:2])
+    (array([0, 0]), array([13, 13]))
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        risk: float = 0.0,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.risk = risk
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    @classmethod
+    def from_fitted(
+        cls, forest: Any, *, risk: float = 0.0, n_jobs: int | None = None, random_state: Any = None
+    ) -> Self:
+        """Make a fitted classifier from a fitted forest, which is left as it is."""
+        _check_kind(forest)
+        if not getattr(forest, "estimators_", None):
+            raise VotecastError(
+                f"The {type(forest).__name__} is not fitted. Fit it first, or use "
+                "EarlyExitForest(forest).fit(X, y)."
+            )
+        model = cls(clone(forest), risk=risk, n_jobs=n_jobs, random_state=random_state)
+        return model._adopt(forest, model._checked_settings())
+
+    def fit(self, X: Any, y: Any, **fit_params: Any) -> Self:
+        """Fit a clone of the forest. `fit_params`, such as `sample_weight`, go to its `fit`."""
+        rng = self._checked_settings()
+        if self.estimator is None:
+            forest = RandomForestClassifier(n_jobs=self.n_jobs)
+        else:
+            _check_kind(self.estimator)
+            forest = clone(self.estimator)
+        if forest.random_state is None:
+            forest.set_params(random_state=rng.randint(2**31 - 1))
+        shape: tuple[int, ...] = getattr(y, "shape", ())
+        _check_outputs(shape[1] if len(shape) == 2 else 1)
+        with as_votecast_error():
+            forest.fit(X, y, **fit_params)
+        return self._adopt(forest, rng)
+
+    def predict(self, X: Any) -> Any:
+        """The label of each row, from as few trees as `risk` allows."""
+        return self._settle(X, labels=True)
+
+    def trees_used(self, X: Any) -> Ints:
+        """How many trees `predict` asks for each row."""
+        return self._settle(X, labels=False)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """scikit-learn's class probabilities, from all trees whatever the `risk`."""
+        trees = self._fitted_trees()
+        X = checked_rows(self, X)
+        shares = np.empty((X.shape[0], len(self.classes_)))
+
+        def work(rows: slice, forest: Forest, keys: Ints) -> None:
+            shares[rows] = _mean_shares(trees, forest, keys)
+
+        for_each_block(trees, X, work, self.n_jobs)
+        return shares
+
+    @property
+    def tree_order_(self) -> Ints:
+        self._fitted_trees()
+        return self._order.astype(np.intp)
+
+    def _settle(self, X: Any, *, labels: bool) -> Any:
+        trees = self._fitted_trees()
+        X = checked_rows(self, X)
+        risk = self.risk
+        if type(risk) is not float or not 0 <= risk < 1:  # the full check is slow beside one row
+            risk = check_share("risk", risk, one=False)
+        plan = exit_plan(len(trees.roots), len(self.classes_), risk if trees.ordinary else None)
+        if X.shape[0] == 1:
+            label, asked = settle_row(*block_keys(trees, X), self._order, *plan)
+            if label >= 0:
+                return self.classes_[label : label + 1].copy() if labels else np.array([asked])
+        result = np.empty(X.shape[0], self.classes_.dtype if labels else np.intp)
+
+        def work(rows: slice, forest: Forest, keys: Ints) -> None:
+            winners, used = settle_rows(forest, keys, self._order, *plan)
+            if labels and (tied := winners < 0).any():
+                # Rounding decides a tie, so add these rows up again as scikit-learn does.
+                winners[tied] = _mean_shares(trees, forest, keys[tied]).argmax(axis=1)
+            result[rows] = self.classes_[winners] if labels else used
+
+        for_each_block(trees, X, work, self.n_jobs)
+        return result
+
+    def _checked_settings(self) -> np.random.RandomState:
+        check_share("risk", self.risk, one=False)
+        count_threads(self.n_jobs)
+        with as_votecast_error():
+            return check_random_state(self.random_state)
+
+    def _adopt(self, forest: Any, rng: np.random.RandomState) -> Self:
+        _check_outputs(forest.estimators_[0].n_outputs_)
+        self._trees = pack_trees(forest)
+        self._order = rng.permutation(len(forest.estimators_)).astype(np.uint32)
+        self.estimator_ = forest
+        self.classes_ = forest.classes_.copy()
+        self.n_features_in_ = forest.n_features_in_
+        self.__dict__.pop("feature_names_in_", None)
+        if hasattr(forest, "feature_names_in_"):
+            self.feature_names_in_ = forest.feature_names_in_.copy()
+        return self
+
+    def _fitted_trees(self) -> PackedTrees:
+        if not hasattr(self, "_trees"):
+            check_is_fitted(self)
+        return self._trees
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_trees")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = (
+            not is_forest(self.estimator) or get_tags(self.estimator).input_tags.allow_nan
+        )
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return to_state(self.__dict__)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(from_state(state))
+
+
+def _mean_shares(trees: PackedTrees, forest: Forest, keys: Ints) -> Floats:
+    """Add and divide in scikit-learn's order, so that every bit is the same."""
+    count = len(trees.roots)
+    runs = pairwise([*trees.sum_starts.tolist(), count])
+    sums = (sum_shares(forest, keys, np.arange(*run, dtype=np.uint32)) for run in runs)
+    return reduce(np.add, sums) / count
+
+
+def _check_kind(forest: Any) -> None:
+    if not is_forest(forest):
+        kind = f"the class {forest.__name__}" if isinstance(forest, type) else type(forest).__name__
+        if (member := getattr(forest, "estimator", None)) is not None:
+            kind += f" of {type(member).__name__}"
+        raise VotecastError(
+            "EarlyExitForest needs a RandomForestClassifier, an ExtraTreesClassifier or a "
+            f"BaggingClassifier of decision trees, not {kind}. From a pipeline or a search, "
+            "take the forest itself: pipeline[-1], search.best_estimator_."
+        )
+
+
+def _check_outputs(outputs: int) -> None:
+    if outputs > 1:
+        raise VotecastError(
+            f"EarlyExitForest predicts one label a row, but this is a multi-output problem with "
+            f"{outputs} outputs. Fit one forest for each column of y."
+        )

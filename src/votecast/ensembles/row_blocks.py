@@ -1,0 +1,169 @@
+"""Checking rows as scikit-learn does, and handing them to the tree kernels block by block.
+
+Whatever takes time in proportion to the rows (casts, copies, the search for infinities) is done
+for one block at a time, on that block's thread.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import check_array, validate_data
+
+from votecast.base.arrays import Floats, Ints
+from votecast.base.errors import VotecastError
+from votecast.base.threads import cores, thread_map
+from votecast.ensembles.packed_trees import PackedTrees
+from votecast.ensembles.tree_kernels import FINITE, HAS_INFINITY, HAS_NAN, Forest, fill_keys
+
+# Takes the block's place in the batch, the kernels' `forest` and the block's keys.
+Work: TypeAlias = Callable[[slice, Forest, Ints], None]
+
+_BLOCK_ROWS = 4096  # a tree is fetched once a block, and the block should stay in the cache
+_BLOCK_BYTES = 2**23
+_FEWEST_ROWS = 128  # fewer do not repay the start of a thread
+_AS_FLOAT32 = {"dtype": np.float32, "ensure_all_finite": False}
+_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+
+
+@contextmanager
+def as_votecast_error() -> Iterator[None]:
+    """Give scikit-learn's complaints about input the type of all others, in its own words."""
+    try:
+        with np.errstate(over="ignore"):  # what overflows float32 is refused later, by its place
+            yield
+    except VotecastError:
+        raise
+    except ValueError as error:
+        raise VotecastError(str(error)) from error
+
+
+def count_threads(n_jobs: Any) -> int:
+    """As in scikit-learn, None is one thread, -1 is all cores and -2 is all but one."""
+    if n_jobs is None:
+        return 1
+    if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise VotecastError(
+            f"n_jobs must be a number of threads, -1 for all cores or None, not {n_jobs!r}."
+        )
+    jobs = int(n_jobs)
+    return jobs if jobs > 0 else max(1, cores() + 1 + jobs)
+
+
+def checked_rows(model: Any, X: Any) -> Any:
+    """`X` as an array, a CSR matrix or a dataframe with the columns that `model` was fitted on."""
+    is_numbers = type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "fiub"
+    if (
+        is_numbers
+        and X.shape[1:] == (model.n_features_in_,)
+        and len(X)
+        and not hasattr(model, "feature_names_in_")
+    ):
+        return X  # scikit-learn's own check takes longer than the prediction of a row
+    shape = getattr(X, "shape", ())
+    is_sliceable = is_numbers or _is_frame(X) or (sparse.issparse(X) and X.format == "csr")
+    with as_votecast_error():
+        if is_sliceable and len(shape) == 2 and all(shape):
+            return validate_data(model, X, reset=False, skip_check_array=True)
+        return validate_data(model, X, reset=False, accept_sparse="csr", **_AS_FLOAT32)
+
+
+def for_each_block(trees: PackedTrees, X: Any, work: Work, n_jobs: int | None) -> None:
+    """Call `work` on every block of checked rows."""
+    count, threads = X.shape[0], count_threads(n_jobs)
+    # A row needs its values, its keys (twice over, with NaN) and a sum for each class.
+    width = len(trees.columns) if sparse.issparse(X) else X.shape[1]
+    row_bytes = 4 * width + 8 * len(trees.columns) + 8 * trees.mixed.shape[1]
+    most_rows = max(1, min(_BLOCK_ROWS, _BLOCK_BYTES // row_bytes))
+    threads = max(1, min(threads, count // _FEWEST_ROWS))
+    blocks = threads * -(-count // (most_rows * threads))  # the same number for each thread
+    height = -(-count // blocks)
+
+    def run(start: int) -> None:
+        rows = slice(start, min(start + height, count))
+        work(rows, *block_keys(trees, _cut(X, rows), start))
+
+    for _ in thread_map(run, range(0, count, height), threads):
+        pass
+
+
+def _is_frame(X: Any) -> bool:
+    return hasattr(X, "columns") and (hasattr(X, "iloc") or hasattr(X, "slice"))
+
+
+def _cut(X: Any, rows: slice) -> Any:
+    if sparse.issparse(X):
+        return _cut_sparse(X, rows)
+    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+
+
+def _cut_sparse(X: Any, rows: slice) -> Any:
+    """Cut without SciPy's indexing, which trusts the indices of a matrix."""
+    ends = X.indptr[rows.start : rows.stop + 1]
+    stored = slice(ends[0], ends[-1])
+    with as_votecast_error():
+        parts = (X.data[stored], X.indices[stored], ends - ends[0])
+        return sparse.csr_array(parts, shape=(rows.stop - rows.start, X.shape[1]))
+
+
+def block_keys(trees: PackedTrees, block: Any, start: int = 0) -> tuple[Forest, Ints]:
+    """The kernels' `forest` and keys for a block of checked rows that begins at row `start`."""
+    columns = trees.columns
+    if type(block) is np.ndarray and block.dtype in _FLOATS and block.flags.carray:
+        values = block
+    elif sparse.issparse(block):
+        values = _dense_columns(block, columns, start)
+        columns = np.arange(len(columns), dtype=columns.dtype)
+    else:
+        values = _as_float32(block)
+
+    keys = np.empty((len(values), len(columns)), np.uint32)
+    found = fill_keys(values, columns, keys)
+    if found == FINITE:
+        return trees.for_kernels(nan=False), keys
+    if found == HAS_INFINITY or not trees.allows_nan:
+        rounded = _as_float32(values)
+        row, column = np.argwhere(np.isnan(rounded) if found == HAS_NAN else np.isinf(rounded))[0]
+        raise _not_finite(values[row, column], start + row, column, "these trees do")
+    keys = np.empty((len(values), 2 * len(columns)), np.uint32)
+    fill_keys(values, columns, keys)
+    return trees.for_kernels(nan=True), keys
+
+
+def _as_float32(block: Any) -> Floats:
+    with as_votecast_error():
+        if hasattr(block, "iloc") and all(
+            isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in block.dtypes
+        ):
+            block = block.to_numpy(np.float32)
+        elif not isinstance(block, np.ndarray):
+            block = check_array(block, input_name="X", **_AS_FLOAT32)
+        return np.array(block, np.float32, order="C")
+
+
+def _dense_columns(block: Any, columns: Ints, start: int) -> Floats:
+    with as_votecast_error():
+        block = sparse.csr_array(block, copy=True)
+        block.check_format(full_check=True)
+        block = check_array(block, accept_sparse="csr", input_name="X", **_AS_FLOAT32)
+        block.sum_duplicates()
+    if not np.isfinite(block.data).all():
+        first = np.argmin(np.isfinite(block.data))
+        row = start + np.searchsorted(block.indptr, first, side="right") - 1
+        raise _not_finite(block.data[first], row, block.indices[first], "sparse input does")
+    return block[:, columns].toarray(order="C")
+
+
+def _not_finite(value: Any, row: Any, column: Any, subject: str) -> VotecastError:
+    place = f"in row {row}, column {column} (counting from 0)"
+    if np.isnan(value):
+        return VotecastError(
+            f"X contains NaN {place}, and {subject} not support missing values. Fill them in."
+        )
+    return VotecastError(
+        f"X contains infinity or a value too large for float32 {place}. "
+        "Replace it with a finite value, or with NaN if it is missing."
+    )

@@ -1,0 +1,291 @@
+"""Compiled loops that send rows down packed trees (the layout is in `packed_trees`).
+
+A walker is one row in one tree. Hundreds advance side by side, so that the processor always has
+independent loads to overlap and no branch depends on a row's values. Indices in the inner loops
+are unsigned, which spares Numba's test for negative ones.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from votecast.base.arrays import Floats, Ints
+from votecast.base.kernels import kernel
+
+# Nodes, roots, typical depth, each tree's first mixed leaf, and the shares of the mixed leaves.
+Forest: TypeAlias = tuple[Any, Ints, int, Ints, Floats]
+
+# A key is an unsigned integer that sorts as its float32 does, with both zeros at ZERO_KEY.
+ZERO_KEY = 0x8000_0000
+# The key of infinity. No key exceeds it, so a walker stays where the threshold is LEAF + code.
+LEAF = ZERO_KEY + 0x7F80_0000
+FINITE, HAS_NAN, HAS_INFINITY = range(3)
+
+_WALKERS = 512  # their state, their rows and the top of their trees share the first cache
+_FEWEST_TREES = 4  # a row that is in the cache goes down at least so many trees
+_NODES_PER_ROW = 256  # fetching so many nodes costs about what one row's cache misses do
+_TREES_AHEAD = 16  # a lone row goes down so many trees at once
+
+Index: Any = np.uint64
+# Counting references to arrays would take two thirds of the time. Without it, a function can
+# neither make an array nor return one.
+_inner = kernel(_nrt=False)
+_inlined = kernel(inline="always")
+
+
+@_inner
+def fill_keys(values: Floats, columns: Ints, keys: Ints) -> int:
+    """Write the keys of `columns`, and say whether any value at all is NaN or infinite.
+
+    Where `keys` is twice as wide as `columns`, a NaN is lowest in the first half and highest in
+    the second. A node then sends it either way by the half that it reads.
+    """
+    width = len(columns)
+    found = FINITE
+    for row in range(len(values)):
+        finite = True
+        for column in range(values.shape[1]):
+            finite &= bool(abs(np.float32(values[row, column])) < np.inf)
+        for place in range(width):
+            bits = np.float32(values[row, columns[place]]).view(np.int32)
+            keys[row, place] = ZERO_KEY + (bits if bits >= 0 else -(bits & 0x7FFF_FFFF))
+        for place in range(keys.shape[1] - width):
+            missing = np.isnan(values[row, columns[place]])
+            keys[row, width + place] = LEAF if missing else keys[row, place]
+            keys[row, place] = 0 if missing else keys[row, place]
+        if not finite:
+            found = HAS_NAN
+            for column in range(values.shape[1]):
+                if np.isinf(np.float32(values[row, column])):
+                    return HAS_INFINITY
+    return found
+
+
+@kernel()
+def sum_shares(forest: Forest, keys: Ints, trees: Ints) -> Floats:
+    """Rows x classes: the class shares of `trees`, added in that order."""
+    sums = np.zeros((len(keys), forest[4].shape[1]))
+    _add_trees(forest, keys, trees, _count_to(len(keys)), sums, _new_state())
+    return sums
+
+
+@kernel()
+def settle_rows(
+    forest: Forest, keys: Ints, order: Ints, checkpoints: Ints, leads: Floats
+) -> tuple[Ints, Ints]:
+    """Ask trees in `order` until, at a checkpoint, a row's leader is `leads` ahead of the rest.
+
+    Return each row's class, or -1 if it never had such a lead, and the number of trees asked.
+    """
+    count = len(keys)
+    rows, due, state = _count_to(count), _count_to(count), _new_state()
+    sums = np.zeros((count, forest[4].shape[1]))
+    labels, used = np.full(count, -1), np.full(count, len(order))
+    shortfalls = np.zeros(count)
+    asked = 0
+    for stage in range(len(checkpoints)):
+        _add_trees(forest, keys, order[asked : checkpoints[stage]], rows[:count], sums, state)
+        asked = checkpoints[stage]
+        count = _drop_settled(
+            rows[:count], sums, asked, leads[stage], shortfalls, due, labels, used
+        )
+        if count == 0:
+            break
+    return labels, used
+
+
+@kernel()
+def settle_row(
+    forest: Forest, keys: Ints, order: Ints, checkpoints: Ints, leads: Floats
+) -> tuple[int, int]:
+    """`settle_rows` for a lone row.
+
+    One row waits for memory at every step, so it walks trees ahead of the checkpoints, and they
+    share the wait.
+    """
+    sums = np.zeros((1, forest[4].shape[1]))
+    return _settle_row(forest, keys, order, checkpoints, leads, _count_to(1), sums, _new_state())
+
+
+@kernel()
+def write_codes(forest: Forest, keys: Ints, out: Ints) -> None:
+    """Write to `out[row, tree]` the code of the leaf that the row reaches."""
+    trees, rows, state = _count_to(len(forest[1])), _count_to(len(keys)), _new_state()
+    together = 16  # a cache line of the output
+    for first_tree in range(0, len(trees), together):
+        some_trees = trees[first_tree : first_tree + together]
+        _fetch(forest, some_trees, len(rows), state)
+        for first_row in range(0, len(rows), _WALKERS // together):
+            some_rows = rows[first_row : first_row + _WALKERS // together]
+            _walk(forest, keys, some_trees, some_rows, state)
+            for place in range(len(some_rows)):
+                for line in range(len(some_trees)):
+                    leaf = state[0, line * len(some_rows) + place]
+                    out[some_rows[place], some_trees[line]] = leaf - LEAF
+
+
+@_inlined
+def _count_to(count: int) -> Ints:
+    numbers = np.empty(count, np.uint32)
+    for number in range(count):
+        numbers[number] = number
+    return numbers
+
+
+@_inlined
+def _new_state() -> Ints:
+    # The padding keeps the four lines from falling on the same sets of the cache.
+    return np.empty((4, _WALKERS + 48), np.uint32)
+
+
+@_inner
+def _walk(forest: Forest, keys: Ints, trees: Ints, rows: Ints, state: Ints) -> None:
+    """Leave in `state[0]` the threshold of each row's leaf in each tree, tree after tree."""
+    nodes, roots, depth = forest[:3]
+    flat_keys = keys.reshape(keys.size)
+    leaves, at, starts, slots = state[0], state[1], state[2], state[3]
+    count = Index(0)
+    for tree in trees:
+        root = roots[tree]
+        for place in range(len(rows)):
+            walker = count + Index(place)
+            at[walker], starts[walker], slots[walker] = root, rows[place] * keys.shape[1], walker
+        count += Index(len(rows))
+
+    double_steps = (depth + 1) // 2
+    while count:
+        for _ in range(double_steps):
+            for walker in range(count):
+                here, start = Index(at[walker]), Index(starts[walker])
+                for _ in range(2):
+                    node = nodes[here]
+                    right = flat_keys[start + Index(node.column)] > node.threshold
+                    here += Index(node.jump) + Index(right)
+                at[walker] = here
+        # Copy every walker, but keep only those still on their way: this needs no branch.
+        kept = Index(0)
+        for walker in range(count):
+            here, slot = at[walker], slots[walker]
+            node = nodes[here]
+            going = Index(node.jump != 0)
+            leaves[slot] = node.threshold
+            at[kept], starts[kept], slots[kept] = here, starts[walker], slot
+            kept += going
+        count, double_steps = kept, 2
+
+
+@_inner
+def _fetch(forest: Forest, trees: Ints, rows: int, state: Ints) -> None:
+    """Read trees from end to end, which fills the cache far faster than the walkers' misses do."""
+    nodes, roots = forest[:2]
+    seen = 0
+    for tree in trees:
+        end = roots[tree + 1] if tree + 1 < len(roots) else len(nodes)
+        if end - roots[tree] < rows * _NODES_PER_ROW:
+            for here in range(roots[tree], end, 8):
+                seen += nodes[Index(here)].jump
+    state[0, -1] = seen  # or the compiler drops the reads
+
+
+@_inner
+def _add_trees(
+    forest: Forest, keys: Ints, trees: Ints, rows: Ints, sums: Floats, state: Ints
+) -> None:
+    """Add the class shares of the leaves that `rows` reach, in the order of `trees`."""
+    first_mixed, mixed = forest[3:]
+    together = max(_FEWEST_TREES, _WALKERS // len(rows))
+    for first_tree in range(0, len(trees), together):
+        some_trees = trees[first_tree : first_tree + together]
+        _fetch(forest, some_trees, len(rows), state)
+        height = _WALKERS // len(some_trees)
+        for first_row in range(0, len(rows), height):
+            some_rows = rows[first_row : first_row + height]
+            _walk(forest, keys, some_trees, some_rows, state)
+            slot = Index(0)
+            for tree in some_trees:
+                for row in some_rows:
+                    _add_leaf(sums, row, state[0, slot], mixed, first_mixed[tree])
+                    slot += Index(1)
+
+
+@_inlined
+def _add_leaf(sums: Floats, row: int, threshold: int, mixed: Floats, first_mixed: int) -> None:
+    code, classes = Index(threshold) - Index(LEAF), Index(sums.shape[1])
+    if code < classes:
+        sums[row, code] += 1.0
+    else:
+        for label in range(classes):
+            sums[row, label] += mixed[Index(first_mixed) + code - classes, label]
+
+
+@_inner
+def _drop_settled(
+    rows: Ints,
+    sums: Floats,
+    asked: int,
+    needed: float,
+    shortfalls: Floats,
+    due: Ints,
+    labels: Ints,
+    used: Ints,
+) -> int:
+    """Label the rows that have the `needed` lead. Move the others to the front and count them.
+
+    A row's shortfall is the trees asked less its lead, at its last check. It never shrinks, so a
+    row that is far from the mark can skip the next checks.
+    """
+    checks = Index(0)
+    for row in rows:
+        due[checks] = row
+        checks += Index(asked - shortfalls[row] >= needed)
+    for row in due[:checks]:
+        leader, lead = _leader(sums, row)
+        shortfalls[row] = asked - lead
+        if lead >= needed:
+            labels[row], used[row] = leader, asked
+    kept = 0
+    for row in rows:
+        rows[Index(kept)] = row
+        kept += labels[row] < 0
+    return kept
+
+
+@_inner
+def _settle_row(
+    forest: Forest,
+    keys: Ints,
+    order: Ints,
+    checkpoints: Ints,
+    leads: Floats,
+    rows: Ints,
+    sums: Floats,
+    state: Ints,
+) -> tuple[int, int]:
+    first_mixed, mixed = forest[3:]
+    asked = stage = 0
+    while asked < len(order):
+        ahead = min(max(_TREES_AHEAD, checkpoints[stage] - asked), _WALKERS)
+        trees = order[asked : asked + ahead]
+        _walk(forest, keys, trees, rows, state)
+        for slot, tree in enumerate(trees):
+            _add_leaf(sums, 0, state[0, slot], mixed, first_mixed[tree])
+            asked += 1
+            if asked == checkpoints[stage]:
+                leader, lead = _leader(sums, 0)
+                if lead >= leads[stage]:
+                    return leader, asked
+                stage += 1
+    return -1, asked
+
+
+@_inlined
+def _leader(sums: Floats, row: int) -> tuple[int, float]:
+    """The class with the largest sum, and its lead over the next."""
+    leader, best, second = 0, -np.inf, -np.inf
+    for label in range(sums.shape[1]):
+        share = sums[row, label]
+        lesser = share if share < best else best
+        leader = label if share > best else leader
+        second = lesser if lesser > second else second
+        best = share if share > best else best
+    return leader, best - second
