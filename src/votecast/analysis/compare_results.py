@@ -115,9 +115,10 @@ class Comparison:
         if not leaders:
             last = rows.row(-1, named=True)
             return (
-                f"{no} difference between {a} and {b} is beyond noise at {_everywhere(rows, 'any')}. "
-                f"That does not make them equal: at {_where(rows.tail(1))}, {a} may be from "
-                f"{-100 * last['low']:.1f} points behind to {100 * last['high']:.1f} ahead."
+                f"{no} difference between {a} and {b} is beyond noise at "
+                f"{_everywhere(rows, 'any')}. That does not make them equal: at "
+                f"{_where(rows.tail(1))}, {a} may be from {abs(100 * last['low']):.1f} points "
+                f"behind to {100 * last['high']:.1f} ahead."
             )
         if len(leaders) == 2:
             first, second = (f"{self._name(side)} at {_where(rows, side)}" for side in leaders)

@@ -7,6 +7,7 @@ That gain is added to the accuracy with all recorded votes, so it starts on the 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 
 from votecast.analysis.forecast_patterns import Patterns, patterns_of
 from votecast.analysis.forecast_rivals import BARS, bar_chances
@@ -17,9 +18,11 @@ from votecast.base.arrays import Bools, Floats
 from votecast.votes.tally import Tally
 
 _Z = 1.959963984540054
-# The model's own error, as a standard deviation for each unit of an item's variance of winning.
-_MISFIT = 0.2
-_GAIN_ERROR = 0.12  # and as a part of the gain that it forecasts
+# The model's own error, as standard deviations. One part is the items' variance of winning times
+# (_MISFIT + 1 / votes), since few votes hide more of how items differ. The other is a
+# share of the forecast gain.
+_MISFIT = 0.15
+_GAIN_ERROR = 0.15
 _ABOVE_BAR = (BARS[:, None] < SHARES).astype(np.float64)  # bars x bins
 _ENDLESS = 1e15  # an infinite size, kept finite for the arithmetic
 
@@ -38,8 +41,8 @@ def forecast(tally: Tally, weights: Floats | None, sizes: Floats, *, ties: str) 
     sizes = np.minimum(np.asarray(sizes, dtype=np.float64), _ENDLESS)
     start, low, high = map(float, mean_interval(item_limits(tally, ties), weights))
     patterns = patterns_of(tally, weights)
-    if (patterns.right + patterns.wrong).max() < 2:
-        # Until two answers meet on an item, nothing shows whether errors repeat.
+    if patterns.sizes.max() < 2:
+        # Until two votes meet on an item, nothing shows whether errors repeat.
         return Forecast(np.full(len(sizes), start), np.zeros(len(sizes)), np.ones(len(sizes)))
 
     cohorts, doubt = _fit(tally, patterns, ties)
@@ -51,8 +54,10 @@ def forecast(tally: Tally, weights: Floats | None, sizes: Floats, *, ties: str) 
         caught_up = np.clip(start + sum(each.gain(sizes) for each in cohorts), 0, 1)
 
     unseen = sum(each.unsettled * (1 - each.size / sizes) for each in cohorts)
-    margin = _Z * doubt * unseen / max(sum(each.unsettled for each in cohorts), 1e-300)
-    margin = np.hypot(margin, _Z * _GAIN_ERROR * (caught_up - start))
+    unseen /= max(sum(each.unsettled for each in cohorts), 1e-300)
+    misfit = sum(each.misfit(sizes) for each in cohorts)
+    gain_error = _GAIN_ERROR * (caught_up - start)
+    margin = _Z * np.sqrt((doubt * unseen) ** 2 + misfit**2 + gain_error**2)
     least, most = np.minimum(accuracy, caught_up), np.maximum(accuracy, caught_up)
     below = np.hypot(least - _moved(low, start, least), margin)
     above = np.hypot(_moved(high, start, most) - most, margin)
@@ -81,26 +86,38 @@ class _Cohort:
 
     def gain(self, sizes: Floats) -> Floats:
         """The model's curve, less the recorded score. Their gap at `size` fades as 1 / size."""
-        gap = self.recorded - self._modelled(self.size)
-        modelled = np.array([self._modelled(size) for size in sizes])
-        return modelled + gap * self.size / sizes - self.recorded
+        modelled = self._interpolated(np.append(sizes, self.size))
+        gap = self.recorded - modelled[-1]
+        return modelled[:-1] + gap * self.size / sizes - self.recorded
+
+    def misfit(self, sizes: Floats) -> Floats:
+        return (_MISFIT + 1 / self.size) * self.unsettled * (1 - np.sqrt(self.size / sizes))
+
+    def _interpolated(self, sizes: Floats) -> Floats:
+        """Above 64, between fixed sizes about 5% apart that are odd or even as the size is."""
+        step = 2 ** np.maximum(np.floor(np.log2(sizes)) - 4, 1)
+        past = (sizes - sizes % 2) % step
+        nodes, places = np.unique([sizes - past, sizes - past + step], return_inverse=True)
+        before, after = np.array([self._modelled(node) for node in nodes])[places.reshape(2, -1)]
+        return before + (after - before) * past / step
 
     def _modelled(self, size: float) -> float:
         """The chance of leading the strongest rival, by the normal approximation."""
         drift, either = self.right - self.rival, self.right + self.rival
         # A tie takes half a step of the lead. Where no vote goes elsewhere the lead moves by twos:
         # an odd size cannot tie, and an even size is no better than the odd size before it.
-        tie = (1 + (1 - 2 * either) ** int(size)) / 2
+        tie = (
+            1 + np.abs(1 - 2 * either) ** size * (np.sign(1 - 2 * either) if size % 2 else 1)
+        ) / 2
         if self.ties == "wrong":
             z = (size * drift - tie) / np.sqrt(size * (either - drift**2))
         else:
             z = drift * np.sqrt((size + 0.3 - tie) / (either - drift**2))
-        normal = (1 + np.tanh(z * (0.7978846 + 0.0356774 * z * z))) / 2  # to 0.0002
-        return float(self.mass @ normal) * (1 - (1 - self.answer_rate) ** size)
+        return float(self.mass @ ndtr(z)) * (1 - (1 - self.answer_rate) ** size)
 
 
 def _fit(tally: Tally, patterns: Patterns, ties: str) -> tuple[list[_Cohort], float]:
-    """The cohorts, and the standard deviation of what endless votes would gain."""
+    """The cohorts, and the model's own standard deviation of what endless votes would gain."""
     bars = bar_chances(tally, patterns)
     winning = bars @ _ABOVE_BAR
     mass, silent = _answering_mass(patterns)
@@ -110,14 +127,13 @@ def _fit(tally: Tally, patterns: Patterns, ties: str) -> tuple[list[_Cohort], fl
     wins = np.clip((shares * winning).sum(axis=1), 0, 1)
     unsettled = mass * wins * (1 - wins)
     variance = chances @ (variances + (means - chances @ means) ** 2)
-    variance += (_MISFIT * (unsettled.sum() + silent)) ** 2 + unsettled.sum() / patterns.items
+    variance += (_MISFIT * silent) ** 2 + unsettled.sum() / patterns.items
     recorded = patterns.mass * patterns.wins(ties)
 
     def cohort(members: Bools) -> _Cohort:
         sizes, own = patterns.sizes[members], patterns.mass[members]
         answers = (patterns.right + patterns.wrong)[members]
-        rate = max(own @ (answers / sizes) / max(mass[members].sum(), 1e-300), 1e-6)
-        rate = min(rate, 1.0)
+        rate = float(np.clip(own @ (answers / sizes) / max(mass[members].sum(), 1e-300), 1e-6, 1))
         joint = (bars[members].T * mass[members]) @ shares[members]
         bar, share = np.nonzero(joint > 1e-10)
         return _Cohort(

@@ -58,7 +58,7 @@ def _counts(tally: Tally) -> dict[str, Ints]:
     rivals = np.diff(tally.starts) - (tally.right_counts > 0)
     first = np.cumsum(rivals) - rivals
     columns = {
-        "size": tally.sizes,
+        "size": np.maximum(tally.sizes, 1),  # no vote counts as one blank
         "right": tally.right_counts,
         "wrong": tally.sizes - tally.blanks - tally.right_counts,
         "rivals": rivals,

@@ -8,6 +8,7 @@ all answers is above m / (1 + m). That is the bar: 1/2 with two answers, and low
 import math
 
 import numpy as np
+from scipy.special import gammaln
 
 from votecast.analysis.forecast_patterns import Patterns
 from votecast.analysis.forecast_shares import BINS, EDGES
@@ -63,12 +64,7 @@ def _urn_chances(tally: Tally, patterns: Patterns) -> Floats:
 def _log_rising(starts: Floats, lengths: Ints) -> Floats:
     """For each start s, the sum over `lengths` n of log(s (s + 1) ... (s + n - 1))."""
     distinct, repeats = np.unique(lengths, return_counts=True)
-    sums = {
-        start: repeats @ np.array([math.lgamma(end) for end in (start + distinct).tolist()])
-        - len(lengths) * math.lgamma(start)
-        for start in set(starts)
-    }
-    return np.array([sums[start] for start in starts])
+    return (gammaln(starts[:, None] + distinct) - gammaln(starts[:, None])) @ repeats
 
 
 def _strongest_rival(

@@ -69,7 +69,8 @@ def _fit(likelihood: Floats, items: Floats, basis: Floats) -> Spread:
     def evaluate(coefficients: Floats) -> tuple[float, Floats]:
         density = _relative(basis @ coefficients)
         density /= density.sum()
-        return items @ np.log(likelihood @ density) - coefficients @ coefficients / 2, density
+        height = items @ np.log(likelihood @ density) - coefficients @ coefficients / 2
+        return float(height), density
 
     coefficients = np.zeros(basis.shape[1])
     height, density = evaluate(coefficients)

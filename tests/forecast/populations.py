@@ -1,0 +1,60 @@
+"""Populations whose true curve is known, and pilots drawn from them."""
+
+import numpy as np
+import polars as pl
+
+from votecast.votes.tally import Tally
+
+
+def tally_of(counts):
+    """`counts` is items x (blank, right, rival, rival, ...)."""
+    counts = np.asarray(counts, np.int64)
+    order = np.argsort(-counts[:, 1:], axis=1, kind="stable")
+    ranked = np.take_along_axis(counts[:, 1:], order, axis=1)
+    held = ranked > 0
+    return Tally(
+        starts=np.append(0, np.cumsum(held.sum(axis=1))),
+        counts=ranked[held],
+        right=(order == 0)[held],
+        labels=order[held],
+        spellings=pl.Series([str(label) for label in range(ranked.shape[1])]),
+        blanks=counts[:, 0].copy(),
+    )
+
+
+def two_answers(right, blank=0.0):
+    return np.column_stack([blank + 0 * right, (1 - blank) * right, (1 - blank) * (1 - right)])
+
+
+def _options(rng, items):
+    return np.column_stack([np.zeros(items), rng.dirichlet([1.2, 0.5, 0.5, 0.5], items)])
+
+
+def _open(rng, items):
+    right = rng.beta(0.6, 0.7, (items, 1))
+    return np.hstack([0 * right, right, (1 - right) * rng.dirichlet(np.full(24, 0.1), items)])
+
+
+# Each gives items x (blank, right, rival, ...) chances.
+POPULATIONS = {
+    "two answers": lambda rng, items: two_answers(rng.beta(1.5, 0.8, items)),
+    "four options": _options,
+    "open answers": _open,
+    "half blank": lambda rng, items: two_answers(rng.beta(2, 1, items), 0.5),
+    "equal items": lambda rng, items: two_answers(np.full(items, 0.6)),
+    "voting harms": lambda rng, items: two_answers(rng.choice([0.95, 0.3], items)),
+}
+
+
+def simulated_accuracy(population, size, ties="split", items=40_000):
+    """The accuracy of `size` votes on new items, by drawing them."""
+    rng = np.random.default_rng(size)
+    counts = rng.multinomial(size, population(rng, items))[:, 1:]
+    leads = (counts == counts.max(axis=1, keepdims=True)) & (counts > 0)
+    leaders = np.maximum(leads.sum(axis=1), 1)
+    return np.mean(leads[:, 0] / leaders if ties == "split" else leads[:, 0] & (leaders == 1))
+
+
+def pilot(population, items, votes, seed=0):
+    rng = np.random.default_rng(seed)
+    return tally_of(rng.multinomial(votes, population(rng, items)))

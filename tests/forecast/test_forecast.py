@@ -1,0 +1,136 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import betabinom
+
+import votecast as vc
+from tests.forecast.populations import (
+    POPULATIONS,
+    pilot,
+    simulated_accuracy,
+    tally_of,
+    two_answers,
+)
+from votecast.analysis.forecast import forecast
+from votecast.analysis.intervals import mean_interval
+from votecast.analysis.plurality import item_limits
+
+
+def ahead(tally, sizes, weights=None, ties="split"):
+    """Rows of accuracy, low and high."""
+    found = forecast(tally, weights, np.array(sizes, float), ties=ties)
+    return np.array([found.accuracy, found.low, found.high])
+
+
+@pytest.mark.parametrize("ties", ["split", "wrong"])
+@pytest.mark.parametrize("name", POPULATIONS)
+def test_a_large_pilot_predicts_simulated_votes(name, ties):
+    sizes = [9, 10, 16, 33, 64, 1000]
+    accuracy, low, high = ahead(pilot(POPULATIONS[name], 20_000, 8), sizes, ties=ties)
+    simulated = np.array([simulated_accuracy(POPULATIONS[name], size, ties) for size in sizes])
+    assert accuracy == pytest.approx(simulated, abs=0.025)
+    assert (low - 0.005 <= simulated).all() and (simulated <= high + 0.005).all()
+
+
+@pytest.mark.parametrize("name", ["two answers", "four options", "open answers", "half blank"])
+def test_the_interval_covers_simulated_new_items(name):
+    simulated = np.array([simulated_accuracy(POPULATIONS[name], size) for size in (64, 10**6)])
+    bands = [ahead(pilot(POPULATIONS[name], 100, 4, seed), [64, np.inf]) for seed in range(30)]
+    _, low, high = np.stack(bands, axis=1)
+    assert ((low <= simulated) & (simulated <= high)).mean() >= 0.9
+    assert (high - low).mean() < 0.4
+
+
+def test_it_beats_resampling_on_recorded_votes(shared):
+    from benchmarks.forecast import backtest, recorded_sets
+
+    results = [backtest(counts, 4, pilots=8) for counts in recorded_sets("llm")]
+    error, resampled, _, coverage, width = np.mean(results, axis=0)
+    assert error < 0.75 * resampled  # looser than the benchmark, which draws five times the pilots
+    assert coverage >= 0.9 and width <= 2
+
+
+@pytest.mark.parametrize("name", POPULATIONS)
+def test_it_starts_on_the_exact_curve(name):
+    tally = pilot(POPULATIONS[name], 200, 41)
+    exact = mean_interval(item_limits(tally))
+    assert ahead(tally, [42])[:, 0] == pytest.approx(exact, abs=0.006)
+
+
+def test_a_few_long_items_make_no_jump_and_hide_no_gain():
+    population = POPULATIONS["open answers"]
+    tally = pilot(population, 3000, np.where(np.arange(3000) < 3, 60, 4))
+    accuracy, _, high = ahead(tally, [61, 200])
+    one_more = simulated_accuracy(population, 5) - simulated_accuracy(population, 4)
+    assert accuracy[0] == pytest.approx(item_limits(tally).mean() + one_more, abs=0.012)
+    assert high[0] > simulated_accuracy(population, 61)
+    assert accuracy[1] == pytest.approx(simulated_accuracy(population, 200), abs=0.03)
+
+
+def test_wrong_ties_cost_only_even_sizes_with_two_answers():
+    tally = pilot(POPULATIONS["two answers"], 5000, 7)
+    split, wrong = (ahead(tally, [8, 9, 100, 101], ties=ties)[0] for ties in ("split", "wrong"))
+    tied = [betabinom.pmf(size / 2, size, 1.5, 0.8) for size in (8, 9, 100, 101)]
+    assert split - wrong == pytest.approx(np.array(tied) / 2, abs=0.005)
+
+
+def test_doubt_fades_as_votes_grow():
+    added = []
+    for votes in (2, 8, 64, 10_000):
+        tally = pilot(POPULATIONS["four options"], 500, votes)
+        _, low, high = mean_interval(item_limits(tally))
+        added.append(np.ptp(ahead(tally, [np.inf])[1:]) / (high - low))
+    assert added == sorted(added, reverse=True)
+    assert added[0] > 2 and added[-1] < 1.02
+
+
+def test_one_vote_an_item_rules_nothing_out():
+    assert ahead(tally_of([[0, 1, 0]] * 3 + [[0, 0, 1]]), [64]).ravel().tolist() == [0.75, 0, 1]
+
+
+def test_a_lone_second_vote_leaves_the_interval_very_wide():
+    tally = pilot(POPULATIONS["equal items"], 500, np.where(np.arange(500) < 1, 2, 1))
+    _, low, high = ahead(tally, [np.inf]).ravel()
+    assert low < 0.4 and high > 0.95
+
+
+@pytest.mark.parametrize(("counts", "value"), [([0, 8, 0], 1), ([0, 0, 8], 0), ([8, 0, 0], 0)])
+def test_unanimous_items_stay_as_they_are(counts, value):
+    accuracy, low, high = ahead(tally_of([counts] * 200), [np.inf]).ravel()
+    assert accuracy == pytest.approx(value, abs=0.002)
+    assert 0.01 < high - low < 0.04
+
+
+def test_weights_mix_beta_binomial_laws_and_zero_is_absence():
+    rng = np.random.default_rng(0)
+    easy, hard = (rng.multinomial(6, two_answers(rng.beta(a, 2, 2000))) for a in (4, 1))
+    both = tally_of(np.vstack([easy, hard]))
+    mixed = np.average(betabinom.sf(32, 65, [4, 1], 2), weights=[3, 1])
+    assert ahead(both, [65], np.repeat([3.0, 1], 2000))[0] == pytest.approx(mixed, abs=0.04)
+    alone = ahead(tally_of(easy), [64])
+    assert ahead(both, [64], np.repeat([1.0, 0], 2000)) == pytest.approx(alone, abs=0.002)
+
+
+def test_neither_item_order_nor_other_sizes_matter():
+    rng = np.random.default_rng(0)
+    counts = rng.multinomial(rng.integers(5, 40, 4000), POPULATIONS["open answers"](rng, 4000))
+    together = ahead(tally_of(counts), [41, 777, np.inf])
+    assert ahead(tally_of(counts[::-1]), [777])[:, 0] == pytest.approx(together[:, 1], abs=1e-9)
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.lists(st.sampled_from([0, 0, 1, 2, 5, 3000]), min_size=7, max_size=7), min_size=1),
+    st.sampled_from([1, 1000]),
+    st.sampled_from(["split", "wrong"]),
+)
+def test_any_counts_give_ordered_shares(counts, copies, ties):
+    tally = tally_of(counts * copies)
+    accuracy, low, high = ahead(tally, [tally.sizes.max() + 1, 1e12, np.inf], ties=ties)
+    assert ((low >= 0) & (low <= accuracy) & (accuracy <= high) & (high <= 1)).all()
+
+
+def test_the_curve_marks_forecasts():
+    votes = vc.Votes([["1", "1", "2"], ["3", None, "1"]] * 20, ["1"] * 40)
+    assert vc.curve(votes, sizes=[3, 64])["kind"].to_list() == ["exact", "forecast"]
