@@ -47,9 +47,6 @@ def figure_5() -> Exhibit:
     sizes = np.arange(1, 1002, 2)
     accuracy = _ITEMS.accuracy(sizes)
     best, peak, limit = int(sizes[accuracy.argmax()]), float(accuracy.max()), _ITEMS.limit
-    axes.fill_between(
-        sizes, limit, np.maximum(accuracy, limit), color=BLUE, alpha=0.09, linewidth=0
-    )
     axes.axhline(limit, color=GREY, linestyle="--", linewidth=1)
     axes.plot(sizes, accuracy, color=BLUE)
     axes.plot(

@@ -52,7 +52,6 @@ def figure_3(table: Table) -> Exhibit:
     )
     left.set(title="Mean accuracy, with one standard deviation", ylabel="accuracy")
     right.set(title="Variance", ylabel="variance")
-    right.ticklabel_format(axis="y", scilimits=(0, 0), useMathText=True)
     for axes in (left, right):
         size_axis(axes, [1, 3, 11, 31, 101])
         axes.legend(loc="upper right")
