@@ -31,13 +31,20 @@ _LETTER = (
     r"(?:[B-HJ]|A(?! (?!because|since|as |is |which)[a-z])|I(?! [a-z])|[a-j](?=[).\]}*]|\s*$))"
     r"(?![\w'\u2019]|\.\w)"
 )
-_STATED_CHOICE = re.compile(
-    r"(?:(?i:answer|correct (?:choice|option))(?:\*\*)?(?i: is| would be| must be)?"
-    rf"(?i::? (?:option|choice))?(?![a-zA-Z])|\\boxed){_DRESS}({_LETTER})"
-)
+_LINK = r"(?:\*\*)?(?i: is| would be| must be)?(?i::? (?:option|choice))?(?![a-zA-Z])"
+# A pattern for each cue, because one that starts with fixed letters is searched for far faster.
+_STATED_CHOICES = [
+    re.compile(f"{cue}{_DRESS}({_LETTER})")
+    for cue in (
+        f"nswer{_LINK}",
+        f"NSWER{_LINK}",
+        f"orrect (?i:choice|option){_LINK}",
+        r"\\boxed",
+    )
+]
 ONLY_A_CHOICE = re.compile(rf"{_DRESS}([A-Ja-j])[\s*_$)\]}}.\\]{{0,16}}")
 _OPENING_CHOICE = re.compile(r"[\s*(]{0,9}([A-J])(?:[).:*]{1,4}\s|\n)")
-_MARKED_CHOICE = re.compile(r"(?<!\w)\(([A-J])\)|\*\*([A-J])[.)]?\*\*")
+_MARKED_CHOICE = re.compile(r"\((?<!\w\()([A-J])\)|\*\*([A-J])[.)]?\*\*")
 _PROSE = re.compile(r"[^\W\d]{2}[,:.]? \S{1,30} \S{1,30} |[Aa]nswer|####|\\boxed")
 
 
@@ -113,19 +120,10 @@ def _lists_options(text: str, opening: re.Match[str]) -> bool:
 def stated_choice(text: str) -> str | None:
     if only := ONLY_A_CHOICE.fullmatch(text):
         return only[1].upper()
-    # Plain searches for the few cue words are far quicker than the pattern on a long text.
-    cues = ("nswer", "NSWER", "orrect ", "\\boxed")
-    end = len(text)
-    while end > 0:
-        start = max(0, end - _TAIL)
-        window = text[start : end + 100]
-        if any(cue in window for cue in cues):
-            stated = [
-                found[1] for found in _STATED_CHOICE.finditer(window) if found.start() < end - start
-            ]
-            if stated:
-                return stated[-1].upper()
-        end = start
+    for start in (len(text) - _TAIL, 0) if len(text) > _TAIL else (0,):
+        stated = [found for cue in _STATED_CHOICES for found in cue.finditer(text, start)]
+        if stated:
+            return max(stated, key=re.Match.start)[1].upper()
     return None
 
 
