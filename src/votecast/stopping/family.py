@@ -1,9 +1,9 @@
 """The nested family of rules from which a calibration picks one.
 
-Each is the best rule for one price of a vote, counted in changed answers, under a fixed prior: half
-of all items always get one answer, and on the others votes fall on the leader, the runner-up or
-neither with Jeffreys' Dirichlet(1/2, 1/2, 1/2) chances. The prior only orders the states. What a
-rule really changes is measured on the pilot.
+Each is the best rule for one price of a vote, counted in changed answers, under a fixed prior: a
+quarter of all items always get one answer, and on the others votes fall on the leader, the
+runner-up or neither with Jeffreys' Dirichlet(1/2, 1/2, 1/2) chances. The prior only orders the
+states. What a rule really changes is measured on the pilot.
 
 A family is a table `levels[size, top, second]`: rules 0 to that level - 1 stop there. Rule 0 is the
 boldest. The last stops only where the answer is sure to be among the full budget's leaders.
@@ -19,6 +19,7 @@ from votecast.base.kernels import kernel
 
 RULES = 255
 LARGEST_BUDGET = 512  # the table grows with its cube
+_ALWAYS_UNANIMOUS = 0.25
 _PRICES = np.geomspace(0.5, 1e-7, RULES - 1)
 
 
@@ -53,7 +54,8 @@ def boundary(levels: Ints, rule: int) -> tuple[tuple[int, ...], ...]:
 def _unanimous_chances(budget: int) -> Floats:
     """After each number of equal votes, the chance that the item always gets that answer."""
     # A Jeffreys item gives n votes to one of its two answers with chance 2 / (2n + 1).
-    return 1 / (1 + 2 / (2 * np.arange(budget + 1) + 1))
+    by_chance = (1 - _ALWAYS_UNANIMOUS) * 2 / (2 * np.arange(budget + 1) + 1)
+    return _ALWAYS_UNANIMOUS / (_ALWAYS_UNANIMOUS + by_chance)
 
 
 @kernel()

@@ -13,6 +13,8 @@ from votecast.base.progress import progress
 from votecast.stopping.family import RULES
 from votecast.votes.tally import Tally
 
+_LARGEST_URN = 100_000
+
 
 class Profile(NamedTuple):
     """All of an item that a replay depends on."""
@@ -48,12 +50,12 @@ def replay(profiles: Sequence[Profile], levels: Ints, orders: int, seed: int = 0
     by_size = np.zeros((len(distinct), len(levels) - 1))
     with progress("Replaying", len(distinct)) as advance:
         for profile, row in distinct.items():
-            urn = np.array([*profile.counts, profile.blanks], np.int64)
+            counts = np.array([*profile.counts, profile.blanks], np.int64)
             # Answers with equal counts are alike, so they share the credit of the right one.
-            credit = (urn[:-1] == profile.right) / max(profile.counts.count(profile.right), 1)
-            times = orders if np.count_nonzero(urn) > 1 else 1
-            start = zlib.crc32(urn.astype("<i8").tobytes(), seed)
-            _replay(urn, credit, levels, times, start, by_rule[row], by_size[row])
+            credit = (counts[:-1] == profile.right) / max(profile.counts.count(profile.right), 1)
+            times = orders if np.count_nonzero(counts) > 1 else 1
+            start = zlib.crc32(counts.astype("<i8").tobytes(), seed)
+            _replay(_urn(counts, start), credit, levels, times, start, by_rule[row], by_size[row])
             by_rule[row] = by_rule[row].cumsum(axis=1) / times
             by_size[row] /= times
             advance(1)
@@ -62,23 +64,28 @@ def replay(profiles: Sequence[Profile], levels: Ints, orders: int, seed: int = 0
     return Replay(size, changed, right, by_size[rows])
 
 
+def _urn(counts: Ints, seed: int) -> Ints:
+    """The answer of each vote. Of an item with very many, a sample does as well."""
+    if counts.sum() > _LARGEST_URN:
+        counts = np.random.default_rng(seed).multinomial(_LARGEST_URN, counts / counts.sum())
+    return np.repeat(np.arange(len(counts), dtype=np.int64), counts)
+
+
 @kernel()
 def _replay(
     urn: Ints, credit: Floats, levels: Ints, orders: int, seed: int, steps: Floats, fixed: Floats
 ) -> None:
     """Add each order's outcome to `steps`, as differences from one rule to the next."""
     np.random.seed(seed)  # noqa: NPY002 (Numba's own generator, not the user's)
-    budget, blank, total = len(fixed), len(urn) - 1, urn.sum()
-    order = np.zeros(budget, np.int64)
-    final, seen = np.zeros(len(urn), np.int64), np.zeros(len(urn), np.int64)
+    budget, blank = len(fixed), len(credit)
+    order = urn[:budget]  # a view: the front of the urn is shuffled in place
+    final, seen = np.zeros(blank + 1, np.int64), np.zeros(blank + 1, np.int64)
     for _ in range(orders):
         best = 0
         for drawn in range(budget):
-            ticket, answer = int(np.random.random() * (total - drawn)), 0  # noqa: NPY002
-            while ticket >= urn[answer] - final[answer]:
-                ticket -= urn[answer] - final[answer]
-                answer += 1
-            order[drawn] = answer
+            place = drawn + int(np.random.random() * (len(urn) - drawn))  # noqa: NPY002
+            answer = urn[place]
+            urn[place], urn[drawn] = urn[drawn], answer
             final[answer] += 1
             if answer != blank:
                 best = max(best, final[answer])

@@ -5,7 +5,9 @@ for that rule. It then passes on the pilot plus the real next item too, and as t
 of the pilot's, its expected loss is within the promise.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import permutations, product
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from votecast.base.arrays import Floats, Ints
 from votecast.stopping.replay import Profile, replay
 
 _ORDERS = 4000
+_ROUNDS = 2
 
 
 @dataclass(frozen=True)
@@ -47,27 +50,49 @@ def falling(changed: Floats) -> Floats:
 
 
 def worst_changed(levels: Ints, recorded: int) -> Floats:
-    """The most that each rule changes any item with `recorded` votes, sought among near-ties."""
-    budget = len(levels) - 1
-    near_ties = _near_ties(recorded, budget)
-    worst = falling(replay(near_ties, levels, _ORDERS).changed).max(axis=0)
+    """The most that each rule changes any item with `recorded` votes.
+
+    The search starts from near-ties, and then moves single votes of the worst items found.
+    """
+    profiles = _near_ties(recorded, len(levels) - 1)
+    changed = replay(profiles, levels, _ORDERS).changed
+    for _ in range(_ROUNDS):
+        worst_items = {profiles[row] for row in changed.argmax(axis=0)}
+        untried = sorted({near for item in worst_items for near in _moves(item)} - set(profiles))
+        profiles += untried
+        changed = np.vstack([changed, replay(untried, levels, _ORDERS).changed])
+    worst = falling(changed).max(axis=0)
     # Short of the last rule, no change in so many orders does not show that there is none.
     worst[:-1] += 1 / _ORDERS
     return worst
 
 
 def _near_ties(recorded: int, budget: int) -> list[Profile]:
-    """Few or many answers that are level, or one vote from it, among few or many blanks."""
-    most = max(2, min(recorded, 2 * budget))
-    profiles = [Profile((1,), recorded - 1)]
-    for answers in np.unique(np.geomspace(2, most, 12).round().astype(int)).tolist():
-        for share in (1.0, 0.6, 0.3, 0.15):
-            for lead in (0, 1):
-                each = int(share * (recorded - lead)) // answers
-                if each:
-                    counts = (each + lead, *[each] * (answers - 1))
-                    left = recorded - sum(counts)
-                    profiles.append(Profile(counts, left))
-                    if 0 < left <= each:
-                        profiles.append(Profile((*counts, left), 0))
-    return profiles
+    """Two close answers, one among strays, or many that are level; with few or many blanks."""
+    most = max(2, min(recorded - 1, 2 * budget))
+    profiles = {Profile((1,), recorded - 1)}
+    for top in _spread(2, (recorded + 1) // 2, 30):
+        profiles.add(Profile((top, top - 1), recorded - 2 * top + 1))
+    for top in _spread(2, recorded // 2, 6):
+        singles = min(recorded - top, most)
+        profiles.add(Profile((top, *[1] * singles), recorded - top - singles))
+    for answers in _spread(2, most, 10):
+        for share, lead in product((1.0, 0.5, 0.2), (0, 1)):
+            if each := int(share * (recorded - lead)) // answers:
+                counts = (each + lead, *[each] * (answers - 1))
+                profiles.add(Profile(counts, recorded - sum(counts)))
+    return sorted(profiles)
+
+
+def _spread(first: int, last: int, count: int) -> set[int]:
+    return {round(n) for n in np.geomspace(first, last, count).tolist()} if first <= last else set()
+
+
+def _moves(item: Profile) -> Iterator[Profile]:
+    """Move one vote among the first two answers, the last, a new one and the blanks."""
+    urn = [*item.counts, 0, item.blanks]
+    places = {0, 1, max(len(urn) - 3, 0), len(urn) - 2, len(urn) - 1}
+    for source, target in permutations(places, 2):
+        if urn[source]:
+            moved = [n - (place == source) + (place == target) for place, n in enumerate(urn)]
+            yield Profile(tuple(sorted(filter(None, moved[:-1]), reverse=True)), moved[-1])

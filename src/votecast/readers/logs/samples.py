@@ -100,7 +100,9 @@ def read(paths: Sequence[Path], options: Options) -> Logs:
     files = [SampleFile(path) for path in paths]
     settings = [file.settings() for file in files]
     models = sorted({str(each.get("model")) for each in settings})
-    notes: list[str] = []
+    notes = []
+    if len({json.dumps(each, sort_keys=True) for each in settings}) > len(models):
+        notes.append("Files of one model were sampled with different settings, and are pooled.")
     parts = []
     for file, own in zip(files, settings, strict=True):
         votes = _votes(file, own, options.extract, notes)

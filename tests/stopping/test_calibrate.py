@@ -1,0 +1,163 @@
+import json
+from collections import Counter
+from dataclasses import replace
+from itertools import permutations, product
+
+import numpy as np
+import polars as pl
+import pytest
+
+import votecast as vc
+from votecast.stopping.family import RULES, boundary, family
+from votecast.stopping.replay import Profile, replay
+from votecast.stopping.risk_control import RiskControl, worst_changed
+
+
+def mixed_answers(items, size, seed=0):
+    """Most items are easy; the rest are split three ways. Answer 0 is the likeliest."""
+    rng = np.random.default_rng(seed)
+    hard = rng.choice(3, (items, size), p=[0.45, 0.35, 0.2])
+    return np.where(rng.random((items, 1)) < 0.3, hard, rng.random((items, size)) < 0.03)
+
+
+def outcome(order, rule, truth):
+    decision, full = vc.vote(iter(order).__next__, rule), Counter(filter(None, order))
+    changed = full[decision.answer] < max(full.values(), default=0)
+    return decision.size, changed, decision.answer == truth
+
+
+def test_replay_agrees_with_live_votes_over_all_orders():
+    some_rule = vc.calibrate(vc.Votes(mixed_answers(5, 6)), budget=6)
+    urn = ["a", "a", "a", "b", "b", "c", "", ""]
+    orders = Counter(permutations(urn, 6))
+    replayed = replay([Profile((3, 2, 1), 2, right=2)], family(6), 100_000)
+    for index in (0, 30, 45, 60, RULES - 1):
+        rule = replace(some_rule, boundary=boundary(family(6), index))
+        results = [outcome(order, rule, "b") for order in orders]
+        exact = np.average(results, axis=0, weights=list(orders.values()))
+        found = [each[0, index] for each in (replayed.size, replayed.changed, replayed.right)]
+        assert found == pytest.approx(exact, rel=0.005, abs=0.005)
+    assert replayed.changed[0, -1] == replayed.fixed_changed[0, -1] == 0
+
+
+def partitions(total, largest):
+    yield ()
+    for first in range(1, min(total, largest) + 1):
+        yield from ((first, *rest) for rest in partitions(total - first, first))
+
+
+@pytest.mark.parametrize(("budget", "recorded"), [(12, 12), (9, 9), (8, 13), (16, 16)])
+def test_the_worst_item_is_as_bad_as_any_by_exhaustive_search(budget, recorded):
+    every = [Profile(counts, recorded - sum(counts)) for counts in partitions(recorded, recorded)]
+    worst = replay(every, family(budget), 4000).changed.max(axis=0)
+    assert (worst_changed(family(budget), recorded) >= 0.97 * worst).all()
+
+
+@pytest.mark.parametrize("items", [5, 15, 30])
+def test_the_promise_holds_over_simulated_pilots_where_a_plain_fit_breaks_it(items):
+    # Rare near-ties are what a pilot misses.
+    kinds, shares = [Profile((20,), 0), Profile((11, 9), 0), Profile((5, 4, 4, 4, 3), 0)], 0.02
+    chances, levels = [1 - 2 * shares, shares, shares], family(20)
+    seen, true = replay(kinds, levels, 4000).changed, replay(kinds, levels, 50_000, seed=1).changed
+    risks, worst = chances @ true, worst_changed(levels, 20)
+    ours, plain = [], []
+    for pilot in np.random.default_rng(0).choice(3, (600, items), p=chances):
+        ours.append(risks[RiskControl(seen[pilot], worst, np.ones(items), 0.01).rule()])
+        plain.append(risks[np.argmax(seen[pilot].mean(axis=0) <= 0.01)])
+    assert np.mean(ours) <= 0.01 < np.mean(plain)
+
+
+def test_leaving_each_item_out_is_the_same_as_fitting_without_it():
+    rng = np.random.default_rng(0)
+    changed = rng.random((30, 1)) * np.linspace(0.2, 0, 50)
+    control = RiskControl(changed, np.linspace(0.5, 0, 50), np.ones(30), 0.03)
+    refitted = [
+        replace(control, changed=np.delete(changed, item, axis=0), weights=np.ones(29)).rule()
+        for item in range(30)
+    ]
+    assert control.rules_without_each().tolist() == refitted
+    assert len(set(refitted)) > 1
+
+
+def test_what_is_reported_is_what_new_items_get():
+    rule = vc.calibrate(vc.Votes(mixed_answers(400, 20), [0] * 400), budget=20, max_changed=0.02)
+    new = mixed_answers(6000, 20, seed=1).astype(str).tolist()
+    found = np.mean([outcome(order, rule, "0") for order in new], axis=0)
+    measured = rule.measured
+    for value, estimate in zip(
+        found, (measured.size, measured.changed, measured.accuracy), strict=True
+    ):
+        assert estimate.low <= value <= estimate.high
+    assert 0.01 < measured.changed.mean <= 0.02
+    assert measured.size.mean < 8
+
+
+def test_a_share_of_zero_changes_nothing_by_enumeration():
+    rule = vc.calibrate(vc.Votes([["a"] * 7] * 500), budget=7, max_changed=0)
+    assert not any(outcome(order, rule, "a")[1] for order in product(["a", "b", ""], repeat=7))
+    assert rule.measured.size.mean == 4
+
+
+def test_the_rule_depends_on_neither_order_nor_truth():
+    answers = mixed_answers(60, 12)
+    rule = vc.calibrate(vc.Votes(answers, [0] * 60), budget=12)
+    shuffled = np.random.default_rng(1).permuted(answers[::-1], axis=1)
+    for other in (vc.Votes(2 - shuffled), vc.Votes(shuffled, [1, None] * 30)):
+        again = vc.calibrate(other, budget=12)
+        assert again == rule
+        assert again.measured.size.mean == pytest.approx(rule.measured.size.mean)
+
+
+def test_heavier_hard_items_make_the_rule_safer():
+    answers = [["a"] * 12] * 200 + [list("aaaaaaabbbbb")] * 20
+    plain, weighted = (
+        vc.calibrate(vc.Votes(answers, item_weights=weights), budget=12).boundary
+        for weights in (None, [1] * 200 + [20] * 20)
+    )
+    assert plain.index(next(filter(None, plain))) < weighted.index(next(filter(None, weighted)))
+
+
+@pytest.mark.parametrize(("items", "budget"), [(1, 1), (1, 2), (2, 3), (3, 70)])
+def test_tiny_pilots_give_a_rule_that_prints_and_saves(items, budget, tmp_path):
+    votes = vc.Votes(mixed_answers(items, 70), [0] * items, match="exact", blanks=["skip"])
+    rule = vc.calibrate(votes, budget=budget)
+    rule.save(tmp_path / "rule.json")
+    loaded = vc.rules.load(tmp_path / "rule.json")
+    assert (loaded, str(loaded)) == (rule, str(rule))
+    assert (loaded.match, loaded.blanks) == ("exact", ("skip",))
+    assert 1 <= rule.measured.size.mean <= budget
+
+
+def test_an_item_with_a_vast_count_behaves_as_a_coin():
+    replayed = replay([Profile((6 * 10**11, 4 * 10**11), 0, 6 * 10**11)], family(3), 100_000)
+    assert replayed.right[0, -1] == pytest.approx(0.648, abs=0.01)
+
+
+def test_unfit_pilots_are_refused_with_the_pilot_that_is_needed():
+    votes = vc.Votes([list("aab"), list("aabbb")])
+    marks = vc.read(pl.DataFrame({"item": [1, 1, 2, 2], "correct": [True, False, True, True]}))
+    for pilot, budget, message in [
+        (votes, 5, r"1 of 2 items.*--size 5.*lower the budget to 3"),
+        (vc.Votes._of(replace(votes._record, stopped_early=True)), 3, "stopped early.*--size 3"),
+        (marks, 2, "right/wrong marks"),
+        (vc.Votes([list("ab")], voter_weights=[1, 2]), 2, "voter weights"),
+        (votes, 10**12, "at most 512"),
+        ([["a"]], 1, "must be Votes"),
+    ]:
+        with pytest.raises(vc.VotecastError, match=message):
+            vc.calibrate(pilot, budget=budget)
+
+
+def test_the_command_saves_draws_and_prints(cli, tmp_path):
+    answers = mixed_answers(40, 10)
+    pilot, output, plot = tmp_path / "pilot.csv", tmp_path / "rule.json", tmp_path / "cost.svg"
+    pl.DataFrame({"item": np.arange(400) // 10, "answer": answers.ravel()}).write_csv(pilot)
+    expected = vc.calibrate(vc.Votes(answers), budget=10, max_changed=0.05)
+    arguments = ("calibrate", pilot, "--budget", 10, "--max-changed", 0.05)
+
+    run = cli(*arguments, "--output", output, "--plot", plot)
+    assert (run.code, run.out) == (0, f"{expected}\n")
+    assert vc.rules.load(output) == expected
+    assert "unchanged answers" in plot.read_text()
+    assert json.loads(cli(*arguments, "--json").out) == json.loads(output.read_text())
+    assert "would overwrite" in cli(*arguments, "--output", pilot).err

@@ -1,0 +1,164 @@
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import votecast as vc
+from tests.stopping.scripted import completion
+from votecast.stopping.sampling.questions import read_questions
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+def test_a_killed_run_resumes_with_nothing_lost_or_bought_twice(sample, server):
+    sample.ask(4)
+    server.script = [completion(f"early {n}") for n in range(7)] + [completion("7", delay=600)] * 3
+    arguments = map(str, sample.arguments("--size", 5, "--concurrency", 3))
+    with subprocess.Popen([sys.executable, "-m", "votecast", *arguments]) as process:
+        try:
+            while len(server.requests) < 10:  # seven are answered, and three hang
+                assert process.poll() is None
+                time.sleep(0.02)
+            assert "Another run is writing" in sample("--size", 5).err
+        finally:
+            process.kill()
+    before = sample.output.read_text()
+    assert sorted(vote["text"] for vote in sample.votes()) == [f"early {n}" for n in range(7)]
+
+    assert sample("--size", 5).code == 0
+    assert len(server.requests) == 10 + 13
+    assert sample.output.read_text().startswith(before)
+    assert sample.places() == [(f"q{item}", voter) for item in range(4) for voter in range(5)]
+
+
+def test_a_file_cut_anywhere_resumes_to_the_same_file(sample, server):
+    sample("--size", 2, "--concurrency", 1)
+    whole = sample.output.read_bytes()
+    header, first = whole.index(b"\n"), whole.index(b"\n", whole.index(b"\n") + 1)
+    cuts = {5: 2, header: 2, header + 1: 2, header + 9: 2, first: 1, first + 9: 1, len(whole): 0}
+    for cut, lost in cuts.items():
+        sample.output.write_bytes(whole[:cut])
+        server.requests.clear()
+        assert sample("--size", 2, "--concurrency", 1).code == 0
+        assert (sample.output.read_bytes(), len(server.requests)) == (whole, lost)
+
+
+def test_more_votes_and_more_questions_can_be_added(sample, server):
+    sample("--size", 2)
+    sample.ask(2)
+    sample("--size", 3)
+    assert len(server.requests) == len(sample.votes()) == 6
+
+
+@pytest.mark.parametrize(
+    "other",
+    [("--model", "big"), ("--temperature", 1), ("--extract", "boxed"), ("--keep-cut-off",)],
+)
+def test_other_settings_are_refused_and_the_file_is_untouched(sample, server, other):
+    sample("--size", 1)
+    with sample.output.open("a") as stream:
+        stream.write('{"item": "q0", "vo')
+    before = sample.output.read_bytes()
+    run = sample("--size", 2, *other)
+    assert (run.code, sample.output.read_bytes(), len(server.requests)) == (2, before, 1)
+    assert other[0] in run.err
+
+
+@pytest.mark.parametrize("changed", ["question", "truth"])
+def test_a_changed_question_is_refused(sample, changed):
+    sample("--size", 1)
+    sample.ask(1, **{changed: "other"})
+    assert f"the {changed} of item 'q0' has changed" in sample("--size", 2).err
+
+
+@pytest.mark.parametrize("content", ["my notes", '{"id": 1}\n{"id"', "\n"])
+def test_a_foreign_file_is_never_touched(sample, content):
+    sample.output.write_text(content)
+    assert "was not written by" in sample("--size", 1).err
+    assert sample.output.read_text() == content
+
+
+def test_a_rule_stops_early_and_its_votes_are_marked(sample, server, cli, tmp_path):
+    rule = tmp_path / "rule.json"
+    vc.rules.Beta(40).save(rule)
+    answers = ["7", "8", "7.0", "NA", *"777777"]
+    server.script = [completion(answer) for answer in answers]
+    sample("--rule", rule, "--concurrency", 1, "--max-requests", 5)
+    decided = json.loads(sample("--rule", rule, "--concurrency", 1, "--json").out)["answers"][0]
+    expected = vc.vote(iter(answers).__next__, vc.rules.Beta(40))
+    assert (decided["size"], decided["reason"]) == (expected.size, "beta")
+    assert len(server.requests) == expected.size == 8
+
+    assert "stopped early" in cli("calibrate", sample.output, "--budget", 4).err
+    assert "made with a --rule" in sample("--size", 40).err
+    vc.rules.Beta(41).save(rule)
+    assert "this run has another" in sample("--rule", rule).err
+
+
+def test_stored_samples_of_version_1_are_read():
+    path = STORED / "samples-1.jsonl"
+    votes = vc.read(path)
+    assert sorted(votes._record.ids) == ["007", "7"]
+    assert not votes._record.stopped_early
+    assert vc.curve(votes, sizes=[1])["accuracy"][0] == pytest.approx((2 / 3 + 1 / 3) / 2)
+    anew = vc.read(path, extract=r"^(\d+)")
+    assert vc.curve(anew, sizes=[1])["accuracy"][0] == pytest.approx(1 / 6)
+
+
+def test_the_reader_notes_a_torn_line_and_refuses_other_damage(tmp_path):
+    text, path = (STORED / "samples-1.jsonl").read_text(), tmp_path / "votes.jsonl"
+    path.write_text(text[:-20])
+    assert any("unfinished" in note for note in vc.read(path).notes)
+    for spoiled, message in [
+        (text.replace('"voter": 1', '"vot', 1), "line 3: this is not a vote"),
+        (text.replace('"version": 1', '"version": 2'), "Upgrade"),
+        (text.splitlines()[0], "no votes yet"),
+    ]:
+        path.write_text(spoiled)
+        with pytest.raises(vc.VotecastError, match=message):
+            vc.read(path)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b'{"id": "007", "question": "a, b?", "truth": "1.10"}\n',
+        b'[{"item": "007", "prompt": "a, b?", "answer": "1.10"}]',
+        b'\xef\xbb\xbfID,Question,Answer\r\n007,"a, b?",1.10\r\n,,\r\n',
+        "id;problem;target\n007;a, b?;1.10".encode("utf-16"),
+    ],
+)
+def test_questions_keep_their_ids_and_truths_as_text(content, tmp_path):
+    (tmp_path / "questions").write_bytes(content)
+    (question,) = read_questions(tmp_path / "questions")
+    assert (question.item, question.truth) == ("007", "1.10")
+    assert question.messages == [{"role": "user", "content": "a, b?"}]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "no questions|empty"),
+        ('{"text": "a"}', "line 1: no question"),
+        ('{"question": " "}', "line 1: the question must be"),
+        ('{"id": 1, "question": "a"}\n{"id": "1", "question": "b"}', "line 2.*used twice"),
+        ('{"id": 1, "question": "a"}\n{"id": 2, "que', "line 2: not valid JSON"),
+        ("id,question\n1,a, b?", "line 2: not valid CSV"),
+        ('["a"]', "expected an object"),
+    ],
+)
+def test_bad_questions_are_refused_with_their_place(content, message, tmp_path):
+    (tmp_path / "questions").write_text(content)
+    with pytest.raises(vc.VotecastError, match=message):
+        read_questions(tmp_path / "questions")
+
+
+def test_models_are_kept_apart_and_mixed_settings_are_noted(tmp_path):
+    first, second = STORED / "samples-1.jsonl", tmp_path / "votes.jsonl"
+    second.write_text(first.read_text().replace('"temperature": null', '"temperature": 1'))
+    assert any("different settings" in note for note in vc.read([first, second]).notes)
+    second.write_text(first.read_text().replace("scripted", "other"))
+    assert sorted(vc.read([first, second], by="model")) == ["other", "scripted"]
