@@ -10,7 +10,7 @@ import pytest
 from scipy import sparse, stats
 
 from tests.ensembles.lookup import items, pool_from
-from votecast import MonteCarloClassifier
+from votecast import MonteCarloClassifier, from_ensemble, theory
 from votecast.ensembles import member_draws
 from votecast.ensembles.row_hashes import row_hashes
 
@@ -55,6 +55,19 @@ def test_simulated_runs_have_the_enumerated_mean_and_variance(redraw, weights):
         if abs(squares.mean() - variance) < 4 * squares.std() / np.sqrt(runs)
     }
     assert fits == {redraw}
+
+
+@pytest.mark.parametrize("redraw", ["occurrence", "item", "never"])
+def test_the_theory_of_its_pool_predicts_the_enumerated_moments(redraw):
+    model = MonteCarloClassifier.from_fitted(pool_from(RIGHT), weights=WEIGHTS)
+    pool = from_ensemble(model, items(5), [1] * 5).matrix()
+    shares = np.bincount(OCCURRENCES)
+    matrix = theory.MonteCarloMatrix(RIGHT, item_weights=shares, voter_weights=WEIGHTS)
+    mean, variances = enumerated(5, WEIGHTS)
+    occurrences = {"occurrences": len(OCCURRENCES)} if redraw == "occurrence" else {}
+    assert pool.item_accuracies == pytest.approx(matrix.item_accuracies)
+    assert matrix.accuracy(5) == pytest.approx(mean)
+    assert matrix.variance(5, redraw=redraw, **occurrences) == pytest.approx(variances[redraw])
 
 
 @pytest.mark.parametrize("size", [7, 1024, 1025, 10**12])

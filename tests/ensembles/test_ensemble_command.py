@@ -7,6 +7,8 @@ import polars as pl
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
+import votecast as vc
+
 ROWS = 120
 RNG = np.random.default_rng(0)
 NOISE, SIZE = RNG.normal(size=(2, ROWS)).round(4)
@@ -17,7 +19,7 @@ HALVES = np.repeat(["first", "second"], ROWS // 2)
 
 @pytest.fixture
 def run(cli, tmp_path):
-    def run(columns, *options, truth="y", members=30):
+    def run(columns, *options, truth="y", members=20):
         pl.DataFrame(columns).write_csv(path := tmp_path / "table.csv")
         return cli("ensemble", path, "--truth", truth, "--members", members, "--json", *options)
 
@@ -132,6 +134,28 @@ def test_copied_rows_are_noted(report):
     assert (
         f"{len(table)} rows of {2 * len(table)} repeat" in report(pl.concat([table] * 2))["notes"]
     )
+
+
+def test_slips_in_spelling_and_units_are_named(report):
+    prices = [f"${abs(size):.1f}" for size in SIZE]
+    columns = {
+        "colour": ["RED", *COLOUR[1:].tolist()],
+        "price": prices,
+        "y": ["big.", *BIG[1:].tolist()],
+    }
+    notes = report(columns, members=5)["notes"]
+    assert "'RED', 'red' are taken as different" in notes
+    assert "'big', 'big.' are taken as different" in notes
+    assert "'price' is taken as text" in notes
+
+
+def test_the_votes_are_those_of_the_same_pool_in_python(report):
+    order = np.lexsort([SIZE + NOISE, BIG])  # as the command sorts the rows
+    X, y = (SIZE + NOISE)[order, np.newaxis], BIG[order]
+    pool = vc.MonteCarloClassifier(n_estimators=20, random_state=4).fit(X, y)
+    expected = vc.curve(vc.from_ensemble(pool, X, y, oob=True))["accuracy"].to_list()
+    found = report({"x": X[:, 0], "y": y}, "--learner", "tree", "--seed", 4)
+    assert [row["accuracy"] for row in found["curve"]] == pytest.approx(expected)
 
 
 def test_too_few_members_get_a_warning(report):

@@ -10,7 +10,7 @@ from votecast import MonteCarloClassifier, SphereClassifier
 
 ESTIMATORS = [
     *(
-        MonteCarloClassifier(n_estimators=5, size=4, redraw=redraw)
+        MonteCarloClassifier(n_estimators=3, size=4, redraw=redraw)
         for redraw in ("item", "never", "occurrence")
     ),
     SphereClassifier(),

@@ -14,6 +14,10 @@ from sklearn.utils.parallel import Parallel, delayed
 from votecast.base.arrays import Ints
 
 
+def member_seeds(rng: np.random.RandomState, members: int) -> Ints:
+    return rng.randint(2**32, size=members, dtype=np.int64)
+
+
 def bootstrap_rows(seed: int, rows: int) -> Ints:
     # RandomState promises the same stream in every NumPy, so a stored model keeps its samples.
     return np.random.RandomState(seed).randint(rows, size=rows)
@@ -25,10 +29,11 @@ def fit_members(
     """Yield a fitted member for each seed, in order, through joblib's current back end."""
     prefer = "threads" if isinstance(estimator, BaseDecisionTree) else None  # trees free the GIL
     parallel = Parallel(n_jobs=n_jobs, prefer=prefer, return_as="generator")
-    yield from parallel(delayed(_fit_member)(estimator, X, y, int(seed)) for seed in seeds)
+    yield from parallel(delayed(fit_member)(estimator, X, y, int(seed)) for seed in seeds)
 
 
-def _fit_member(estimator: Any, X: Any, y: NDArray[Any], seed: int) -> Any:
+def fit_member(estimator: Any, X: Any, y: NDArray[Any], seed: int) -> Any:
+    """A copy of `estimator`, fitted on the rows `bootstrap_rows(seed, len(y))`."""
     rows = bootstrap_rows(seed, len(y))
     labels = y[rows]
     member = _seeded(clone(estimator), seed)

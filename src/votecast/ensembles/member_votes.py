@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier
 
-from votecast.base.arrays import Ints
+from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError
 from votecast.base.progress import progress
 from votecast.base.text import counted
@@ -19,7 +19,7 @@ from votecast.votes.from_arrays import record_from_codes
 from votecast.votes.matching import as_text
 from votecast.votes.votes import Votes
 
-_NO_VOTE = -2
+NO_VOTE = -2
 
 
 def from_ensemble(model: Any, X: Any, y: ArrayLike | None = None, *, oob: bool = False) -> Votes:
@@ -46,19 +46,6 @@ def from_ensemble(model: Any, X: Any, y: ArrayLike | None = None, *, oob: bool =
     >>> X, y = load_iris(return_X_y=True)
     >>> votes = from_ensemble(RandomForestClassifier(200).fit(X, y), X, y, oob=True)
     """
-    return member_votes(model, X, y, oob=oob)
-
-
-def member_votes(
-    model: Any,
-    X: Any,
-    y: ArrayLike | None,
-    *,
-    oob: bool,
-    items: Sequence[str] | None = None,
-    notes: Sequence[str] = (),
-) -> Votes:
-    """`from_ensemble`, with a name for each row and the caller's own notes."""
     pool = pool_of(model, X)
     truths, labels = (None, pool.classes.tolist()) if y is None else _truths(pool, y)
     codes, remarks = _ask_members(pool, X, oob)
@@ -68,23 +55,41 @@ def member_votes(
             "Give one label for each row."
         )
     remarks += [*_model_notes(pool), *_unknown_label_notes(pool, truths, labels)]
+    names = [member.name for member in pool.members]
+    return votes_from_codes(
+        codes, labels, truths, voters=names, weights=pool.weights, notes=remarks, oob=oob
+    )
 
-    voted = np.flatnonzero((codes != _NO_VOTE).any(axis=1))
-    if len(voted) < len(codes):
-        remarks.append(
-            f"Left out: {counted(len(codes) - len(voted), 'row')} that every member was trained "
-            "on. More members would give every row out-of-bag votes."
-        )
-        items = [str(row) if items is None else items[row] for row in voted.tolist()]
-        codes, truths = codes[voted], None if truths is None else truths[voted]
+
+def votes_from_codes(
+    codes: Ints,
+    labels: Sequence[Any],
+    truths: Ints | None,
+    *,
+    voters: Sequence[str],
+    weights: Floats | None = None,
+    rows: Ints | None = None,
+    notes: Sequence[str],
+    oob: bool,
+) -> Votes:
+    """Rows x members of indices into `labels`, or NO_VOTE. `rows` numbers the items."""
+    rows = np.arange(len(codes)) if rows is None else rows
+    voted = (codes != NO_VOTE).any(axis=1)
+    if not voted.all():
+        left_out = counted(int((~voted).sum()), "row")
+        advice = "More members would give every row out-of-bag votes."
+        if not voted.any():
+            raise VotecastError(f"Every member was trained on every row. {advice}")
+        notes = [*notes, f"Left out: {left_out} that every member was trained on. {advice}"]
+        codes, rows, truths = codes[voted], rows[voted], None if truths is None else truths[voted]
     record = record_from_codes(
         codes,
         [as_text(label) or "" for label in labels],
         truths,
-        voters=[member.name for member in pool.members],
-        voter_weights=pool.weights,
-        items=items,
-        notes=(*notes, *remarks),
+        voters=voters,
+        voter_weights=weights,
+        items=[str(row) for row in rows.tolist()],
+        notes=notes,
         out_of_bag=oob,
     )
     return Votes._of(record)
@@ -116,7 +121,7 @@ def _ask_members(pool: Pool, X: Any, oob: bool) -> tuple[Ints, list[str]]:
     except ValueError as error:
         raise VotecastError(f"The model cannot predict X: {error}") from error
     if seen is not None:
-        codes[seen] = _NO_VOTE
+        codes[seen] = NO_VOTE
         return codes, list(_out_of_bag_notes(pool, verified))
     if is_training_data(pool, inputs):
         return codes, [

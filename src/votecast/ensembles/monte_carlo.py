@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError, check_choice, check_count
 from votecast.base.progress import progress
-from votecast.ensembles.bootstrap_fit import bootstrap_rows, fit_members
+from votecast.ensembles.bootstrap_fit import bootstrap_rows, fit_members, member_seeds
 from votecast.ensembles.labels import class_shares, training_shares
 from votecast.ensembles.member_draws import Draw, draws_by_row, shared_draws
 from votecast.ensembles.out_of_bag import RowMarks
@@ -163,7 +163,7 @@ class MonteCarloClassifier(ClassifierMixin, BaseEstimator):
             checked_weights(self.weights, members)
         estimator = self._base_estimator()
         _check_learner(estimator)
-        self._member_seeds = rng.randint(2**32, size=members, dtype=np.int64)
+        self._member_seeds = member_seeds(rng, members)
         fitted = []
         with progress(f"Training {members:,} members", members) as advance:
             for member in fit_members(estimator, X, y, self._member_seeds, self.n_jobs):

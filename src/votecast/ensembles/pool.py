@@ -115,12 +115,13 @@ def pool_of(model: Any, X: Any = None) -> Pool:
 
 
 def numbered(noun: str, models: Sequence[Any], *, predicts_indices: bool = False) -> list[Member]:
-    """Members named for their place, with leading zeros so that names sort as places do."""
-    digits = len(str(len(models) - 1))
-    return [
-        Member(f"{noun}-{place:0{digits}}", model, predicts_indices)
-        for place, model in enumerate(models)
-    ]
+    names = member_names(noun, len(models))
+    return [Member(*pair, predicts_indices) for pair in zip(names, models, strict=True)]
+
+
+def member_names(noun: str, count: int) -> list[str]:
+    """Numbered with leading zeros, so that names sort as places do."""
+    return [f"{noun}-{place:0{len(str(count - 1))}}" for place in range(count)]
 
 
 def checked_weights(weights: Any, members: int) -> Floats:

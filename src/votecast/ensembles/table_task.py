@@ -1,7 +1,7 @@
 """What a table gives to learn from: its usable rows and columns, and what is amiss with them."""
 
 import difflib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -10,11 +10,15 @@ import polars as pl
 
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted, quoted
+from votecast.ensembles.table_cautions import (
+    FEW_CLASSES,
+    leak_notes,
+    names,
+    text_notes,
+    truth_notes,
+)
 from votecast.ensembles.table_features import check_range, dense_ranks, looks_like_id
 from votecast.votes.matching import text_column
-
-_FEW_CLASSES = 20
-_GAP_MARKERS = ("na", "n/a", "nan", "null", "none", "?", "-")
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ def task_from_table(
         notes.append(
             f"Left out: {counted(len(unknown), 'row')} without a truth "
             f"(the first at {table.place(unknown[0])})."
-            + (f" Among numbers, {_names(markers)} counts as no truth." if markers else "")
+            + (f" Among numbers, {names(markers)} counts as no truth." if markers else "")
         )
     values, rows = values.filter(known), known.arg_true() + 1
     truths = _labels(values, table.text[truth].filter(known))
@@ -69,7 +73,12 @@ def task_from_table(
 
     candidates = [column.filter(known) for column in frame if column.name not in ignored]
     features, left_out = _usable_columns(candidates, kept)
-    notes += [*left_out, *_truth_notes(values), *_leak_notes(features, truths)]
+    notes += [
+        *left_out,
+        *text_notes([values, *candidates]),
+        *truth_notes(values),
+        *leak_notes(features, truths),
+    ]
 
     order = np.lexsort([dense_ranks(column) for column in (*features, truths)])
     return Task(features[order], truths.gather(order), rows.gather(order), tuple(notes))
@@ -82,7 +91,7 @@ def _find_column(frame: pl.DataFrame, name: str, option: str) -> str:
     if len(alike) == 1:
         return alike[0]
     close = difflib.get_close_matches(name, frame.columns, n=1)
-    hint = f"Did you mean {quoted(close[0])}?" if close else f"It has {_names(frame.columns)}."
+    hint = f"Did you mean {quoted(close[0])}?" if close else f"It has {names(frame.columns)}."
     raise VotecastError(f"{option} names {quoted(name)}, but the table has no such column. {hint}")
 
 
@@ -98,7 +107,7 @@ def _check_classes(values: pl.Series, truths: pl.Series) -> None:
         raise VotecastError(f"Column {name} has {found}. A classifier needs two classes or more.")
     mostly_distinct = classes > max(len(truths) / 2, 2)
     fractions = values.dtype.is_numeric() and (values % 1 != 0).any()
-    if values.dtype.is_numeric() and (mostly_distinct or (fractions and classes > _FEW_CLASSES)):
+    if values.dtype.is_numeric() and (mostly_distinct or (fractions and classes > FEW_CLASSES)):
         raise VotecastError(
             f"Column {name} has {classes:,} different numbers in {len(truths):,} rows, so it is "
             "a quantity and not a class. Members vote on classes: cut it into a few ranges, "
@@ -117,56 +126,14 @@ def _usable_columns(columns: list[pl.Series], keep: set[str]) -> tuple[pl.DataFr
     notes = []
     if ids:
         notes.append(
-            f"Left out as ids, with a value of their own in nearly every row: {_names(ids)}. "
+            f"Left out as ids, with a value of their own in nearly every row: {names(ids)}. "
             "To learn from one, name it with --keep."
         )
     if constant:
-        notes.append(f"Left out as the same in every row: {_names(constant)}.")
+        notes.append(f"Left out as the same in every row: {names(constant)}.")
     usable = [column for column in columns if column.name not in {*ids, *constant}]
     if not usable:
         raise VotecastError(
             " ".join(["Beside the truth, the table has no column to learn from.", *notes])
         )
     return pl.DataFrame(sorted(usable, key=lambda column: column.name.casefold())), notes
-
-
-def _truth_notes(truths: pl.Series) -> Iterator[str]:
-    classes = truths.unique().sort()
-    if truths.dtype.is_numeric():
-        if len(classes) > _FEW_CLASSES:
-            yield (
-                f"Each of the {len(classes):,} numbers in {quoted(truths.name)} is taken as a "
-                "class. If it is a quantity, note that a near miss counts as wrong."
-            )
-        return
-    folded = classes.str.to_lowercase()
-    if len(markers := classes.filter(folded.is_in(_GAP_MARKERS))):
-        yield (
-            f"Taken as a class: {_names(markers.to_list())}. "
-            "If that means an unknown truth, empty those cells."
-        )
-    if len(twins := classes.filter(folded.is_duplicated())):
-        yield f"Taken as different classes, though alike but for case: {_names(twins.to_list())}."
-
-
-def _leak_notes(features: pl.DataFrame, truths: pl.Series) -> Iterator[str]:
-    """Ways in which the table itself shows a row's truth to members that never saw the row."""
-    for column in features:
-        pairs = pl.DataFrame({"value": column, "truth": truths})
-        if column.n_unique() == truths.n_unique() == pairs.n_unique():
-            yield (
-                f"Column {quoted(column.name)} gives the truth away in every row. "
-                "If it is a copy of the truth, leave it out with --ignore."
-            )
-    repeats = features.height - features.n_unique()
-    if repeats >= features.height / 20:
-        yield (
-            f"{counted(repeats, 'row')} of {features.height:,} repeat another row's features. "
-            "If they are copies, members have seen them, and out-of-bag accuracy is too high."
-        )
-
-
-def _names(names: Sequence[str], most: int = 8) -> str:
-    shown = names if len(names) <= most else [*names[: most - 1], names[-1]]
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(quoted, shown)) + rest

@@ -3,16 +3,20 @@
 import warnings
 from typing import Any
 
-from joblib import parallel_config
+import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import BaseDecisionTree, DecisionTreeClassifier, ExtraTreeClassifier
 
+from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError, check_choice, check_count
+from votecast.base.progress import progress
 from votecast.base.text import counted, quoted
-from votecast.ensembles.member_votes import member_votes
-from votecast.ensembles.monte_carlo import MonteCarloClassifier
+from votecast.base.threads import thread_map
+from votecast.ensembles.bootstrap_fit import bootstrap_rows, fit_member, member_seeds
+from votecast.ensembles.member_votes import NO_VOTE, votes_from_codes
+from votecast.ensembles.pool import member_names
 from votecast.ensembles.sphere import SphereClassifier
 from votecast.ensembles.table_features import feature_matrix, merges_rare_values
 from votecast.ensembles.table_task import Task
@@ -28,7 +32,8 @@ LEARNERS = {
     "sphere": SphereClassifier(),
 }
 _MOST_MEMBERS = 100_000
-_MOST_PREDICTIONS = 200_000_000  # rows x members; fully grown trees then take several gigabytes
+_MOST_PREDICTIONS = 100_000_000  # rows x members; the votes then take a few gigabytes
+_FEW_ROWS = 2000
 
 
 def out_of_bag_votes(task: Task, *, learner: str, members: int, seed: int) -> Votes:
@@ -36,24 +41,50 @@ def out_of_bag_votes(task: Task, *, learner: str, members: int, seed: int) -> Vo
     check_choice("--learner", learner, LEARNERS)
     check_count("--seed", seed, least=0, most=2**32 - 1)
     _check_members(members, task.features.height)
-    estimator = _estimator(learner, task)
+    labels, y = np.unique(task.truths.to_numpy(), return_inverse=True)
+    estimator = _estimator(learner, y)
     for_trees = isinstance(estimator, BaseDecisionTree)
-    X, y = feature_matrix(task.features, for_trees=for_trees), task.truths.to_numpy().astype(str)
-    model = MonteCarloClassifier(
-        estimator, n_estimators=members, n_jobs=-1, random_state=seed, verbose=True
-    )
-    with warnings.catch_warnings(), parallel_config(backend="threading"):
-        # The first is said in our own words, the second is counted below.
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        model.fit(X, y)
+    X = feature_matrix(task.features, for_trees=for_trees)
+    codes, unsettled = _train_and_ask(estimator, X, y, members, seed)
 
     notes = list(task.notes)
     if merged := [c.name for c in task.features if merges_rare_values(c, for_trees=for_trees)]:
         notes.append(f"The rarer values of {', '.join(map(quoted, merged))} are taken as one.")
-    if unsettled := sum(map(_stopped_short, model.estimators_)):
+    if unsettled:
         notes.append(f"Training stopped before it converged in {counted(unsettled, 'member')}.")
-    return member_votes(model, X, y, oob=True, items=task.rows.cast(str).to_list(), notes=notes)
+    voters, rows = member_names("member", members), task.rows.to_numpy()
+    return votes_from_codes(
+        codes, labels.tolist(), y, voters=voters, rows=rows, notes=notes, oob=True
+    )
+
+
+def _train_and_ask(estimator: Any, X: Floats, y: Ints, members: int, seed: int) -> tuple[Ints, int]:
+    """Rows x members of votes, and how many members did not converge.
+
+    A member is dropped once it has voted, since a pool of full trees can fill the memory.
+    """
+
+    def vote(own_seed: int) -> tuple[Ints, bool]:
+        member = fit_member(estimator, X, y, own_seed)
+        unseen = np.bincount(bootstrap_rows(own_seed, len(y)), minlength=len(y)) == 0
+        votes = np.full(len(y), NO_VOTE, np.int32)
+        if unseen.any():
+            votes[unseen] = member.predict(X[unseen])
+        return votes, _stopped_short(member)
+
+    seeds = member_seeds(np.random.RandomState(seed), members).tolist()
+    codes, unsettled = np.empty((members, len(y)), np.int32), 0
+    # Small members spend their time in Python, where threads only wait for each other.
+    threads = None if isinstance(estimator, BaseDecisionTree) and len(y) > _FEW_ROWS else 1
+    with warnings.catch_warnings(), progress(f"Training {members:,} members", members) as advance:
+        # The first is said in our own words, and the second is counted.
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        for place, (votes, stopped_short) in enumerate(thread_map(vote, seeds, threads)):
+            codes[place] = votes
+            unsettled += stopped_short
+            advance(1)
+    return codes.T, unsettled
 
 
 def _check_members(members: int, rows: int) -> None:
@@ -65,16 +96,16 @@ def _check_members(members: int, rows: int) -> None:
         )
 
 
-def _estimator(learner: str, task: Task) -> Any:
+def _estimator(learner: str, y: Ints) -> Any:
     if learner != "sphere":
         return LEARNERS[learner]
-    counts = task.truths.alias("class").value_counts().sort("count", "class")
-    if counts.height != 2:
+    counts = np.bincount(y)
+    if len(counts) != 2:
         raise VotecastError(
-            f"A sphere parts two classes, and the truth has {counts.height:,}. "
+            f"A sphere parts two classes, and the truth has {len(counts):,}. "
             "Choose another --learner."
         )
-    return SphereClassifier(positive=counts["class"][0])  # the rarer class
+    return SphereClassifier(positive=int(counts.argmin()))
 
 
 def _stopped_short(member: Any) -> bool:
