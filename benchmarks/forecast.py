@@ -6,8 +6,8 @@ exact curve of all votes. The peers are resampling the pilot (`draw="pool"`) and
 through the exact curve at half the pilot and at all of it. Errors are mean absolute errors in
 points, averaged over sets; widths are ratios to Wilson's interval for the same items.
 
-The method's constants were chosen with the LLM and crowd sets in view. The forests and the
-simulated populations played no part in the point forecast's constants.
+The method's constants were chosen with the LLM and crowd sets in view, and simulated populations
+of these kinds. The four forests played no part in that choice.
 """
 
 import time

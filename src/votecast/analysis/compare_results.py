@@ -1,6 +1,5 @@
 """What a comparison found, as tables, as JSON and in plain sentences."""
 
-import textwrap
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from votecast.base.text import counted, one_line, percent, points, table
+from votecast.base.text import counted, one_line, paragraph, percent, points, table
 
 _SHOWN_ROWS = 12
 _NAME_WIDTH = 60
@@ -70,7 +69,7 @@ class Comparison:
             "items": self.items,
             "left_out": list(self.left_out),
             "verdict": self.verdict,
-            "summary": self._answer(),
+            "summary": self._answer().replace("\n", " "),
             "overtakes": self.overtakes,
             "curve": self.curve.to_dicts(),
             "equal_cost": None if self.equal_cost is None else self.equal_cost.to_dicts(),
@@ -86,7 +85,7 @@ class Comparison:
         tables = [] if self.equal_cost is None else [self._table("At equal cost", self.equal_cost)]
         tables.append(self._table("At equal size", self.curve))
         scope = _scope(self.items, dict(zip(self.names, self.left_out, strict=True)))
-        scope += " The 95% intervals are for new items, and hold for all rows of a table together."
+        scope += "\nThe 95% intervals are for new items, and hold for all rows of a table together."
         return "\n\n".join([_wrapped(self._answer()), *tables, _wrapped(scope)])
 
     @property
@@ -107,7 +106,7 @@ class Comparison:
                 f"{change['size']:,} (on new items, somewhere from {change['behind_at'] + 1:,} "
                 f"to {change['ahead_at']:,})."
             )
-        return " ".join(sentences)
+        return "\n".join(sentences)
 
     def _finding(self, rows: pl.DataFrame, no: str) -> str:
         a, b = self._name("a"), self._name("b")
@@ -116,7 +115,7 @@ class Comparison:
             last = rows.row(-1, named=True)
             return (
                 f"{no} difference between {a} and {b} is beyond noise at "
-                f"{_everywhere(rows, 'any')}. That does not make them equal: at "
+                f"{_everywhere(rows, 'any')}.\nThat does not make them equal: at "
                 f"{_where(rows.tail(1))}, {a} may be from {abs(100 * last['low']):.1f} points "
                 f"behind to {100 * last['high']:.1f} ahead."
             )
@@ -130,10 +129,10 @@ class Comparison:
         everywhere = len(clear) == len(rows)
         return (
             f"{self._name(side)} is more accurate than {b if side == 'a' else a} at "
-            f"{_everywhere(rows, 'every') if everywhere else _where(rows, side)}. At "
+            f"{_everywhere(rows, 'every') if everywhere else _where(rows, side)}.\nAt "
             f"{_where(clear.tail(1))} it leads by {abs(100 * last['difference']):.1f} points "
             f"({low:.1f} to {high:.1f})."
-            + ("" if everywhere else f" At other {rows.columns[0]}s the gap is within noise.")
+            + ("" if everywhere else f"\nAt other {rows.columns[0]}s the gap is within noise.")
         )
 
     def _table(self, title: str, rows: pl.DataFrame) -> str:
@@ -182,7 +181,7 @@ class Standings:
             "schema": 1,
             "items": self.items,
             "size": self.size,
-            "summary": self._answer(),
+            "summary": self._answer().replace("\n", " "),
             "groups": self.groups.to_dicts(),
             "pairs": [pair.to_dict() for pair in self.pairs],
             "notes": list(self.notes),
@@ -206,7 +205,7 @@ class Standings:
         if not clear:
             return (
                 f"No difference among the {len(self.groups)} groups is beyond noise at equal "
-                f"{basis}. That does not make them equal."
+                f"{basis}.\nThat does not make them equal."
             )
         names = self.groups["name"].to_list()
         best = max(names, key=lambda name: len(self._beaten(name)))
@@ -216,7 +215,7 @@ class Standings:
         if beaten := len(self._beaten(best)):
             others = "all the" if beaten == len(names) - 1 else f"{beaten} of the {len(names) - 1}"
             sentences.append(f"{one_line(best, _NAME_WIDTH)} beats {others} others.")
-        return " ".join(sentences)
+        return "\n".join(sentences)
 
     def _text(self) -> str:
         places = {name: place for place, name in enumerate(self.groups["name"], 1)}
@@ -234,8 +233,8 @@ class Standings:
         crossings = [_wrapped(each._answer()) for each in self.pairs if each.verdict == "crossing"]
         basis = "size" if self.pairs[0].equal_cost is None else "cost"
         scope = (
-            f"{_scope(self.items, dict(self.groups.select('name', 'left_out').iter_rows()))} A "
-            f"group beats another if it is ahead beyond noise at some {basis} and behind at none. "
+            f"{_scope(self.items, dict(self.groups.select('name', 'left_out').iter_rows()))}\nA "
+            f"group beats another if it is ahead beyond noise at some {basis} and behind at none.\n"
             f"The chance of any false finding, over all pairs and {basis}s, is at most 5%. The "
             "order of the rows alone may be noise."
         )
@@ -303,8 +302,8 @@ def _number(value: float) -> str:
 
 
 def _wrapped(text: str) -> str:
-    return textwrap.fill(text, 88, break_long_words=False, break_on_hyphens=False)
+    return paragraph(text.split("\n"))
 
 
 def _with_notes(text: str, notes: tuple[str, ...]) -> str:
-    return "\n".join([text, *[""][: len(notes)], *(_wrapped(f"Note: {note}") for note in notes)])
+    return f"{text}\n\n{paragraph(f'Note: {note}' for note in notes)}" if notes else text

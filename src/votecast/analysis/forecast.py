@@ -53,8 +53,8 @@ def forecast(tally: Tally, weights: Floats | None, sizes: Floats, *, ties: str) 
     if patterns.sizes.min() < tally.sizes.max():
         caught_up = np.clip(start + sum(each.gain(sizes) for each in cohorts), 0, 1)
 
-    unseen = sum(each.unsettled * (1 - each.size / sizes) for each in cohorts)
-    unseen /= max(sum(each.unsettled for each in cohorts), 1e-300)
+    unsettled = max(sum(each.unsettled for each in cohorts), 1e-300)
+    unseen = sum(each.unsettled * (1 - each.size / sizes) for each in cohorts) / unsettled
     misfit = sum(each.misfit(sizes) for each in cohorts)
     gain_error = _GAIN_ERROR * (caught_up - start)
     margin = _Z * np.sqrt((doubt * unseen) ** 2 + misfit**2 + gain_error**2)

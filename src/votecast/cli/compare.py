@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from votecast.base.errors import VotecastError
-from votecast.base.text import counted, quoted
+from votecast.base.text import counted, paragraph, quoted
 from votecast.cli.output import show, show_json, show_note
 from votecast.cli.reading import Reading, reads_votes
+from votecast.cli.reporting import Draw, Json, Sizes, Ties, parse_sizes
 
 if TYPE_CHECKING:
     from votecast.votes.votes import Votes
@@ -22,16 +23,16 @@ def _text(metavar: str, text: str) -> Any:
 def compare(
     files: Annotated[
         list[str],
-        typer.Argument(metavar="FILES...", help="A file or folder for each set, or one with --by."),
+        typer.Argument(metavar="FILE", help="A file or folder for each set, or one with --by."),
     ],
     names: Annotated[str | None, _text("A,B", "What to call the files.")] = None,
-    sizes: Annotated[str | None, _text("1,8,64", "By default, all that both sets have.")] = None,
+    sizes: Sizes = None,
     costs: Annotated[
         str | None, _text("1,4", "Each set's cost per vote, in order or as NAME=COST,NAME=COST.")
     ] = None,
-    draw: Annotated[str | None, _text("fresh|pool", "Without or with replacement.")] = None,
-    ties: Annotated[str, _text("split|wrong", "What a tie scores.")] = "split",
-    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    draw: Draw = None,
+    ties: Ties = "split",
+    as_json: Json = False,
     *,
     reading: Reading,
 ) -> None:
@@ -45,7 +46,7 @@ def compare(
     from votecast.analysis import compare as comparing
 
     grouped = "by" in reading.options
-    options: dict[str, Any] = {"sizes": _sizes(sizes), "costs": _costs(costs, grouped)}
+    options: dict[str, Any] = {"sizes": parse_sizes(sizes), "costs": _costs(costs, grouped)}
     options |= {"draw": draw, "ties": ties}
     sets = _groups(files, names, reading) if grouped else _files(files, names, reading)
     result: comparing.Comparison | comparing.Standings
@@ -54,12 +55,12 @@ def compare(
         result = comparing.compare(first, second, names=list(sets), **options)
     else:
         result = comparing.compare(sets, **options)
+    if result.notes:
+        show_note(paragraph(f"Note: {note}" for note in result.notes) + "\n")
     if as_json:
         show_json(result.to_dict())
     else:
         show(result._text())
-    for note in result.notes:
-        show_note(f"Note: {note}")
 
 
 def _groups(files: list[str], names: str | None, reading: Reading) -> "dict[str, Votes]":
@@ -93,13 +94,6 @@ def _file_names(files: list[str]) -> list[str]:
 
 def _parts(text: str) -> list[str]:
     return [part.strip() for part in text.split(",") if part.strip()]
-
-
-def _sizes(text: str | None) -> list[int] | None:
-    try:
-        return None if text is None else [int(part) for part in _parts(text)]
-    except ValueError:
-        raise VotecastError(f"--sizes takes whole numbers, as 1,8,64, not {text!r}.") from None
 
 
 def _costs(text: str | None, grouped: bool) -> list[float] | dict[str, float] | None:
