@@ -7,6 +7,8 @@ The names in ``__all__`` are the public interface. Each loads on first use, so t
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from votecast.base.version import VERSION
+
 if TYPE_CHECKING:
     from votecast import plots, rules, theory
     from votecast.analysis.aggregate import aggregate
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
     from votecast.stopping.live import Decision, avote, vote
     from votecast.votes.votes import Votes
 
-__version__ = "1.0.0"
+__version__ = VERSION
 
 __all__ = [
     "Comparison",

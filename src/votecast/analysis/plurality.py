@@ -22,7 +22,7 @@ from votecast.votes.tally import Tally
 Result = TypeVar("Result")
 
 # A band reaches this many standard deviations to each side; rounding grows as exp(reach^2 / 2).
-_BAND_REACH = 3.0
+_BAND_REACH = 2.5
 # Blocks of patterns are cut to about this many cells x votes, some hundredths of a second.
 _BLOCK_WORK = 1_500_000
 _BLOCK_PATTERNS = 4096

@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from votecast import __version__
 from votecast.base.errors import VotecastError
 from votecast.base.progress import LOGGER
+from votecast.base.version import VERSION
 from votecast.cli import analyze, calibrate, compare, ensemble, jury, paper, sample
 from votecast.cli.output import show_note
 
@@ -34,7 +34,7 @@ for command in (
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"votecast {__version__}")
+        print(f"votecast {VERSION}")
         raise typer.Exit
 
 

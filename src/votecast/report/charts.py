@@ -69,7 +69,7 @@ def _size_axis(ax: Axes, sizes: Ints) -> None:
 
 
 def _percent_axis(ax: Axes) -> None:
-    ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    ax.yaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10]))
     low, high = ax.get_ylim()
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0 if high - low > 0.06 else None))
 

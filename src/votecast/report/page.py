@@ -10,9 +10,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
-from votecast import __version__
 from votecast.analysis.leads import strongest
 from votecast.base.text import counted, one_line, percent, printable
+from votecast.base.version import VERSION
 from votecast.report import charts, sentences
 from votecast.report.findings import Findings
 from votecast.report.svg import inline_svg
@@ -55,6 +55,7 @@ def _view(findings: Findings, name: str) -> dict[str, Any]:
         "headline": sentences.headline(findings),
         "answer": sentences.answer(findings),
         "selection": selection.sentences() if selection else [],
+        "selects": bool(selection and selection.advice == "select"),
         "setting": sentences.setting(findings),
         "notes": findings.notes,
         "scores": findings.scores,
@@ -86,7 +87,7 @@ def _details(findings: Findings) -> dict[str, Any]:
 
 
 def _render(template: str, **values: Any) -> str:
-    return printable(_environment().get_template(template).render(version=__version__, **values))
+    return printable(_environment().get_template(template).render(version=VERSION, **values))
 
 
 @cache

@@ -3,9 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
+import numpy as np
 import polars as pl
 
+from votecast.base.arrays import Ints
 from votecast.base.errors import VotecastError
+from votecast.base.sorting import run_openers
+from votecast.votes.codebooks import Codebooks
 from votecast.votes.parts import Part
 
 # Joins the accepted spellings of one truth, so that a truth is always one text.
@@ -13,7 +17,6 @@ ALTERNATIVE = "\x1f"
 # The answers of votes that have only a mark. No real answer starts with a control character.
 RIGHT_MARK, WRONG_MARK = "\x02right", "\x02wrong"
 _KEYS = ("group", "item", "answer", "truth", "correct", "item_weight", "voter_weight")
-_SUMS = ("count", "voter_sum")
 _MERGE_AFTER_ROWS = 4_000_000
 _MOST_VOTES_IN_A_ROW = 10**12
 
@@ -24,40 +27,6 @@ class Runner(Protocol):
     """Applies a step to every batch of every part, here or on a cluster, in any order."""
 
     def __call__(self, step: Step, parts: Sequence[Part]) -> Iterator[pl.DataFrame]: ...
-
-
-class Codebook:
-    """Numbers texts as they are first seen."""
-
-    def __init__(self) -> None:
-        self._categories = pl.Categories.random()
-        self._kind = pl.Categorical(self._categories)
-        # Polars forgets the numbering once no column uses it.
-        self._anchor = pl.Series([""], dtype=self._kind)
-
-    def code(self, name: str) -> pl.Expr:
-        return pl.col(name).cast(self._kind).to_physical().cast(pl.Int32)
-
-    def texts(self) -> pl.Series:
-        return self._categories.to_series()
-
-
-class Codebooks:
-    """Answers and truths share a codebook, so that their codes can be compared."""
-
-    def __init__(self) -> None:
-        self.items, self.spellings, self.voters = Codebook(), Codebook(), Codebook()
-        self.groups = Codebook()
-
-    def encode(self, frame: pl.DataFrame) -> pl.DataFrame:
-        books = {
-            "item": self.items,
-            "answer": self.spellings,
-            "truth": self.spellings,
-            "voter": self.voters,
-            "group": self.groups,
-        }
-        return frame.with_columns(book.code(name) for name, book in books.items() if name in frame)
 
 
 def gather(parts: Sequence[Part], books: Codebooks, run: Runner) -> pl.DataFrame:
@@ -76,26 +45,55 @@ def gather(parts: Sequence[Part], books: Codebooks, run: Runner) -> pl.DataFrame
 
 def _merged(rows: pl.DataFrame) -> pl.DataFrame:
     # Where items come one after another little would merge, and trying costs much memory.
-    if rows["item"].rle_id()[-1] < 2 * rows["item"].n_unique():
-        return rows
-    keys = [name for name in _KEYS if name in rows]
-    return rows.group_by(keys).agg(pl.col(name).sum() for name in _SUMS if name in rows)
+    items = rows["item"].to_numpy()
+    return rows if run_openers(items).sum() < 2 * items.max() else _summed(rows)
 
 
 def condense(part: Part, batch: pl.DataFrame) -> pl.DataFrame:
     """One batch's distinct rows, with their counts and a checksum of their voters."""
     batch = in_standard_form(batch)
     _check(part, batch, _faults(batch, ["count"]))
-    keys = [name for name in _KEYS if name in batch]
-    sums = [(pl.col("count").sum() if "count" in batch else pl.len()).cast(pl.Int64).alias("count")]
     if "voter" in batch:
-        batch = batch.with_columns(voter_sum=voter_checksum(pl.col("voter")))
-        sums.append(pl.col("voter_sum").sum())
-    condensed = batch.group_by(keys).agg(sums)
-    faults = _faults(condensed, keys)
+        batch = batch.with_columns(voter_sum=voter_checksums(batch["voter"]))
+    condensed = _summed(batch)
+    faults = _faults(condensed, _KEYS)
     if any(condensed.select(fault.any()).item() for fault in faults.values()):
         _check(part, batch, faults)
     return condensed
+
+
+def _summed(rows: pl.DataFrame) -> pl.DataFrame:
+    """A `group_by` with sums, at a fraction of its cost on text."""
+    keys = rows.select(name for name in _KEYS if name in rows).rechunk()
+    twins = _twins(keys)
+    kept = np.flatnonzero(twins == np.arange(len(rows), dtype=np.int32))
+
+    def total(name: str) -> Ints:
+        sums = np.zeros(len(rows), np.int64)
+        np.add.at(sums, twins, rows[name].fill_null(0).to_numpy() if name in rows else 1)
+        return sums[kept]
+
+    sums = ["count", *(["voter_sum"] if "voter_sum" in rows else [])]
+    return keys[kept].hstack([pl.Series(name, total(name)) for name in sums])
+
+
+def _twins(keys: pl.DataFrame) -> Ints:
+    """For each row, the one that stands for it and its equals."""
+    hashes, rows = keys.hash_rows().to_numpy(), np.arange(len(keys), dtype=np.int32)
+    bits = len(keys).bit_length()
+    table, twins = np.empty(1 << bits, np.int32), rows.copy()
+    waiting, own = rows, hashes
+    # In each round a slot goes to one hash. Rows that lose it try again with other bits.
+    for shift in range(0, 64 - bits, 8):
+        slots = (own.view(np.int64) >> shift) & (len(table) - 1)
+        table[slots] = waiting
+        twins[waiting] = holders = table[slots]
+        lost = hashes[holders] != own
+        waiting, own = waiting[lost], own[lost]
+    for column in keys:  # hashes only propose: a row that differs from its twin stays apart
+        differs = column.ne_missing(column.gather(twins)).arg_true().to_numpy()
+        twins[differs] = differs
+    return twins
 
 
 def in_standard_form(batch: pl.DataFrame) -> pl.DataFrame:
@@ -109,9 +107,9 @@ def in_standard_form(batch: pl.DataFrame) -> pl.DataFrame:
     return batch
 
 
-def voter_checksum(voter: pl.Expr) -> pl.Expr:
-    """Summed over an item's votes, it tells whether the ids are 0, 1, 2, ... in any order."""
-    return (voter.hash() // 2**24).cast(pl.Int64)
+def voter_checksums(voters: pl.Series) -> Ints:
+    """Summed over an item's votes, they tell whether the ids are 0, 1, 2, ... in any order."""
+    return (voters.hash().to_numpy() >> 24).view(np.int64)
 
 
 def _faults(rows: pl.DataFrame, names: Sequence[str]) -> dict[str, pl.Expr]:
@@ -151,10 +149,10 @@ def _check(part: Part, batch: pl.DataFrame, faults: dict[str, pl.Expr]) -> None:
 
 def place_of(parts: Sequence[Part], **values: object) -> str:
     """Where the first row with these values stands. It reads the source again: for errors only."""
-    for part in parts:
+    for part in parts if values else ():
         for batch in map(in_standard_form, part.batches()):
             tests = [pl.col(name).eq_missing(values[name]) for name in values if name in batch]
             absent = set(values) - {*batch.columns, "group"}
-            if not absent and len(found := batch.filter(tests).head(1)):
+            if not absent and len(found := batch.filter(True, *tests).head(1)):
                 return part.place(found.row(0, named=True).get("row"))
     return parts[0].name

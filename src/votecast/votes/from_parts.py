@@ -12,7 +12,8 @@ from votecast.base.errors import VotecastError
 from votecast.base.text import quoted
 from votecast.votes import naming
 from votecast.votes.assemble import assemble
-from votecast.votes.condense import Codebooks, gather, in_standard_form, place_of
+from votecast.votes.codebooks import Codebooks
+from votecast.votes.condense import gather, in_standard_form, place_of
 from votecast.votes.matching import Matcher
 from votecast.votes.parts import Part
 from votecast.votes.runners import runner

@@ -12,7 +12,8 @@ from votecast.base.errors import VotecastError
 from votecast.base.sorting import order_by, run_openers
 from votecast.base.text import counted, quoted
 from votecast.votes.assemble import Assembly, Locate, one_weight_each
-from votecast.votes.condense import Codebooks, Runner, in_standard_form, voter_checksum
+from votecast.votes.codebooks import Codebooks
+from votecast.votes.condense import Runner, in_standard_form, voter_checksums
 from votecast.votes.parts import Part
 from votecast.votes.tally import Ballots, Record
 from votecast.votes.vocabulary import natural_order
@@ -30,8 +31,8 @@ def ids_count_votes(rows: pl.DataFrame, assembly: Assembly) -> bool:
     sums = np.zeros(len(sizes) + 1, np.int64)  # the last takes items that were left out
     items = assembly.item_numbers[rows["item"].to_numpy()]
     np.add.at(sums, items, rows["voter_sum"].fill_null(0).to_numpy())
-    numbers = pl.int_range(int(sizes.max()) + 1).cast(pl.String)
-    expected = pl.select(voter_checksum(numbers).cum_sum()).to_series().to_numpy()
+    numbers = pl.int_range(int(sizes.max()) + 1, eager=True).cast(pl.String)
+    expected = np.cumsum(voter_checksums(numbers))
     from_zero, from_one = expected[sizes - 1], expected[sizes] - expected[0]
     return np.array_equal(sums[:-1], from_zero) or np.array_equal(sums[:-1], from_one)
 

@@ -1,6 +1,7 @@
 """Where parts are read: in this process, or on a dask.distributed cluster."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
@@ -39,11 +40,18 @@ def runner(parts: Sequence[Part], scheduler: Any = None) -> Iterator[Runner]:
 
 
 def _run_here(step: Step, parts: Sequence[Part]) -> Iterator[pl.DataFrame]:
-    with progress("Reading votes") as advance:
+    """One batch is worked on while the next is read."""
+    with progress("Reading votes") as advance, ThreadPoolExecutor(1) as helper:
+        earlier = None
         for part in parts:
             for batch in part.batches():
-                yield step(part, batch)
+                latest = helper.submit(step, part, batch)
+                if earlier is not None:
+                    yield earlier.result()
+                earlier = latest
                 advance(len(batch))
+        if earlier is not None:
+            yield earlier.result()
 
 
 def _connect(distributed: Any, address: Any) -> Any:

@@ -8,7 +8,7 @@ from votecast.base.text import counted, percent, quoted
 from votecast.votes.tally import Record
 
 _MANY_BLANKS = 0.1
-_MOST_COMPARED = 20_000
+_MOST_COMPARED = 5_000
 _DRESSING = re.compile(
     r"\\(?:text|textbf|mathrm|mbox|boxed|left|right|circ)\b|\\[!,;: ]|^(?:the )?answer(?: is|:)"
     r"|^[a-z] ?=|(?<=\d),(?=\d{3}(?!\d))|\.$|(?<!\d)0(?=\.\d)|\^(?=\{?\\circ)|[\s$%°*_\"'`{}\\]"
@@ -52,7 +52,8 @@ def _respelled_truths(record: Record) -> list[str]:
     """Winners that count as wrong and look like the truth. This never changes a score."""
     tally = record.tally
     items = np.flatnonzero((np.diff(tally.starts) > 0) & record.truths.is_not_null().to_numpy())
-    items = items[~tally.right[tally.starts[items]]][:_MOST_COMPARED]
+    lost = items[~tally.right[tally.starts[items]]]
+    items = lost[:_MOST_COMPARED]
     winners = tally.spellings.gather(tally.labels[tally.starts[items]])
     truths = record.truths.gather(items)
     bare = {text: _bare(text) for text in {*winners, *truths}}
@@ -66,8 +67,9 @@ def _respelled_truths(record: Record) -> list[str]:
     item, winner, truth = alike[0]
     remedy = {"exact": "Try --match text.", "text": "Try --match math or --extract."}
     return [
-        f"On {counted(len(alike), 'item')} the winner counts as wrong but looks like the truth in "
-        f"another spelling, such as {quoted(winner)} for {quoted(truth)} on item "
+        f"On {'at least ' * (len(items) < len(lost))}{counted(len(alike), 'item')} the winner "
+        f"counts as wrong but looks like the truth in another spelling, such as "
+        f"{quoted(winner)} for {quoted(truth)} on item "
         f"{quoted(record.ids[item])}. {remedy.get(record.match, 'Check them.')}"
     ]
 

@@ -1,0 +1,162 @@
+import json
+from itertools import combinations
+from math import comb
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import votecast as vc
+from tests.curve.oracles import item, score
+
+ITEMS = st.lists(
+    st.lists(st.sampled_from(["a", "a", "b", "c", None]), min_size=1, max_size=7),
+    min_size=1,
+    max_size=5,
+)
+
+
+def simulated(shares, size, seed=0):
+    right = np.random.default_rng(seed).random((len(shares), size)) < np.array(shares)[:, None]
+    return vc.Votes(right.astype(int), [1] * len(shares))
+
+
+def words(report):
+    return " ".join(str(report).split())
+
+
+@given(ITEMS, st.sampled_from(["split", "wrong"]), st.booleans())
+def test_summaries_follow_their_definitions(items, ties, named):
+    report = vc.analyze(vc.Votes(items, ["a"] * len(items), named_voters=named), ties=ties)
+    found = json.loads(json.dumps(report.to_dict(), allow_nan=False))
+    curve = [row["accuracy"] for row in found["curve"]]
+    assert found["single"] == pytest.approx(np.mean([v.count("a") / len(v) for v in items]))
+    assert found["limit"]["accuracy"] == pytest.approx(
+        np.mean([float(score(votes, "a", ties)) for votes in items])
+    )
+    for name, tolerance in (("best_size", 1e-12), ("enough_size", 0.005 + 1e-12)):
+        assert found[name] == 1 + [value >= max(curve) - tolerance for value in curve].index(True)
+    for row in found["curve"]:
+        sizes = [min(row["size"], len(votes)) for votes in items]
+        misses = [
+            comb(len(votes) - votes.count("a"), size) / comb(len(votes), size)
+            for votes, size in zip(items, sizes, strict=True)
+        ]
+        assert row["pass_at_k"] == pytest.approx(1 - np.mean(misses))
+    assert str(report).startswith("One vote is right")
+
+
+@given(ITEMS)
+def test_agreement_equals_enumeration(items):
+    def agreement(votes, size):
+        leaders = [answer for answer in "abc" if score(votes, answer, "split")]
+        subsets = list(combinations(votes, min(size, len(votes))))
+        agreeing = sum(score(subset, one, "split") for subset in subsets for one in leaders)
+        return float(agreeing / len(subsets)) if leaders else 1
+
+    report = vc.analyze(vc.Votes(items))
+    for row in report.to_dict()["agreement"]["curve"]:
+        assert row["agreement"] == pytest.approx(
+            np.mean([agreement(v, row["size"]) for v in items])
+        )
+    assert report.single is report.limit is None
+    assert "accura" not in str(report)
+
+
+def test_reports_have_the_same_keys_with_and_without_truth():
+    assert vc.analyze(vc.Votes([["a"]])).to_dict().keys() == (
+        vc.analyze(vc.Votes([["a"]], ["a"])).to_dict().keys()
+    )
+
+
+def test_each_item_gets_its_rival_margin_and_verdict():
+    items = [item(15, [3, 2]), item(3, [15], 2), item(11, [9]), item(20, []), item(10, [10]), ["x"]]
+    table = vc.analyze(vc.Votes(items, ["t"] * 5 + [None])).item_table()
+    assert table["more_votes"].to_list() == [
+        *["help", "hurt", "cannot tell", "no change", "cannot tell", None]
+    ]
+    assert table["rival"].to_list() == ["w0", "w0", "w0", None, "w0", None]
+    assert table["margin"][:5].to_list() == pytest.approx([0.6, -0.6, 0.1, 1, 0])
+    assert table["right_share"][:5].to_list() == pytest.approx([0.75, 0.15, 0.55, 1, 0.5])
+
+
+def test_aggregation_shows_ties_as_ties():
+    table = vc.aggregate(vc.Votes([["B", "b", "b", "c"], ["y", "x", None], [None]]))
+    assert table.select("answer", "tied", "leaders").rows() == [
+        ("b", False, ["b"]),
+        (None, True, ["x", "y"]),
+        (None, False, []),
+    ]
+    assert table["support"].to_list() == pytest.approx([0.75, 1 / 3, 0])
+
+
+def test_aggregation_follows_voter_weights():
+    assert vc.aggregate(vc.Votes([["a", "a", "b"]], voter_weights=[1, 1, 3]))["answer"][0] == "b"
+
+
+def test_the_papers_peak_is_called_one_only_with_enough_items():
+    def report(copies):
+        items = ([item(70, [30])] * 6 + [item(40, [60])] * 4) * copies
+        return vc.analyze(vc.Votes(items, ["t"] * len(items)), draw="pool")
+
+    assert report(1).best_size == report(100).best_size == 17
+    assert "peak" not in str(report(1))
+    assert "Accuracy peaks at 17 votes" in str(report(100))
+
+
+@pytest.mark.parametrize("ties", ["split", "wrong"])
+def test_noise_on_a_flat_curve_is_seldom_a_peak(ties):
+    reports = (vc.analyze(simulated([0.5] * 300, 12, seed), ties=ties) for seed in range(20))
+    assert sum(report.to_dict()["peak"] is not None for report in reports) <= 1
+
+
+def test_a_short_pilot_is_not_called_enough():
+    assert "still rising at 5" in words(vc.analyze(simulated([0.7] * 300, 5)))
+    assert "cannot say how many" in words(vc.analyze(simulated([0.7] * 300, 2)))
+
+
+def test_forecast_rows_are_marked_and_never_best():
+    report = vc.analyze(simulated([0.7] * 300, 5), forecast=64)
+    assert report.curve["kind"].to_list() == ["exact"] * 5 + ["forecast"] * 59
+    assert report.best_size == 5
+    assert report.curve["pass_at_k"].null_count() == 59
+    assert report.limit.high >= report.curve["accuracy"][-1] > report.limit.accuracy
+
+
+@pytest.mark.parametrize(
+    ("shares", "target", "outlook"),
+    [
+        ([0.7] * 400, 0.75, "reached"),
+        ([0.7] * 400, 0.93, "forecast"),
+        ([0.98] * 200 + [0.02] * 200, 0.52, "uncertain"),
+        ([0.98] * 200 + [0.02] * 200, 0.9, "unlikely"),
+    ],
+)
+def test_a_target_gets_its_size_or_a_plain_no(shares, target, outlook):
+    found = vc.analyze(simulated(shares, 8), target=target, forecast=1024).to_dict()
+    reaching = [row["size"] for row in found["curve"] if row["accuracy"] >= target]
+    assert found["target"]["outlook"] == outlook
+    assert found["target"]["size"] == min(reaching, default=None)
+
+
+def test_a_further_point_costs_the_added_votes_over_the_gain():
+    report = vc.analyze(vc.Votes([list("11122")], ["1"]), sizes=[1, 2, 3], cost=0.5)
+    costs = report.to_dict()["costs"]
+    assert [step["cost"] for step in costs] == [0.5, 1, 1.5]
+    assert [step["cost_per_point"] for step in costs] == [None, None, pytest.approx(0.5 / 10)]
+
+
+def test_chosen_sizes_leave_the_summaries_alone():
+    votes = simulated([0.7] * 100, 21)
+    assert vc.analyze(votes, sizes=[2, 4]).enough_size == vc.analyze(votes).enough_size
+    assert vc.analyze(votes, sizes=[4, 2]).curve["size"].to_list() == [2, 4]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"target": 90}, {"cost": 0}, {"tolerance": -1}, {"forecast": 0}, {"forecast": 10**12}],
+)
+def test_bad_options_are_named(options):
+    with pytest.raises(vc.VotecastError, match=next(iter(options))):
+        vc.analyze(vc.Votes([["a"]], ["a"]), **options)

@@ -1,0 +1,102 @@
+from decimal import Decimal
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import votecast as vc
+from votecast.votes.matching import Matcher
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ("Paris", " paris\n"),
+        ("é", "e\u0301"),
+        ("STRASSE", "straße"),
+        ("５", "5"),
+        ("−3", "-3.0"),
+        ("+5.", "005"),
+        ("-0", "0.00"),
+        ("1e3", "1000"),
+        (0.5, ".50"),
+        (np.float32(0.1), "0.1"),
+        (True, "true"),
+    ],
+)
+def test_text_matching_joins(a, b):
+    assert Matcher().key(a) == Matcher().key(b) is not None
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ("2²", "22"),
+        ("1½", "11/2"),
+        ("the end", "end"),
+        ("1,5", "15"),
+        ("10", "1"),
+        ("9007199254740993", "9007199254740992"),
+        (".", "0"),
+        ("-", "0"),
+        ("e", "é"),
+    ],
+)
+def test_text_matching_keeps_apart(a, b):
+    assert Matcher().key(a) != Matcher().key(b)
+
+
+def test_numbers_match_as_decimal_does():
+    wholes, fractions = ["", "0", "1", "01", "10", "100"], ["", ".", ".0", ".1", ".01", ".10"]
+    pieces = product(["", "+", "-"], wholes, fractions, ["", "e0", "E1", "e-2"])
+    texts = ["".join(piece) for piece in pieces if piece[1] or len(piece[2]) > 1]
+    keys, values = list(map(Matcher().key, texts)), list(map(Decimal, texts))
+    assert [keys.index(key) for key in keys] == [values.index(value) for value in values]
+
+
+def summary(*arguments, **options):
+    return vc.analyze(vc.Votes(*arguments, **options)).to_dict()
+
+
+def test_blanks_in_every_form():
+    blanks = [None, "", " ", "na", "N/A", "NaN", "NULL", "none", "[Invalid]", np.nan, pd.NA]
+    assert summary([[*blanks, "1"]], ["1"])["blanks"] == len(blanks)
+
+
+def test_a_list_of_blanks_replaces_the_default():
+    found = summary([["NA", "NA", "?", None]], ["NA"], blanks=["?"])
+    assert (found["blanks"], found["single"]) == (2, 0.5)
+
+
+def test_a_marker_that_is_a_truth_is_an_answer_on_every_item():
+    found = summary([["None", "none", "x"], ["None", "None", "x"], ["x"] * 3], ["None", "x", "NA"])
+    assert (found["blanks"], found["scored_items"], found["limit"]["accuracy"]) == (0, 2, 0.5)
+
+
+def test_a_list_of_accepted_truths_is_one_answer():
+    answers = [["NYC", "New York", "LA", "LA", "new york"], ["NYC", "LA", "LA"]]
+    assert summary(answers, [["nyc", "New York"], ["LA"]])["limit"]["accuracy"] == 1
+
+
+def test_mathematics_joins_wrong_answers_too():
+    answers = [["1/2", "0.5", "\\frac{1}{2}", "7", "7"]]
+    assert summary(answers, ["7"], match="math")["limit"]["accuracy"] == 0
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [
+        np.array([[1.0, np.nan, 2.0], [2.0, 2.0, 1.0]]),
+        np.array([[1, None, 2], [2, 2, 1]], dtype=object),
+        np.ma.masked_equal([[1, 0, 2], [2, 2, 1]], 0),
+        pd.DataFrame({"a": [1, 2], "b": pd.array([None, 2], "Int64"), "c": [2, 1]}),
+        pl.DataFrame({"a": [1, 2], "b": [None, 2.0], "c": ["2", "1"]}),
+        pl.Series([[1, None, 2], [2, 2, 1]]),
+        ((1, None, 2), (2, 2, 1)),
+    ],
+)
+def test_every_container_gives_the_same_votes(answers):
+    expected = summary([["1", None, "2"], ["2", "2", "1"]], ["1", "2"], match="exact")
+    assert summary(answers, np.array([1, 2]), match="exact") == expected
