@@ -108,6 +108,21 @@ def test_order_does_not_matter(monkeypatch, items, voters, per_item, weighted, s
         assert numbers(studies[0]) == pytest.approx(numbers(studies[1]), abs=1e-12)
 
 
+@pytest.mark.parametrize(
+    "codes",
+    [
+        np.eye(8, dtype=int),
+        np.array([np.roll([1, 1, 0, 1, 0, 0, 0, 0, 0], turn) for turn in range(9)]),
+        np.kron(np.eye(3, dtype=int), np.ones((4, 3), dtype=int)),
+    ],
+    ids=["one error each", "a rota", "teams"],
+)
+def test_order_does_not_matter_where_voters_mirror_each_other(codes):
+    rng = np.random.default_rng(8)
+    shuffled = rng.permutation(rng.permutation(codes), axis=1)
+    assert numbers(study(shuffled)) == pytest.approx(numbers(study(codes)), abs=1e-12)
+
+
 def test_the_order_of_ballots_within_an_item_does_not_matter():
     rng = np.random.default_rng(4)
     rows = zip(*(rng.choice(list(x), 300) for x in ("klmnopqrst", "abcdefg", "TTUV")), strict=True)

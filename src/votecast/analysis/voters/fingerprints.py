@@ -12,8 +12,9 @@ from votecast.base.arrays import Bools, Floats, Ints
 from votecast.base.kernels import kernel
 from votecast.votes.tally import Tally
 
-_EFFORT = 5_000_000  # votes times rounds
+_EFFORT = 3_000_000  # rounds times the cost of one, in votes
 _ROUNDS = (2, 12)
+_MOST_MIRRORS = 32
 
 
 def content_order(seats: Seats, tally: Tally, voter_weights: Floats | None) -> tuple[Ints, Ints]:
@@ -21,32 +22,30 @@ def content_order(seats: Seats, tally: Tally, voter_weights: Floats | None) -> t
     cell_starts = np.require(tally.starts, np.int64, ("C", "W"))
     item_seeds = _bits(seats.item_weights)
     item_prints = np.zeros(len(item_seeds), dtype=np.uint64)
-    voter_prints = _bits(np.ones(seats.voter_count) if voter_weights is None else voter_weights)
     scratch = np.zeros(int(np.diff(cell_starts).max()) + 1, dtype=np.uint64)
+    ballots = (seats.items, seats.ballot_starts, seats.ballot_voters, seats.ballot_cells)
+    affordable = _EFFORT // (len(seats.ballot_voters) + 10 * (len(seats.items) + seats.voter_count))
+    rounds = int(np.clip(affordable, *_ROUNDS))
 
-    def refine(prints: Ints) -> Ints:
-        refined = prints.copy()
-        _refine(
-            seats.items,
-            seats.ballot_starts,
-            seats.ballot_voters,
-            seats.ballot_cells,
-            cell_starts,
-            seats.right,
-            item_seeds,
-            _mixed(prints),
-            scratch,
-            item_prints,
-            refined,
-        )
-        return refined
+    def refine(prints: Ints, times: int, seeds: Ints = item_seeds) -> Ints:
+        for _ in range(times):
+            before, prints = _mixed(prints), prints.copy()
+            _refine(*ballots, cell_starts, seats.right, seeds, before, scratch, item_prints, prints)
+        return prints
 
-    for _ in range(int(np.clip(_EFFORT // len(seats.ballot_voters), *_ROUNDS))):
-        voter_prints = refine(voter_prints)
-    voters = np.argsort(voter_prints, kind="stable")
-    if (np.diff(voter_prints[voters]) == 0).any():
-        # Voters that mirror each other may come in either order, if their items follow suit.
-        refine(np.argsort(voters).astype(np.uint64))
+    weights = np.ones(seats.voter_count) if voter_weights is None else voter_weights
+    prints = refine(_bits(weights), rounds)
+    # Voters may mirror each other, as in a rota. Marking any one of them gives the same pattern.
+    for _ in range(min(affordable // rounds, _MOST_MIRRORS)):
+        order = np.argsort(prints)
+        places = refine(prints, 1, np.arange(len(item_seeds), dtype=np.uint64))  # equal for twins
+        mirrors = order[1:][(np.diff(prints[order]) == 0) & (np.diff(places[order]) != 0)]
+        if not len(mirrors):
+            break
+        prints = refine(prints + (places == places[mirrors[0]]), rounds)
+    voters = np.argsort(prints, kind="stable")
+    if affordable >= rounds or (np.diff(prints[voters]) == 0).any():
+        refine(np.argsort(voters).astype(np.uint64), 1)  # items follow the order of the voters
     return seats.items[np.argsort(item_prints[seats.items])], voters
 
 
