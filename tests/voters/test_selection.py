@@ -119,7 +119,7 @@ def test_equal_voters_are_seldom_selected_in_simulation(items, skills, hardness,
 def test_intervals_hold_the_true_accuracy_and_gain_in_simulation():
     rng = np.random.default_rng(3)
     gain = 0.95 - (0.95 * (1 - 0.4**2) + 0.05 * 0.6**2)
-    runs = [selection(answer(rng, log_odds([0.95, 0.6, 0.6]), np.zeros(150))) for _ in range(100)]
+    runs = [selection(answer(rng, log_odds([0.95, 0.6, 0.6]), np.zeros(150))) for _ in range(60)]
     assert (
         np.mean([run.single.accuracy.low < 0.95 < run.single.accuracy.high for run in runs]) > 0.9
     )

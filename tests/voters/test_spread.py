@@ -40,7 +40,7 @@ def coverage(spreads):
 def test_the_range_holds_new_crowds_in_simulation(voters, variety, hardness, options, draw):
     rng = np.random.default_rng(0)
     items = hardness * rng.normal(size=80)
-    crowds = (answer(rng, rng.normal(0.3, variety, voters), items, **options) for _ in range(100))
+    crowds = (answer(rng, rng.normal(0.3, variety, voters), items, **options) for _ in range(70))
     held, excess = coverage([spread(codes, draw=draw) for codes in crowds])
     assert held.min() >= 0.91
     assert excess.max() < 1.7

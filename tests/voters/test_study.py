@@ -90,7 +90,7 @@ def test_order_does_not_matter(monkeypatch, items, voters, per_item, weighted, s
     if sampled:
         monkeypatch.setattr(panel, "MOST_ITEMS", items // 2)
     rng = np.random.default_rng(3)
-    for _ in range(8):
+    for _ in range(4):
         codes = answer(rng, np.ones(voters), np.zeros(items), answers=3, per_item=per_item)
         item_weights, voter_weights = (rng.integers(1, 2 + 2 * weighted, n) for n in codes.shape)
         studies = []

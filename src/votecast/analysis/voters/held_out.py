@@ -48,7 +48,7 @@ def hold_out(panel: Panel, ties: str) -> HeldOut:
     weights = seats.item_weights[panel.items]
     everything = gather_evidence(seats, seats.items)  # items outside a sample always help to choose
     cost = seats.votes_on(panel.items).sum() + 200 * count + 20 * seats.voter_count
-    splits = int(np.clip(_EFFORT // cost, *_SPLITS))
+    splits = int(np.clip(panel.effort(_EFFORT) // cost, *_SPLITS))
     rng = np.random.default_rng(1)
 
     def choose(evidence: Evidence, choosing: Floats, lots: Floats) -> _Choice:

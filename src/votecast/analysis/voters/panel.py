@@ -28,6 +28,10 @@ class Panel:
     scored: int  # how many scored items the source has
     sampled: bool
 
+    def effort(self, usual: int) -> int:
+        """Less for a sample: finding it in a large source has already taken a while."""
+        return usual // 3 if self.sampled else usual
+
     def mean(self, values: Floats) -> Floats:
         """The weighted mean over items, which lie along the first axis."""
         return np.average(values, axis=0, weights=self.weights)

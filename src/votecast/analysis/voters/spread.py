@@ -88,7 +88,8 @@ def measure_spread(
     ):
         if part.any():
             spent = crowds * np.cumsum(votes / 2 + cost * answers)
-            count = min(max(int(np.searchsorted(spent, _ITEM_EFFORT)), _LEAST_ITEMS), len(votes))
+            affordable = int(np.searchsorted(spent, panel.effort(_ITEM_EFFORT)))
+            count = min(max(affordable, _LEAST_ITEMS), len(votes))
             accuracy[part] = np.clip(panel.mean(score(panel.tally)), 0, 1)
             variance[part] = _angle_variance(panel, score, count, crowds)
             fewest = min(fewest, count)
