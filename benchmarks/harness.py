@@ -1,11 +1,26 @@
 """What every benchmark shares. A benchmark is a module with `run() -> Iterable[Row]`."""
 
+import json
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+# A child's ru_maxrss starts from its parent's, so Linux is asked for the child's own peak.
+_ANALYZE_AND_TELL_PEAK = """
+import atexit, re, resource, sys
+from votecast.cli.app import main
+def peak():
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+atexit.register(lambda: print(peak(), file=sys.stderr))
+main(["analyze", sys.argv[1], "--json"])
+"""
 
 
 @dataclass(frozen=True)
@@ -28,6 +43,14 @@ def best_seconds(*contenders: Callable[[], object], repeats: int = 5) -> list[fl
             if turn:
                 best[place] = min(best[place], time.perf_counter() - start)
     return best
+
+
+def analyze_peak_bytes(path: Path, votes: int) -> int:
+    """The peak memory of `votecast analyze`, which must find this many votes."""
+    words = [sys.executable, "-c", _ANALYZE_AND_TELL_PEAK, path]
+    child = subprocess.run(words, capture_output=True, text=True, check=True)
+    assert json.loads(child.stdout)["votes"] == votes
+    return int(child.stderr.split()[-1])
 
 
 def duration(seconds: float) -> str:

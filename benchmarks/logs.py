@@ -10,31 +10,17 @@ and the time is for reading and matching, with the start of the worker process.
 
 import json
 import random
-import subprocess
-import sys
 import tempfile
 import time
 import zipfile
 from pathlib import Path
 
 import votecast as vc
-from benchmarks.harness import DATA, Row, duration
+from benchmarks.harness import DATA, Row, analyze_peak_bytes, duration
 
 ITEMS, SIZE = 1000, 64
 THOUGHT = "Let x = 12, so that 3x + 4 = 40 and \\frac{x}{2} = 6. Check this answer once more.\n"
 HEADER = {"version": 2, "status": "success", "eval": {"task": "sums", "model": "scripted"}}
-
-# A child's ru_maxrss starts from its parent's, so Linux is asked for the child's own peak.
-ANALYZE = """
-import atexit, re, resource, sys
-from votecast.cli.app import main
-def peak():
-    if sys.platform != "linux":
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
-atexit.register(lambda: print(peak(), file=sys.stderr))
-main(["analyze", sys.argv[1], "--json"])
-"""
 
 
 def responses():
@@ -77,12 +63,8 @@ def memory_row(what, name, write):
         write(path)
         size = path.stat().st_size
         start = time.perf_counter()
-        child = subprocess.run(
-            [sys.executable, "-c", ANALYZE, path], capture_output=True, text=True, check=True
-        )
+        megabytes = analyze_peak_bytes(path, ITEMS * SIZE) / 1e6
         seconds = time.perf_counter() - start
-    assert json.loads(child.stdout)["votes"] == ITEMS * SIZE
-    megabytes = int(child.stderr.split()[-1]) / 1e6
     measured = f"{megabytes:.0f} MB, in {duration(seconds)}"
     return Row(f"{what}, {size / 1e9:.2f} GB", measured, "under 600 MB", megabytes < 600)
 

@@ -54,7 +54,6 @@ def test_bad_arrays_are_refused(arguments, options, message):
         ({"item_weight": [1.0, 1.0, 2.0]}, r"two weights: 1 \(.* line 2\) and 2 \(.* line 4\)"),
         ({"voter_weight": [1.0, None, 2.0]}, "line 3: the voter weight is missing"),
         ({"voter": ["x", "y", "x"], "voter_weight": [1.0, 1.0, 2.0]}, "Voter 'x' has two weights"),
-        ({"count": [1, -1, 2]}, "line 3: the number of votes is -1"),
     ],
 )
 def test_bad_rows_are_refused_with_their_place(columns, message):

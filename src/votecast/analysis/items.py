@@ -24,7 +24,7 @@ class ItemCounts:
 
 
 @dataclass(frozen=True)
-class Standings:
+class Margins:
     """The truth against its strongest rival, for each item."""
 
     right_share: Floats
@@ -35,7 +35,7 @@ class Standings:
     limit: Floats
 
     @classmethod
-    def of(cls, tally: Tally, ties: str) -> "Standings":
+    def of(cls, tally: Tally, ties: str) -> "Margins":
         right = item_singles(tally)
         rival, share = strongest(tally, ~tally.right)
         ours, theirs = right * tally.sizes, share * tally.sizes
@@ -58,15 +58,15 @@ class Standings:
         )
 
 
-def standings_table(record: Record, standings: Standings, items: Ints) -> pl.DataFrame:
+def margins_table(record: Record, margins: Margins, items: Ints) -> pl.DataFrame:
     """A row for each of these items. What needs the truth is null where it is unknown."""
-    right, rival = standings.right_share[items], standings.rival_share[items]
-    ahead, behind = standings.ahead[items], standings.behind[items]
+    right, rival = margins.right_share[items], margins.rival_share[items]
+    ahead, behind = margins.ahead[items], margins.behind[items]
     effect = np.select([~ahead & ~behind, (right == 0) | (right == 1), ahead], [0, 1, 2], 3)
     judged = pl.DataFrame(
         {
             "right_share": right,
-            "rival": answers_of(record.tally, standings.rival[items]),
+            "rival": answers_of(record.tally, margins.rival[items]),
             "rival_share": rival,
             "margin": right - rival,
             "more_votes": pl.Series(["cannot tell", "no change", "help", "hurt"]).gather(effect),

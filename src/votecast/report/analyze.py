@@ -15,7 +15,7 @@ from votecast.analysis.agreement import agreement_curve
 from votecast.analysis.curve import curve_of
 from votecast.analysis.forecast import forecast as forecast_accuracy
 from votecast.analysis.intervals import mean_interval
-from votecast.analysis.items import Standings
+from votecast.analysis.items import Margins
 from votecast.analysis.options import LARGEST_SIZE, checked_draw, checked_sizes, sizes_up_to
 from votecast.analysis.pass_at_k import pass_at_k
 from votecast.analysis.scored import scored_items
@@ -129,19 +129,19 @@ def _scores(record: Record, tally: Tally, weights: Floats | None, request: _Requ
     curve = known.filter(pl.col("size").is_in(request.sizes.tolist()))
     marked = [enough, gain.to_size, *([best] if fall.high < 0 else [])]
     shown = sizing.ladder(request.sizes, marked)
-    standings = Standings.of(record.tally, ties)
+    margins = Margins.of(record.tally, ties)
     return Scores(
         curve=_with_pass_at_k(curve, tally, weights, draw),
         recorded=recorded,
         single=Accuracy(*recorded.select("accuracy", "low", "high").row(0)),
-        limit=_limit(tally, weights, standings.limit[record.scored], request),
+        limit=_limit(tally, weights, margins.limit[record.scored], request),
         best_size=best,
         enough_size=enough,
         gain=gain,
         peak=fall if fall.high < 0 else None,
         still_rising=_is_rising(recorded, request.tolerance),
-        standings=standings,
-        counts=standings.counts(record.scored),
+        margins=margins,
+        counts=margins.counts(record.scored),
         target=target,
         costs=None if request.cost is None else sizing.cost_steps(curve, shown, request.cost),
         shown_sizes=shown,

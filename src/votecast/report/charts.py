@@ -188,4 +188,4 @@ def _need_scores(findings: Findings) -> Scores:
 
 def _scored_items(findings: Findings, scores: Scores) -> tuple[Floats, Floats]:
     scored = findings.record.scored
-    return scores.standings.right_share[scored], scores.standings.limit[scored]
+    return scores.margins.right_share[scored], scores.margins.limit[scored]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from votecast.analysis.items import ItemCounts, Standings
+from votecast.analysis.items import ItemCounts, Margins
 from votecast.analysis.sizing import Change, CostStep, Target
 from votecast.votes.tally import Record
 
@@ -35,7 +35,7 @@ class Scores:
     gain: Change  # from one vote to the largest recorded size
     peak: Change | None  # the fall after the best size, if it is beyond noise
     still_rising: bool
-    standings: Standings
+    margins: Margins
     counts: ItemCounts
     target: Target | None
     costs: list[CostStep] | None

@@ -69,7 +69,7 @@ def _details(findings: Findings) -> dict[str, Any]:
     scores, voters, record = findings.scores, findings.voters, findings.record
     if scores:
         candidates = np.flatnonzero(record.scored)
-        merit = (scores.standings.right_share - scores.standings.rival_share)[candidates]
+        merit = (scores.margins.right_share - scores.margins.rival_share)[candidates]
     else:
         candidates = np.arange(len(record.ids))
         merit = strongest(record.tally, record.tally.leads)[1]

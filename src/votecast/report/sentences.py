@@ -43,10 +43,14 @@ def answer(findings: Findings) -> list[str]:
         lines += [*_on_early_gain(scores), _on_all_votes(findings, scores), *_on_peak(scores)]
         lines.append(_on_items(findings, scores))
     last = scores.curve.row(-1, named=True)
-    if last["kind"] == "forecast":
+    if last["kind"] == "forecast" and _is_blind(last):
+        lines.append(
+            "No forecast is possible until some items have 2 answers; 4 or more are better."
+        )
+    elif last["kind"] == "forecast":
         lines.append(f"Forecast: {last['size']:,} votes would reach {_reach(findings, last)}.")
     if scores.target is not None:
-        lines.append(_on_target(findings, scores.target))
+        lines.append(_on_target(findings, scores, scores.target))
     return lines
 
 
@@ -64,6 +68,10 @@ def setting(findings: Findings) -> str:
         f"({each} an item), {counted(int(tally.blanks.sum()), 'blank')}; {voters}; "
         f"match {record.match}, draw {findings.draw}, ties {findings.ties}."
     )
+
+
+def _is_blind(row: dict[str, Any]) -> bool:
+    return bool(row["low"] == 0 and row["high"] == 1)
 
 
 def _reach(findings: Findings, row: dict[str, Any]) -> str:
@@ -142,7 +150,7 @@ def _on_items(findings: Findings, scores: Scores) -> str:
     counts, items = scores.counts, counted(int(findings.record.scored.sum()), "item")
     close = f"{counts.too_close:,} {'is' if counts.too_close == 1 else 'are'} too close to tell"
     if not counts.clearly_wrong:
-        return f"On none of {items} is the truth clearly behind; {close}."
+        return f"No item is clearly beyond the help of more votes; of {items}, {close}."
     verb = "may not" if findings.record.marks_only else "will not"
     return (
         f"More votes {verb} fix {counts.clearly_wrong:,} of {items}, where the truth is clearly "
@@ -150,11 +158,13 @@ def _on_items(findings: Findings, scores: Scores) -> str:
     )
 
 
-def _on_target(findings: Findings, target: Target) -> str:
+def _on_target(findings: Findings, scores: Scores, target: Target) -> str:
     level = f"{100 * target.accuracy:.6g}%"
     if target.size is None:
         if findings.record.marks_only:
             return f"The lower bound does not reach {level}; only the answers can tell if votes do."
+        if _is_blind(vars(scores.limit)):
+            return f"These votes are too few to tell whether any size reaches {level}."
         if target.outlook == "unlikely":
             return f"No size is likely to reach {level}."
         return f"No size is expected to reach {level}, though the interval does not rule it out."

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from votecast.analysis.aggregate import winners_table
-from votecast.analysis.items import standings_table
+from votecast.analysis.items import margins_table
 from votecast.base.arrays import Ints
 from votecast.base.text import percent
 from votecast.report.findings import Findings
@@ -67,7 +67,7 @@ def item_table(findings: Findings, items: Ints | None = None) -> pl.DataFrame:
         winners = winners_table(record.ids.gather(items), record.tally.take(items))
     if findings.scores is None:
         return winners
-    return winners.hstack(standings_table(record, findings.scores.standings, items))
+    return winners.hstack(margins_table(record, findings.scores.margins, items))
 
 
 def _span(low: float, high: float) -> str:

@@ -18,7 +18,6 @@ ALTERNATIVE = "\x1f"
 RIGHT_MARK, WRONG_MARK = "\x02right", "\x02wrong"
 _KEYS = ("group", "item", "answer", "truth", "correct", "item_weight", "voter_weight")
 _MERGE_AFTER_ROWS = 4_000_000
-_MOST_VOTES_IN_A_ROW = 10**12
 
 Step = Callable[[Part, pl.DataFrame], pl.DataFrame]
 
@@ -52,13 +51,15 @@ def _merged(rows: pl.DataFrame) -> pl.DataFrame:
 def condense(part: Part, batch: pl.DataFrame) -> pl.DataFrame:
     """One batch's distinct rows, with their counts and a checksum of their voters."""
     batch = in_standard_form(batch)
-    _check(part, batch, _faults(batch, ["count"]))
     if "voter" in batch:
         batch = batch.with_columns(voter_sum=voter_checksums(batch["voter"]))
     condensed = _summed(batch)
-    faults = _faults(condensed, _KEYS)
-    if any(condensed.select(fault.any()).item() for fault in faults.values()):
-        _check(part, batch, faults)
+    for message, fault in _faults(condensed).items():
+        if condensed.select(fault.any()).item():
+            row = batch.filter(fault).row(0, named=True)
+            value = row[fault.meta.output_name()]
+            shown = "missing" if value is None else value
+            raise VotecastError(f"{part.place(row.get('row'))}: {message.format(shown)}")
     return condensed
 
 
@@ -112,39 +113,23 @@ def voter_checksums(voters: pl.Series) -> Ints:
     return (voters.hash().to_numpy() >> 24).view(np.int64)
 
 
-def _faults(rows: pl.DataFrame, names: Sequence[str]) -> dict[str, pl.Expr]:
+def _faults(rows: pl.DataFrame) -> dict[str, pl.Expr]:
+    """For each message, the rows that deserve it."""
+
+    def empty(name: str) -> pl.Expr:
+        return pl.col(name).fill_null("") == ""
+
     def bad_weight(name: str) -> pl.Expr:
         return (pl.col(name) < 0) | ~pl.col(name).is_finite()
 
-    count, item = pl.col("count"), pl.col("item")
     weight_rule = "weight is {}. A weight must be a finite number, 0 or more."
     faults = {
-        "item": ("the item id is empty. Give every vote its item.", item.fill_null("") == ""),
-        "group": (
-            "the column to group by is empty. Give every vote its group.",
-            pl.col("group").fill_null("") == "",
-        ),
-        "count": (
-            "the number of votes is {}. It must be a whole number from 0 to 10^12.",
-            ~count.is_between(0, _MOST_VOTES_IN_A_ROW).fill_null(False),
-        ),
-        "item_weight": (f"the item {weight_rule}", bad_weight("item_weight")),
-        "voter_weight": (f"the voter {weight_rule}", bad_weight("voter_weight").fill_null(True)),
+        "the item id is empty. Give every vote its item.": empty("item"),
+        "the column to group by is empty. Give every vote its group.": empty("group"),
+        f"the item {weight_rule}": bad_weight("item_weight"),
+        f"the voter {weight_rule}": bad_weight("voter_weight").fill_null(True),
     }
-    return {
-        message: fault.alias(name)
-        for name, (message, fault) in faults.items()
-        if name in names and name in rows
-    }
-
-
-def _check(part: Part, batch: pl.DataFrame, faults: dict[str, pl.Expr]) -> None:
-    for message, fault in faults.items():
-        if len(bad := batch.filter(fault).head(1)):
-            row = bad.row(0, named=True)
-            value = row[fault.meta.output_name()]
-            shown = "missing" if value is None else value
-            raise VotecastError(f"{part.place(row.get('row'))}: {message.format(shown)}")
+    return {text: fault for text, fault in faults.items() if fault.meta.output_name() in rows}
 
 
 def place_of(parts: Sequence[Part], **values: object) -> str:

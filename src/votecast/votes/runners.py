@@ -79,7 +79,8 @@ def _run_on_cluster(
     with progress("Reading votes on the cluster", len(parts)) as advance:
         while running:
             try:
-                done, running = distributed.wait(running, 1, return_when="FIRST_COMPLETED")
+                with client.as_current():
+                    done, running = distributed.wait(running, 1, return_when="FIRST_COMPLETED")
                 results = client.gather(list(done))
             except TimeoutError:
                 _wait_for_a_worker(client)
