@@ -101,6 +101,7 @@ def test_leaves_that_odd_weights_leave_behind(odd_leaf):
         sparse.csr_array,
         sparse.csc_matrix,
         sparse.coo_array,
+        lambda X: pd.DataFrame(X).astype(pd.SparseDtype(float, 0)),
         lambda X: X[::-2],
         lambda X: X > 0,
         lambda X: np.broadcast_to(X, X.shape),

@@ -140,7 +140,9 @@ def _as_float32(block: Any) -> Floats:
         ):
             block = block.to_numpy(np.float32)
         elif not isinstance(block, np.ndarray):
-            block = check_array(block, input_name="X", **_AS_FLOAT32)
+            block = check_array(block, accept_sparse=True, input_name="X", **_AS_FLOAT32)
+        if sparse.issparse(block):  # from a dataframe of sparse columns
+            block = block.toarray()
         return np.array(block, np.float32, order="C")
 
 

@@ -2,7 +2,8 @@
 
 A walker is one row in one tree. Hundreds advance side by side, so that the processor always has
 independent loads to overlap and no branch depends on a row's values. Indices in the inner loops
-are unsigned, which spares Numba's test for negative ones.
+are unsigned, which spares Numba's test for negative ones. Those loops call no function of ours:
+counting the references to its arrays would take twice as long as the work.
 """
 
 from typing import Any, TypeAlias
@@ -27,13 +28,9 @@ _NODES_PER_ROW = 256  # fetching so many nodes costs about what one row's cache 
 _TREES_AHEAD = 16  # a lone row goes down so many trees at once
 
 Index: Any = np.uint64
-# Counting references to arrays would take two thirds of the time. Without it, a function can
-# neither make an array nor return one.
-_inner = kernel(_nrt=False)
-_inlined = kernel(inline="always")
 
 
-@_inner
+@kernel()
 def fill_keys(values: Floats, columns: Ints, keys: Ints) -> int:
     """Write the keys of `columns`, and say whether any value at all is NaN or infinite.
 
@@ -103,8 +100,22 @@ def settle_row(
     One row waits for memory at every step, so it walks trees ahead of the checkpoints, and they
     share the wait.
     """
-    sums = np.zeros((1, forest[4].shape[1]))
-    return _settle_row(forest, keys, order, checkpoints, leads, _count_to(1), sums, _new_state())
+    rows, sums, state = _count_to(1), np.zeros((1, forest[4].shape[1])), _new_state()
+    due, shortfalls = _count_to(1), np.zeros(1)
+    labels, used = np.full(1, -1), np.full(1, len(order))
+    asked = first = walked = 0
+    for stage, checkpoint in enumerate(checkpoints):
+        while asked < checkpoint:
+            if asked == walked:
+                first = asked
+                walked += min(max(_TREES_AHEAD, checkpoint - asked), _WALKERS)
+                _walk(forest, keys, order[first:walked], rows, state)
+            end = min(checkpoint, walked)
+            _add_leaves(forest, order[asked:end], rows, state[0, asked - first :], sums)
+            asked = end
+        if not _drop_settled(rows, sums, asked, leads[stage], shortfalls, due, labels, used):
+            break
+    return labels[0], used[0]
 
 
 @kernel()
@@ -124,7 +135,7 @@ def write_codes(forest: Forest, keys: Ints, out: Ints) -> None:
                     out[some_rows[place], some_trees[line]] = leaf - LEAF
 
 
-@_inlined
+@kernel()
 def _count_to(count: int) -> Ints:
     numbers = np.empty(count, np.uint32)
     for number in range(count):
@@ -132,13 +143,13 @@ def _count_to(count: int) -> Ints:
     return numbers
 
 
-@_inlined
+@kernel()
 def _new_state() -> Ints:
     # The padding keeps the four lines from falling on the same sets of the cache.
     return np.empty((4, _WALKERS + 48), np.uint32)
 
 
-@_inner
+@kernel()
 def _walk(forest: Forest, keys: Ints, trees: Ints, rows: Ints, state: Ints) -> None:
     """Leave in `state[0]` the threshold of each row's leaf in each tree, tree after tree."""
     nodes, roots, depth = forest[:3]
@@ -174,7 +185,7 @@ def _walk(forest: Forest, keys: Ints, trees: Ints, rows: Ints, state: Ints) -> N
         count, double_steps = kept, 2
 
 
-@_inner
+@kernel()
 def _fetch(forest: Forest, trees: Ints, rows: int, state: Ints) -> None:
     """Read trees from end to end, which fills the cache far faster than the walkers' misses do."""
     nodes, roots = forest[:2]
@@ -187,12 +198,11 @@ def _fetch(forest: Forest, trees: Ints, rows: int, state: Ints) -> None:
     state[0, -1] = seen  # or the compiler drops the reads
 
 
-@_inner
+@kernel()
 def _add_trees(
     forest: Forest, keys: Ints, trees: Ints, rows: Ints, sums: Floats, state: Ints
 ) -> None:
     """Add the class shares of the leaves that `rows` reach, in the order of `trees`."""
-    first_mixed, mixed = forest[3:]
     together = max(_FEWEST_TREES, _WALKERS // len(rows))
     for first_tree in range(0, len(trees), together):
         some_trees = trees[first_tree : first_tree + together]
@@ -201,24 +211,26 @@ def _add_trees(
         for first_row in range(0, len(rows), height):
             some_rows = rows[first_row : first_row + height]
             _walk(forest, keys, some_trees, some_rows, state)
-            slot = Index(0)
-            for tree in some_trees:
-                for row in some_rows:
-                    _add_leaf(sums, row, state[0, slot], mixed, first_mixed[tree])
-                    slot += Index(1)
+            _add_leaves(forest, some_trees, some_rows, state[0], sums)
 
 
-@_inlined
-def _add_leaf(sums: Floats, row: int, threshold: int, mixed: Floats, first_mixed: int) -> None:
-    code, classes = Index(threshold) - Index(LEAF), Index(sums.shape[1])
-    if code < classes:
-        sums[row, code] += 1.0
-    else:
-        for label in range(classes):
-            sums[row, label] += mixed[Index(first_mixed) + code - classes, label]
+@kernel()
+def _add_leaves(forest: Forest, trees: Ints, rows: Ints, leaves: Ints, sums: Floats) -> None:
+    first_mixed, mixed = forest[3:]
+    classes, slot = Index(sums.shape[1]), Index(0)
+    for tree in trees:
+        for row in rows:
+            code = Index(leaves[slot]) - Index(LEAF)
+            slot += Index(1)
+            if code < classes:
+                sums[row, code] += 1.0
+            else:
+                leaf = Index(first_mixed[tree]) + code - classes
+                for label in range(classes):
+                    sums[row, label] += mixed[leaf, label]
 
 
-@_inner
+@kernel()
 def _drop_settled(
     rows: Ints,
     sums: Floats,
@@ -239,53 +251,18 @@ def _drop_settled(
         due[checks] = row
         checks += Index(asked - shortfalls[row] >= needed)
     for row in due[:checks]:
-        leader, lead = _leader(sums, row)
-        shortfalls[row] = asked - lead
-        if lead >= needed:
+        leader, best, second = 0, -np.inf, -np.inf
+        for label in range(sums.shape[1]):  # min and max would spend time on NaN
+            share = sums[row, label]
+            lesser = share if share < best else best
+            leader = label if share > best else leader
+            second = lesser if lesser > second else second
+            best = share if share > best else best
+        shortfalls[row] = asked - (best - second)
+        if best - second >= needed:
             labels[row], used[row] = leader, asked
     kept = 0
     for row in rows:
         rows[Index(kept)] = row
         kept += labels[row] < 0
     return kept
-
-
-@_inner
-def _settle_row(
-    forest: Forest,
-    keys: Ints,
-    order: Ints,
-    checkpoints: Ints,
-    leads: Floats,
-    rows: Ints,
-    sums: Floats,
-    state: Ints,
-) -> tuple[int, int]:
-    first_mixed, mixed = forest[3:]
-    asked = stage = 0
-    while asked < len(order):
-        ahead = min(max(_TREES_AHEAD, checkpoints[stage] - asked), _WALKERS)
-        trees = order[asked : asked + ahead]
-        _walk(forest, keys, trees, rows, state)
-        for slot, tree in enumerate(trees):
-            _add_leaf(sums, 0, state[0, slot], mixed, first_mixed[tree])
-            asked += 1
-            if asked == checkpoints[stage]:
-                leader, lead = _leader(sums, 0)
-                if lead >= leads[stage]:
-                    return leader, asked
-                stage += 1
-    return -1, asked
-
-
-@_inlined
-def _leader(sums: Floats, row: int) -> tuple[int, float]:
-    """The class with the largest sum, and its lead over the next."""
-    leader, best, second = 0, -np.inf, -np.inf
-    for label in range(sums.shape[1]):
-        share = sums[row, label]
-        lesser = share if share < best else best
-        leader = label if share > best else leader
-        second = lesser if lesser > second else second
-        best = share if share > best else best
-    return leader, best - second
