@@ -160,4 +160,4 @@ def test_the_command_saves_draws_and_prints(cli, tmp_path):
     assert vc.rules.load(output) == expected
     assert "unchanged answers" in plot.read_text()
     assert json.loads(cli(*arguments, "--json").out) == json.loads(output.read_text())
-    assert "would overwrite" in cli(*arguments, "--output", pilot).err
+    assert "also an input" in cli(*arguments, "--output", pilot).err

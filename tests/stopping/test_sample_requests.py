@@ -141,7 +141,9 @@ def test_the_key_is_sent_but_never_written(sample, server, monkeypatch):
 
 
 def test_a_server_that_does_not_sample_is_pointed_out(sample):
-    assert "same reply every time" in sample("--size", 40, "--per-request", 40).err
+    notes = sample("--size", 120, "--per-request", 40).err
+    assert "Is the server sampling?" in notes
+    assert "same reply every time" in notes
 
 
 @pytest.mark.parametrize(

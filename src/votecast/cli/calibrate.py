@@ -6,6 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from votecast.base.errors import VotecastError
+from votecast.base.files import check_writable
+from votecast.base.text import paragraph
 from votecast.cli.output import show, show_json, show_note
 from votecast.cli.reading import Reading, reads_votes
 
@@ -38,12 +40,11 @@ def calibrate(
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise VotecastError(f"--plot must end in .png, .svg or .pdf, and {plot} does not.")
     inputs = [*pilot, reading.options.get("truth_file")]
-    if output and output.resolve() in {Path(path).resolve() for path in inputs if path}:
-        raise VotecastError(f"--output would overwrite {output}. Name another file.")
+    check_writable(filter(None, (output, plot)), filter(None, inputs))
     votes = reading.votes(pilot)
     rule = calibrate(votes, budget=budget, max_changed=max_changed)
-    for note in votes.notes:
-        show_note(f"Note: {note}")
+    if votes.notes:
+        show_note(paragraph(f"Note: {note}" for note in votes.notes) + "\n")
     if output:
         rule.save(output)
     if plot:

@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from votecast.base.errors import VotecastError, check_count
-from votecast.base.files import write_csv
+from votecast.base.files import check_writable, write_csv
 from votecast.cli.output import show, show_json, show_note
 
 if TYPE_CHECKING:
@@ -78,10 +78,7 @@ def sample(
     link = Connection(
         base_url, key_variable, concurrency, per_request, timeout, retries, max_requests
     )
-    if answers and answers.resolve() in {
-        path.resolve() for path in (questions, output, rule) if path
-    }:
-        raise VotecastError(f"--answers would overwrite {answers}. Name another file.")
+    check_writable(filter(None, (output, answers)), filter(None, (questions, rule)))
     try:
         outcome = run_sampling(read_questions(questions), chosen, settings, link, output)
     except KeyboardInterrupt:

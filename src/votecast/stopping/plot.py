@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from votecast.base.drawing import COLOURS, legend_above, styled_axes
 from votecast.base.errors import VotecastError
 from votecast.base.files import whole_file
 from votecast.stopping.calibrated import Calibrated
@@ -19,13 +20,10 @@ def plot_cost(rule: Calibrated, *, ax: Axes | None = None) -> Axes:
     """
     if not isinstance(rule, Calibrated):
         raise VotecastError("Only a rule from calibrate() has measurements to draw.")
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.gca()
     measured = rule.measured
+    ax = styled_axes(ax, "votes an item", "accuracy" if measured.accuracy else "unchanged answers")
     sizes, heights = [row.size for row in measured.fixed], [height(row) for row in measured.fixed]
-    ax.plot(sizes, heights, marker=".", label="fixed size")
+    ax.plot(sizes, heights, marker=".", color=COLOURS["muted"], label="fixed size")
     x, y = measured.size, rule_height(measured)
     ax.errorbar(
         x.mean,
@@ -33,14 +31,13 @@ def plot_cost(rule: Calibrated, *, ax: Axes | None = None) -> Axes:
         xerr=[[x.mean - x.low], [x.high - x.mean]],
         yerr=[[y.mean - y.low], [y.high - y.mean]],
         fmt="o",
+        color=COLOURS["accent"],
         elinewidth=1,
         label="calibrated rule, with 95% intervals",
     )
-    ax.set_xlabel("votes an item")
-    ax.set_ylabel("accuracy" if measured.accuracy else "unchanged answers")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
-    ax.legend(frameon=False)
+    legend_above(ax)
     return ax
 
 

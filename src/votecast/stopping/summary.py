@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from votecast.base.chart import line_chart
-from votecast.base.text import counted, percent, points, table
+from votecast.base.text import counted, paragraph, percent, points, table
 from votecast.stopping.measured import Estimate, FixedSize, Measured
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def summary(rule: "Calibrated") -> str:
         + _estimates(measured, rule.budget),
         "Beside fixed sizes:\n" + _beside_fixed(measured),
         _chart(measured) if rule.budget > 2 else "",
-        "\n".join(f"Note: {note}" for note in measured.notes),
+        paragraph(f"Note: {note}" for note in measured.notes),
     ]
     return "\n\n".join(section for section in sections if section)
 

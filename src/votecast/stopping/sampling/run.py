@@ -21,6 +21,7 @@ from votecast.stopping.sampling.server import Connection, Failure, Reply, Server
 from votecast.stopping.sampling.settings import Settings
 
 _HOPELESS = 10  # questions that fail with no vote in between
+_EARLY_WARNING = 100  # repeated replies; said at once, while there is money to save
 _LONGEST_ANSWER = 80  # characters; a longer one is prose
 
 
@@ -176,3 +177,5 @@ class _Run:
             self._last_texts[vote["item"]] = now
             outcome.repeats += before == now
             outcome.fresh += before not in (None, now)
+            if before == now and outcome.repeats == _EARLY_WARNING and not outcome.fresh:
+                announce("So far, no question's replies differ. Is the server sampling?")
