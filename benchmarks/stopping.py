@@ -8,7 +8,8 @@ changed answers and accuracy.
 "Beta tuned" is the Beta rule with its threshold chosen on the same half, under the same allowance
 for overfitting, and like ours it also stops on a lead that cannot be overtaken. "Beta 0.95" and
 "window 5" are as published. The prior behind the calibrated family was chosen among twelve that
-were tried on the LLM sets; the crowd sets, with a budget of 20, had no part in that.
+were tried on the LLM sets, which flatters it there; the crowd sets, with a budget of 20, had no
+part in that.
 """
 
 import time

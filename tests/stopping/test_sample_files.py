@@ -92,6 +92,7 @@ def test_a_rule_stops_early_and_its_votes_are_marked(sample, server, cli, tmp_pa
     assert (decided["size"], decided["reason"]) == (expected.size, "beta")
     assert len(server.requests) == expected.size == 8
 
+    assert "biased" in cli("analyze", sample.output).err
     assert "stopped early" in cli("calibrate", sample.output, "--budget", 4).err
     assert "made with a --rule" in sample("--size", 40).err
     vc.rules.Beta(41).save(rule)
