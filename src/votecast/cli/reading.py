@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from votecast.base.errors import VotecastError
 
@@ -64,6 +65,22 @@ _OPTIONS = (
     _files("sheet", str | None, "NAME", "The sheet of a workbook."),
     _files("header", bool | None, None, "Whether the table starts with column names."),
 )
+
+
+class GroupedOptions(TyperCommand):
+    """A command whose help lists the reading options under headings of their own."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                plain = "Arguments" if parameter.param_type_name == "argument" else "Options"
+                panel = getattr(parameter, "rich_help_panel", None)
+                sections.setdefault(panel or plain, []).append(record)
+        for title, records in sections.items():
+            if records:
+                with formatter.section(title):
+                    formatter.write_dl(records)
 
 
 @dataclass(frozen=True)

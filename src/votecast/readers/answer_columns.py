@@ -124,6 +124,15 @@ def _extracted_from(evidence: Evidence, answers: str, texts: str) -> bool:
     return bool((columns[0].list.len() == columns[1].list.len()).all())
 
 
+def keys_are_answers(evidence: Evidence, found: Asked) -> bool:
+    """Whether the truths stand among an object's keys, and its values are whole numbers."""
+    truths = evidence.text(found.truth[0])
+    keys, values = (evidence.text(one[0]).str.split(",") for one in (found.voter, found.answer))
+    in_keys, in_values = (int(one.list.contains(truths).sum()) for one in (keys, values))
+    whole = values.explode().str.contains("^[0-9]+$").all()
+    return whole and in_keys > in_values and 2 * in_keys >= truths.count()
+
+
 def list_separator(evidence: Evidence, name: str) -> str | None:
     """The mark between the answers in cells such as 'A|B|A'."""
     shares = ((mark, evidence.share(name, pattern)) for mark, pattern in _SEPARATED.items())

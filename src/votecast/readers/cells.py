@@ -6,7 +6,8 @@ short rows, so each block is checked first. What people typed is split here, mor
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -37,20 +38,32 @@ def split_block(block: bytes, separator: str, width: int, wanted: Sequence[int])
     if end is None:
         return _split_typed(block, separator, width, wanted)
     block, rest = block[:end], block[end:]
-    # The added header also keeps Polars from taking a block that starts with 'x^' for zlib.
-    text = separator.join(map(str, range(width))).encode() + b"\n" + block
-    options = {"separator": separator, "infer_schema": False, "raise_if_empty": False}
     if len(wanted) == width:
-        try:
-            frame = pl.read_csv(text, **options)  # type: ignore[arg-type]
-        except pl.exceptions.PolarsError:  # a row is too long; the widths will show which
-            pass
-        else:
+        with suppress(pl.exceptions.PolarsError):  # a row is too long; the widths will show which
+            frame = _read(block, separator, width)
             if _all_full(block, separator, frame):
                 return Split(frame, None, None, frame.height, rest)
+    some = sorted({*wanted, width - 1})
+    frame = _read(block, separator, width, columns=some, truncate_ragged_lines=True)
+    none_short = not frame[:, -1].has_nulls() and count_byte(block, "\n") == frame.height
+    frame = frame[:, : len(wanted)]
+    if none_short and count_byte(block, separator) == frame.height * (width - 1):
+        return Split(frame, None, None, frame.height, rest)
     lines, widths, line_count = _shape(block, separator)
-    frame = pl.read_csv(text, columns=list(wanted), truncate_ragged_lines=True, **options)  # type: ignore[arg-type]
     return Split(frame, lines, widths, line_count, rest)
+
+
+def _read(block: bytes, separator: str, width: int, **options: Any) -> pl.DataFrame:
+    """Polars needs a full first row, and takes text that starts with 'x^' for zlib."""
+    schema = dict.fromkeys(map(str, range(width)), pl.String)
+    first = block[: block.find(b"\n")]
+    as_it_is = first.count(separator.encode()) == width - 1 and b'"' not in first
+    if not (as_it_is and first[:1].isalnum() and not first.startswith(b"x")):
+        block = separator.join(schema).encode() + b"\n" + block
+        as_it_is = False
+    return pl.read_csv(
+        block, separator=separator, schema=schema, has_header=not as_it_is, **options
+    )
 
 
 def _all_full(block: bytes, separator: str, frame: pl.DataFrame) -> bool:

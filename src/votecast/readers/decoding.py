@@ -3,7 +3,9 @@
 import codecs
 import re
 from collections.abc import Generator, Iterator
+from encodings import utf_8
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
@@ -38,13 +40,18 @@ def text_blocks(
         first_feed = piece.find(b"\n")
         end = piece.rfind(b"\n") + 1 or piece.rfind(b"\r", 0, -1) + 1
         check_row_size(len(rest) + (max(first_feed, 0) if end else len(piece)), name)
-        if end:
+        if end == len(piece) and end and not rest:
+            yield _with_line_feeds(piece)
+        elif end:
             yield _with_line_feeds(b"".join((rest, memoryview(piece)[:end])))
             rest = piece[end:]
         else:
             rest += piece
-    if rest := rest.rstrip(b"\x1a"):  # DOS programs end a file with this byte
-        yield _with_line_feeds(rest + b"\n")
+
+
+def is_binary(start: bytes) -> bool:
+    controls = len(re.findall(rb"[\x00-\x08\x0e-\x1a]", start))
+    return controls > 10 + len(start) / 40 and not (_marked(start) or _unmarked_utf16(start))
 
 
 def check_row_size(size: int, place: str) -> None:
@@ -75,27 +82,53 @@ def _with_line_feeds(block: bytes) -> bytes:
 def _utf8_pieces(
     path: Path, encoding: str | None, size: int, notes: list[str] | None
 ) -> Iterator[bytes]:
-    """Text is taken for UTF-8 until the first byte that is not ASCII settles the matter."""
+    """Text is taken for UTF-8 until the first byte that is not ASCII settles the matter.
+
+    The last piece ends with a line feed.
+    """
     with open_bytes(path) as stream:
-        piece = stream.read(max(size, 4))
+        piece = _read_lines(stream, max(size, 4))
         encoding = _marked(piece) or (_checked(encoding) if encoding else _unmarked_utf16(piece))
         decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
         done = 0
         while True:
             if decoder is None and not piece.isascii():
-                piece += stream.read(4)  # the rest of a letter that begins at the very end
+                if not piece.endswith(b"\n"):
+                    piece += stream.read(4)  # the rest of a letter that begins at the very end
                 encoding = _guessed(piece)
                 decoder = codecs.getincrementaldecoder(encoding)()
-                if encoding == "cp1252" and notes is not None:
+                if encoding == "cp1252" and notes is not None and _WESTERN_NOTE not in notes:
                     notes.append(_WESTERN_NOTE)
+            following = _read_lines(stream, size)
             try:
-                yield piece if decoder is None else decoder.decode(piece, not piece).encode()
+                text = piece if decoder is None else _recoded(decoder, piece, not following)
             except UnicodeError as error:
                 raise _undecodable(path, str(encoding), done + getattr(error, "start", 0)) from None
-            if not piece:
+            if not following:
+                text = text.rstrip(b"\x1a")  # DOS programs end a file with this byte
+                yield text if text.endswith(b"\n") else text + b"\n"
                 return
-            done += len(piece)
-            piece = stream.read(size)
+            yield text
+            done, piece = done + len(piece), following
+
+
+def _read_lines(stream: BinaryIO, size: int) -> bytes:
+    """About `size` bytes. Ending at a line feed, where it can, spares copying the block."""
+    if stream.seekable():
+        start = stream.tell()
+        stream.seek(start + size)
+        size += len(stream.readline(min(size, limits.MIB)))
+        stream.seek(start)
+    return stream.read(size)
+
+
+def _recoded(decoder: codecs.IncrementalDecoder, piece: bytes, is_last: bool) -> bytes:
+    if isinstance(decoder, utf_8.IncrementalDecoder) and not decoder.getstate()[0]:
+        if piece.isascii():
+            return piece
+        text = decoder.decode(piece, is_last)
+        return text.encode() if decoder.getstate()[0] else piece
+    return decoder.decode(piece, is_last).encode()
 
 
 def _marked(start: bytes) -> str | None:

@@ -17,12 +17,21 @@ from votecast.base.text import counted
 from votecast.readers import limits, names
 from votecast.readers.cells import BrokenQuote, Split, split_block, typed_rows
 from votecast.readers.decoding import check_row_size, text_blocks
-from votecast.readers.grid import ROW, Batch, Format, Grid, check_width, named, no_rows, reading
+from votecast.readers.grid import (
+    ROW,
+    WIDTH,
+    Batch,
+    Format,
+    Grid,
+    check_width,
+    named,
+    no_rows,
+    reading,
+)
 from votecast.readers.header import LOOKED_AT, check_unnamed, data_rows, find_start, known_names
 from votecast.readers.opening import name_of
 
 _SEPARATORS = ",\t;| "
-_WIDTH = "\0width"
 
 
 def delimited_grid(path: Path, given: Format) -> Grid:
@@ -50,7 +59,7 @@ def delimited_grid(path: Path, given: Format) -> Grid:
         raise no_rows(name)
     return Grid(
         name,
-        first[0].frame,
+        first[0].frame.drop(WIDTH, strict=False),
         source,
         whole=len(first) == 1,
         notes=notes,
@@ -68,11 +77,6 @@ def _first_text(path: Path, given: Format, notes: list[str]) -> str:
             closed = start.count(b'"') > 10 or start.count(b'"') % 2 == 0
             if (start.count(b"\n") > 10 and closed) or len(start) > limits.ROW_BYTES:
                 break
-    if len(re.findall(rb"[\x00-\x08\x0e-\x1a]", start[:2000])) > 10 + len(start[:2000]) / 20:
-        raise VotecastError(
-            f"{name_of(path)} is not text, nor a format that votecast reads. Save it as CSV, "
-            "JSON Lines, Parquet or Excel."
-        )
     return start.decode().replace("\r\n", "\n")
 
 
@@ -80,7 +84,7 @@ def _first_rows(text: str, separator: str, most: int) -> tuple[list[list[str]], 
     rows, ends = [], []
     with suppress(BrokenQuote):  # reported with its line when the rows are read
         for cells, end in typed_rows(text, separator):
-            rows.append([cell.strip() for cell in cells[: limits.COLUMNS + 1]])
+            rows.append([cell.strip().lstrip("\ufeff") for cell in cells[: limits.COLUMNS + 1]])
             ends.append(end)
             most -= any(rows[-1])
             if not most:
@@ -175,17 +179,18 @@ class _Lines:
                 frame = frame.with_row_index(ROW, line)
             else:
                 rows = pl.Series(ROW, split.lines + line)
-                frame = frame.with_columns(rows, pl.Series(_WIDTH, split.widths))
+                frame = frame.with_columns(rows, pl.Series(WIDTH, split.widths))
                 self._check_widths(frame, np.asarray(split.widths) > self.width)
             frame = data_rows(frame, header, plain, self.notes)
             if split.widths is not None and not ragged:
-                self._check_widths(frame, frame[_WIDTH].to_numpy() <= max(needed))
+                self._check_widths(frame, frame[WIDTH].to_numpy() <= max(needed))
             check_unnamed(frame, beyond, self.name)
-            yield Batch(frame.select(named(ROW, *columns)), plain)
+            widths = [WIDTH] if ragged and split.widths is not None else []
+            yield Batch(frame.select(named(ROW, *columns, *widths)), plain)
 
     def _splits(self, wanted: Sequence[int], size: int) -> Iterator[tuple[Split, int, bool]]:
         line, rest = 1, b""
-        for block in text_blocks(self.path, self.encoding, size):
+        for block in text_blocks(self.path, self.encoding, size, self.notes):
             start = 0
             while line <= self.skipped and start < len(block):
                 start = block.index(b"\n", start) + 1
@@ -209,7 +214,7 @@ class _Lines:
     def _check_widths(self, frame: pl.DataFrame, wrong: Bools) -> None:
         if not wrong.any():
             return
-        line, width = frame.select(named(ROW, _WIDTH)).row(int(wrong.argmax()))
+        line, width = frame.select(named(ROW, WIDTH)).row(int(wrong.argmax()))
         remedy = (
             "Put quotes around a value that holds the separator"
             if width > self.width

@@ -87,7 +87,7 @@ class Evidence:
     def text(self, name: str) -> pl.Series:
         """A column's values, as far as they tell one from another; null where empty."""
         column = self.head[name]
-        if isinstance(column.dtype, pl.List) and not column.dtype.inner.is_nested():  # type: ignore[union-attr]
+        if isinstance(column.dtype, pl.List) and not column.dtype.inner.is_nested():
             column = column.cast(pl.List(pl.String), strict=False).list.join(",")
         return text_column(column).str.strip_chars().str.to_lowercase().replace("", None)
 
@@ -112,14 +112,19 @@ class Evidence:
         column = self.head[name]
         if column.dtype != pl.String:
             return isinstance(column.dtype, pl.List)
-        return self.share(name, r"(?s)^\s*\[.*\]\s*$") >= 0.9
+        return self.has(name, "[") and self.share(name, r"(?s)^\s*\[.*\]\s*$") >= 0.9
+
+    def has(self, name: str, text: str) -> bool:
+        """Whether some value holds this text. It is far quicker than compiling a pattern."""
+        column = self.head[name]
+        return column.dtype == pl.String and column.str.contains(text, literal=True).any()
 
     def share(self, name: str, pattern: str) -> float:
         """The share of a text column's values that match."""
         column = self.head[name]
         if column.dtype != pl.String or not len(values := column.drop_nulls()):
             return 0.0
-        return values.str.contains(pattern).sum() / len(values)
+        return int(values.str.contains(pattern).sum()) / len(values)
 
 
 def flag(option: str) -> str:

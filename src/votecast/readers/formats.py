@@ -6,7 +6,7 @@ from pathlib import Path
 
 from votecast.base.errors import VotecastError
 from votecast.readers import limits
-from votecast.readers.decoding import text_blocks
+from votecast.readers.decoding import is_binary, text_blocks
 from votecast.readers.delimited import delimited_grid
 from votecast.readers.excel import excel_grid
 from votecast.readers.frames import columnar_grid
@@ -14,7 +14,7 @@ from votecast.readers.grid import Format, Grid, no_rows
 from votecast.readers.json_tables import json_grid
 from votecast.readers.opening import name_of, open_bytes
 
-_JSON = re.compile(rb'(?:\s*+(?://|```|#).*+)*+\s*+(?:\{\s*+["}\']|\[\s*+[{\[\]])')
+_JSON = re.compile(rb'(?:\s*+(?://|```|#).*+)*+\s*+(?:\{\s*+["}\']|\[\s*+[{\[\]/])')
 _OTHER_FORMATS = {
     b"\x93NUMPY": "a NumPy array. Load it and pass it to votecast.Votes",
     b"\x28\xb5\x2f\xfd": "packed with Zstandard. Unpack it first",
@@ -45,6 +45,11 @@ def open_grid(path: Path, given: Format) -> Grid:
     for magic, what in _OTHER_FORMATS.items():
         if start.startswith(magic):
             raise VotecastError(f"{name} is {what}.")
+    if given.encoding is None and is_binary(start):
+        raise VotecastError(
+            f"{name} is neither text nor a format that votecast reads. Save it as CSV, JSON "
+            "Lines, Parquet or Excel."
+        )
     return json_grid(path, given) if _is_json(path, given) else delimited_grid(path, given)
 
 

@@ -66,7 +66,7 @@ def _leaves(name: str, column: pl.Expr, dtype: Any) -> Iterator[tuple[str, pl.Ex
 class _Polars:
     source: pl.DataFrame | pl.LazyFrame
     name: str
-    first_row: int = 0
+    is_file: bool = False  # its rows count from 1, and any slice of them can be read alone
 
     def _columns(self) -> dict[str, pl.Expr]:
         schema = self.source.collect_schema()
@@ -83,16 +83,19 @@ class _Polars:
         table = self.source.lazy().select(self._columns().values())
         rows = min(_HEAD_ROWS, _rows_within(limits.HEAD_BYTES * 8, table))
         head = table.head(rows + 1).collect()
-        return head.with_row_index(ROW, self.first_row), head.height <= rows
+        return head.with_row_index(ROW, int(self.is_file)), head.height <= rows
 
     def __call__(self, columns: Sequence[str], ragged: bool) -> Iterator[Batch]:
-        row = self.first_row
+        row = int(self.is_file)
         with reading(self.name, "a table"):
             known = self._columns()
             table = self.source.lazy().select(known[name] for name in dict.fromkeys(columns))
-            size = _rows_within(limits.BATCH_BYTES * 4, table)
+            size = _rows_within(limits.BATCH_BYTES * 2, table)
             if isinstance(self.source, pl.DataFrame):
                 frames: Any = table.collect().iter_slices(size)
+            elif self.is_file:  # Polars' own streaming reads far ahead, whatever the rows' size
+                starts = range(0, table.select(pl.len()).collect().item(), size)
+                frames = (table.slice(start, size).collect() for start in starts)
             else:
                 frames = table.collect_batches(chunk_size=size, lazy=True)
             for frame in frames:
@@ -116,7 +119,7 @@ class _Columnar:
     def opened(self) -> _Polars:
         source = io.BytesIO(read_whole(self.path)) if is_packed(self.path) else Path(self.path)
         scan = pl.scan_parquet if self.kind == "Parquet" else pl.scan_ipc
-        return _Polars(scan(source, glob=False, hive_partitioning=False), self.name, first_row=1)
+        return _Polars(scan(source, glob=False, hive_partitioning=False), self.name, is_file=True)
 
     def __call__(self, columns: Sequence[str], ragged: bool) -> Iterator[Batch]:
         with reading(self.name, self.kind):
@@ -175,7 +178,7 @@ def _from_pandas(name: str, column: Any) -> list[pl.Series]:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return [pl.Series(name, column.to_numpy(), nan_to_null=True)]
     if getattr(column.dtype, "storage", "") == "pyarrow" and column.dtype.type is str:
-        return [pl.from_pandas(column.reset_index(drop=True)).rename(name)]
+        return [pl.Series(name, column.reset_index(drop=True))]
     values = column.astype(object).where(column.notna(), None).tolist()
     if not any(isinstance(value, dict | list | np.ndarray) for value in values):
         return [column_of(name, values)]

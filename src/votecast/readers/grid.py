@@ -12,6 +12,7 @@ from votecast.base.text import one_line
 from votecast.readers import limits
 
 ROW = "\0row"  # each row's place in its source; no header can hold this name
+WIDTH = "\0width"  # each row's number of cells, in a batch of text whose rows may end early
 
 _SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -52,7 +53,7 @@ class Rows(Protocol):
     """Reads some columns of every row. It can be pickled, and called more than once."""
 
     def __call__(self, columns: Sequence[str], ragged: bool) -> Iterator[Batch]:
-        """With `ragged`, a row of text may end early: its missing cells are empty."""
+        """With `ragged`, a row of text may end early: its missing cells are null."""
 
 
 @dataclass(frozen=True)

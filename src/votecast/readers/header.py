@@ -67,7 +67,7 @@ def _filled(row: Cells) -> int:
 
 
 def _is_title(row: Cells, table: Sequence[Cells]) -> bool:
-    return row[0].startswith("# ") or _filled(row) == 1 < _filled(table[-1])
+    return row[0].startswith("# ") or _filled(row) == 1 < _filled(table[(len(table) * 2) // 3])
 
 
 def _header_place(table: Sequence[Cells], given: Format) -> int | None:
@@ -84,7 +84,9 @@ def _header_place(table: Sequence[Cells], given: Format) -> int | None:
             break
     wide_enough = [place for place in scores if scores[place][0] >= usual * 0.7]
     if wide_enough:
-        return max(wide_enough, key=lambda place: scores[place][::-1])
+        best = max(wide_enough, key=lambda place: scores[place][::-1])
+        keys = [list(map(names.key, row)) for row in table[: best + 1]]
+        return keys.index(keys[-1])  # joined files repeat it
     top = next(
         (
             place
@@ -130,19 +132,16 @@ def data_rows(
 
     `header` gives the header cell of each text column of the frame, or '' where it has none.
     """
-    first = frame[next(iter(header))]
-    if not plain or first.has_nulls():
-        suspects = first.is_null() if plain else first.str.strip_chars().fill_null("") == ""
-        if suspects.any():
-            cells = named(*header).str.strip_chars().fill_null("")
-            frame = frame.filter(pl.any_horizontal(cells != ""))
+    if _may_be_spaces(frame[next(iter(header))], plain):
+        cells = named(*header).str.strip_chars().fill_null("")
+        frame = frame.filter(pl.any_horizontal(cells != ""))
     titled = {name: cell for name, cell in header.items() if cell}
     if len(titled) > 1:
-        *others, (name, cell) = titled.items()
-        if (frame[name] if plain else frame[name].str.strip_chars()).eq(cell).any():
+        name, cell = list(titled.items())[1]  # the first may follow a byte-order mark
+        if frame[name].str.starts_with(cell).any() or (not plain and (frame[name] < "!").any()):
             same = (
                 named(name).str.strip_chars(" \ufeff").eq_missing(cell)
-                for name, cell in ((name, cell), *others)
+                for name, cell in titled.items()
             )
             frame = frame.filter(~pl.all_horizontal(same))
     for _ in range(3):
@@ -152,6 +151,10 @@ def data_rows(
         notes += [] if note in notes else [note]
         frame = frame.head(-1)
     return frame
+
+
+def _may_be_spaces(cells: pl.Series, plain: bool) -> bool:
+    return cells.has_nulls() or (not plain and ((cells < "!") | (cells == "\u00a0")).any())
 
 
 def _footer(frame: pl.DataFrame, columns: Sequence[str]) -> str | None:

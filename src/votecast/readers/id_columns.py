@@ -1,8 +1,10 @@
-"""Which column tells the items apart, and which the voters."""
+"""Which columns tell items, voters and models apart."""
 
 from votecast.readers import names
 from votecast.readers.evidence import Evidence
-from votecast.readers.plan import Columns
+from votecast.readers.plan import Asked, Columns
+
+_MOST_GROUPS = 100
 
 
 def find_item(evidence: Evidence, *, long: bool) -> Columns:
@@ -58,6 +60,8 @@ def _first_if_ids(evidence: Evidence) -> Columns:
 
 def find_voter(evidence: Evidence, item: Columns) -> Columns:
     people, samples = evidence.usual(names.PERSON), evidence.usual(names.SAMPLE)
+    plural = evidence.usual([f"{name}s" for name in names.PERSON])
+    people += [name for name in plural if evidence.is_list(name)]
     columns = [*people, *samples]
     if len(columns) > 1:
         if len(people) > 1 and names.key(people[0]) == names.key(people[1]):
@@ -67,3 +71,18 @@ def find_voter(evidence: Evidence, item: Columns) -> Columns:
         )
         return (next(varying, columns[0]),)
     return tuple(columns)
+
+
+def find_suspects(evidence: Evidence, found: Asked, long: bool) -> Columns:
+    """Unused columns that may name models or subjects: by their name, or by explaining repeats."""
+    free = [name for name in evidence.free if not evidence.is_list(name)]
+    keys = {name: {names.key(name), names.key(name.rpartition(".")[2])} for name in free}
+    suspects = [name for name in free if keys[name] & set(names.GROUP)]
+    unknown = [name for name in free if not keys[name] & {*names.KNOWN, *names.DETAIL}]
+    voter = [name for name in found.voter if not evidence.is_list(name)]
+    once = [*found.item, *found.by, *voter, *suspects]
+    if unknown and found.item and (voter or not long) and not evidence.is_unique(once, share=0.75):
+        few = min(_MOST_GROUPS, evidence.head.height // 2)
+        unknown = [name for name in unknown[:50] if evidence.distinct([name]) <= few]
+        suspects += [name for name in unknown if evidence.is_unique([*once, name])]
+    return tuple(suspects)

@@ -19,7 +19,7 @@ from votecast.readers.json_records import block_records, parse_json
 from votecast.readers.objects import TEXTS, column_of, flattened, keys_of
 from votecast.readers.opening import check_whole_size, name_of
 
-_COMMENT = re.compile(r"(?m)^[ \t]*(?://|```|#).*")
+_COMMENT = re.compile(r"(?m)^[ \t]*(?://|```|#).*|(?<=^[\[{]) *//.*")
 _STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])')
 # A key that first appears deep in a file matters if it has one of these names.
 _WATCHED = (*names.TRUTH, *names.MARK, *names.PERSON, *names.MODEL, *names.ITEM_WEIGHT)
@@ -41,14 +41,16 @@ def json_grid(path: Path, given: Format) -> Grid:
     if not _is_lines(b"".join(first), name):
         frame = _frame(_records_in(_document(path, given), name), name, "record")
         return Grid(name, frame, HeldRows(frame), whole=True, unit="record", notes=notes)
-    head = _frame(list(block_records(first[0], name, 1)), name, "line")
+    records = list(block_records(first[0], name, 1))
+    head = _frame(records, name, "line")
+    keys = head.width - 1 if all(len(record) == head.width - 1 for _, record in records) else -1
     lists = frozenset(column.name for column in head if column.dtype == TEXTS)
     for key in given.late_keys:
         if key not in head:
             head = head.with_columns(pl.lit(None, pl.String).alias(key))
     unseen = set(_WATCHED) - set(map(names.key, (*head.columns, *given.names)))
     watched = frozenset(unseen if len(first) > 1 else ())
-    source = _Lines(path, name, given.encoding, lists, watched)
+    source = _Lines(path, name, given.encoding, lists, watched, keys)
     return Grid(name, head, source, whole=len(first) == 1, notes=notes, open_ended=len(first) > 1)
 
 
@@ -165,12 +167,14 @@ class _Lines:
     encoding: str | None
     lists: frozenset[str]
     watched: frozenset[str]
+    keys: int  # of a line, if each of the first lines has them all; otherwise -1
 
     def __call__(self, columns: Sequence[str], ragged: bool) -> Iterator[Batch]:
         line = 1
         for block in text_blocks(self.path, self.encoding, limits.BATCH_BYTES):
             count = count_byte(block, "\n")
-            self._check_keys(block, line)
+            if self.watched and count_byte(block, ":") != count * self.keys:
+                self._check_keys(block, line)
             frame = self._quickly(block, columns, count)
             if frame is not None:
                 yield Batch(frame.with_row_index(ROW, line))
@@ -196,8 +200,6 @@ class _Lines:
 
     def _check_keys(self, block: bytes, line: int) -> None:
         """Polars passes over keys that it was not told of, so look for those that matter."""
-        if not self.watched:
-            return
         spellings = "|".join("[_ ]?".join(key) for key in sorted(self.watched))
         pattern = rf'(?i-u)"(?:{spellings})" ?:'
         if not pl.Series([block]).cast(pl.String).str.contains(pattern).item():

@@ -76,7 +76,9 @@ RIGHT_COUNT = _names("ncorrect numcorrect correctcount nright numright correct r
 TOTAL = _names(
     "total ntotal numtotal n nsamples numsamples nvotes numvotes attempts trials samples votes"
 )
+WRONG_COUNT = _names("wrong incorrect nwrong numwrong nincorrect numincorrect failures")
 COUNT = _names("count counts nvotes numvotes votecount votes frequency freq")
+COUNTS_BY_ANSWER = _names("counts answercounts votecounts labelcounts tally histogram")
 ITEM_WEIGHT = _names("itemweight questionweight taskweight", "s")
 VOTER_WEIGHT = _names("voterweight workerweight annotatorweight", "s")
 WEIGHT = _names("weight sampleweight", "s")

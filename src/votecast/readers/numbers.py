@@ -65,7 +65,9 @@ def parse_numbers(cells: pl.Series, decimal: str | None) -> tuple[pl.Series, pl.
         if numbers.null_count() == cells.null_count():
             return numbers.fill_nan(None), pl.repeat(False, len(cells), eager=True)
     text = cells.str.normalize("NFKC").str.strip_chars().str.replace("\u2212", "-", literal=True)
-    plain = text if decimal is None else with_decimal_point(text, decimal)
+    plain = with_decimal_point(text, decimal or ".")
+    if decimal is None:
+        plain = text.zip_with(text.str.contains(",", literal=True).fill_null(False), plain)
     numbers = plain.cast(pl.Float64, strict=False).fill_nan(None)
     bad = numbers.is_null() & ~text.str.to_lowercase().is_in(MISSING).fill_null(True)
     return numbers, bad

@@ -28,6 +28,8 @@ def flattened(record: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
             flat[name] = value
         elif isinstance(value, list):
             flat.update(_flattened_list(name, value))
+        elif names.key(name) in names.COUNTS_BY_ANSWER:
+            flat[f"{name}.answer"], flat[f"{name}.count"] = list(value), list(value.values())
         elif _is_by_voter(name, value):
             flat[f"{name}.voter"], flat[f"{name}.answer"] = list(value), list(value.values())
         else:

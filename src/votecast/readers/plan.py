@@ -62,10 +62,14 @@ class Plan:
     truth_lists: bool = False  # truths are written as '["a", "b"]'
     lists_are_answers: bool = False  # a list is one answer, such as a set of labels
     decimal: str | None = None  # of weights and counts
-    decimal_answers: bool = False  # answers and truths have decimal commas too
+    formatted: tuple[tuple[str, str], ...] = ()  # answers and truths as 1.234,5, with their mark
     skip_empty: bool = False
     extract: str | None = None
     notes: tuple[str, ...] = ()
+
+    @property
+    def total_is_wrong_votes(self) -> bool:
+        return any(names.key(name) in names.WRONG_COUNT for name in self.columns.total)
 
     @property
     def description(self) -> str:
@@ -73,11 +77,13 @@ class Plan:
         marks = "right/wrong marks"
         voted = columns.answer or columns.correct
         what = "answers" if columns.answer else marks
+        other_count = "of wrong votes" if self.total_is_wrong_votes else "of all votes"
+        other_count += f" in {names.listed(columns.total)}"
         facts = {
             "long": f"{what} in {names.listed(voted)}",
             "wide": f"{what} in {counted(len(voted), 'column')} ({_span(voted)})",
             "nested": f"a list of {what} in {names.listed(voted)}",
-            "totals": f"{names.listed(voted)} right votes out of {names.listed(columns.total)}",
+            "totals": f"numbers of right votes in {names.listed(voted)}, {other_count}",
             "tallies": f"the number of votes for each answer in {_span(voted)}",
         }
         roles = {

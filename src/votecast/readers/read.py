@@ -183,6 +183,15 @@ class _Job:
             return self._from_tables(files, frames, truths)
 
     def _from_tables(self, files: list[Path], frames: list[Any], truths: Grid | None) -> Records:
+        try:
+            return self._counted_tables(files, frames, truths)
+        except LateKey as late:  # start again, knowing of it
+            if late.args[1] in self.given.late_keys:
+                raise
+            given = replace(self.given, late_keys=(*self.given.late_keys, late.args[1]))
+            return replace(self, given=given)._from_tables(files, frames, truths)
+
+    def _counted_tables(self, files: list[Path], frames: list[Any], truths: Grid | None) -> Records:
         if self.scorer is not None:
             raise VotecastError(
                 "--scorer chooses among the scorers of an evaluation log. In a table, name the "
@@ -201,20 +210,14 @@ class _Job:
         notes, part = [plan.description], None
         if truths is not None:
             part, note = truth_part(
-                truths, plan.columns.item, self.asked.truth, plan.extract, plan.decimal_answers
+                truths, plan.columns.item, self.asked.truth, plan.extract, plan.decimal == ","
             )
             notes = [f"{plan.description} {note}"]
             late_notes += truths.notes
         named = self.named_voters
         if named is None and all(one.numbered_voters for one in tables.plans):
             named = False
-        try:
-            records = self.count(tables.parts, named_voters=named, truths=part, notes=notes)
-        except LateKey as late:
-            if late.args[1] in self.given.late_keys:
-                raise
-            given = replace(self.given, late_keys=(*self.given.late_keys, late.args[1]))
-            return replace(self, given=given)._from_tables(files, frames, truths)
+        records = self.count(tables.parts, named_voters=named, truths=part, notes=notes)
         late_notes += tables.notes(self.wishes.extract is not None)
         return {
             name: replace(record, notes=(record.notes[0], *late_notes, *record.notes[1:]))
@@ -230,7 +233,8 @@ class _Job:
             )
         notes, part = [logs.description, *logs.notes], None
         if truths is not None:
-            part, note = truth_part(truths, (), asked.truth, self.wishes.extract, False)
+            extract = None if logs.extractor is None else logs.extractor.spec
+            part, note = truth_part(truths, (), asked.truth, extract, False)
             notes[0] += f" {note}"
         parts = logs.parts
         if asked.by == ("file",):

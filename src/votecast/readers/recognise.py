@@ -14,6 +14,7 @@ from votecast.readers.answer_columns import (
     best_answer,
     doubtful_truth,
     holds_votes,
+    keys_are_answers,
     list_columns,
     sure_truth,
     without_truths,
@@ -21,7 +22,7 @@ from votecast.readers.answer_columns import (
 from votecast.readers.evidence import Evidence, flag
 from votecast.readers.grid import Grid
 from votecast.readers.headless import with_positions
-from votecast.readers.id_columns import find_item, find_voter
+from votecast.readers.id_columns import find_item, find_suspects, find_voter
 from votecast.readers.marks import are_marks
 from votecast.readers.plan import Asked, Columns, Layout, Plan, Wishes
 
@@ -55,18 +56,18 @@ class _Recogniser:
         self._find_the_rest(layout)
         self._check(layout)
         found = self.found
-        suspects = [
-            name
-            for name in evidence.free
-            if {names.key(name), names.key(name.rpartition(".")[2])} & set(names.GROUP)
-            and not evidence.is_list(name)
-        ]
         if layout == "wide":
             numbered = voter_columns.are_numbered(found.answer or found.correct)
         else:
             keys = [names.key(name.rpartition(".")[2]) for name in found.voter]
             numbered = not keys or any(key in names.SAMPLE for key in keys)
-        return Plan(layout, found, tuple(suspects), numbered, notes=tuple(self.notes))
+        return Plan(
+            layout,
+            found,
+            find_suspects(evidence, found, layout == "long"),
+            numbered,
+            notes=tuple(self.notes),
+        )
 
     def _find(self, role: str, columns: list[str] | Columns) -> None:
         if not getattr(self.found, role):
@@ -106,7 +107,7 @@ class _Recogniser:
         voted = self.found.answer or self.found.correct or answer_names(evidence)
         several = len(self.asked.answer or self.asked.correct) > 1
         long = bool(voted) and not several and not any(map(evidence.is_list, voted))
-        self._find("item", find_item(evidence, long=long or self._has_voter()))
+        self._find("item", find_item(evidence, long=long or bool(voted and self._has_voter())))
 
     def _has_voter(self) -> bool:
         columns = (*self.found.voter, *self.evidence.usual((*names.PERSON, *names.SAMPLE)))
@@ -147,10 +148,10 @@ class _Recogniser:
 
     def _found_marks(self) -> Layout:
         evidence = self.evidence
-        counts = evidence.usual(names.RIGHT_COUNT)
-        if counts and evidence.usual(names.TOTAL) and not are_marks(evidence.head[counts[0]]):
-            self._find("correct", counts[:1])
-        self._find("correct", evidence.usual(names.MARK)[:1] or counts[:1] or self._scores())
+        counts = evidence.usual(names.RIGHT_COUNT)[:1] if self._totals() else []
+        if counts and not are_marks(evidence.head[counts[0]]):
+            self._find("correct", counts)
+        self._find("correct", evidence.usual(names.MARK)[:1] or counts or self._scores())
         if not self.found.correct:
             raise VotecastError(
                 f"{evidence.grid.name} has no answer column. Name it with --answer (several, or a "
@@ -163,11 +164,14 @@ class _Recogniser:
         evidence, (marks,) = self.evidence, self.found.correct
         if evidence.is_list(marks):
             return "nested"
-        totals = evidence.usual(names.TOTAL)
+        totals = self._totals()
         if totals and (evidence.is_unique(self._key) or not are_marks(evidence.head[marks])):
             self._find("total", totals[:1])
             return "totals"
         return "long"
+
+    def _totals(self) -> list[str]:
+        return self.evidence.usual((*names.TOTAL, *names.WRONG_COUNT))
 
     def _scores(self) -> list[str]:
         scores = self.evidence.usual(names.MAYBE_MARK)
@@ -186,7 +190,9 @@ class _Recogniser:
             evidence.usual(names.ANSWER_OR_TRUTH)[:1]
             or evidence.usual((*names.MAYBE_TRUTH, "correct", "right"))[:1]
         )
-        columns, left_out = voter_columns.family(evidence, bool(self.wishes.extract)), ()
+        columns = voter_columns.family(evidence, bool(self.wishes.extract))
+        columns = voter_columns.with_first_member(evidence, columns, truth)
+        left_out: Columns = ()
         named_so = bool(columns) or voter_columns.has_voter_names(evidence)
         if not named_so and (marks := voter_columns.mark_family(evidence)):
             self._find("correct", marks)
@@ -203,9 +209,11 @@ class _Recogniser:
         self._find("truth", truth)
         marked = voter_columns.hold_marks(evidence, columns, truth, self.wishes.truth_file)
         self._find("correct" if marked else "answer", columns)
+        if not (marked or truth or self.wishes.truth_file) and are_marks(evidence.head[columns[0]]):
+            self.notes.append("If these are right/wrong marks and not answers, use --correct '*'.")
         if left_out:
             self.notes.append(
-                f"Left out {names.listed(sorted(left_out))}, whose values are unlike the answers. "
+                f"Left out {names.listed(sorted(left_out))}, as empty or unlike the answers. "
                 "To choose the voters' columns, use --answer."
             )
         return "wide"
@@ -222,6 +230,8 @@ class _Recogniser:
                 marks += self._scores()
             fitting = [name for name in marks if evidence.is_list(name) == (layout == "nested")]
             self._find("correct", [name for name in fitting if are_marks(evidence.head[name])][:1])
+        if layout == "nested" and self.found.answer:
+            self._find_nested_counts()
         if layout == "long" and not self.found.voter:
             counts = [name for name in evidence.usual(names.COUNT) if not evidence.is_list(name)]
             if counts and evidence.is_unique(
@@ -234,6 +244,16 @@ class _Recogniser:
                     f"The column {quoted(name)} was not used. To use it, name it with "
                     "--item-weights or --voter-weights."
                 )
+
+    def _find_nested_counts(self) -> None:
+        """{"A": 3, "B": 1} counts answers, where {"ann": 3, "bob": 1} names voters."""
+        evidence, found = self.evidence, self.found
+        outer = found.answer[0].rpartition(".")[0]
+        counts = [name for name in evidence.usual(names.COUNT) if evidence.is_list(name)]
+        self._find("count", [name for name in counts if name.rpartition(".")[0] == outer][:1])
+        by_voter = found.voter == (f"{outer}.voter",) and not (self.asked.voter or found.count)
+        if by_voter and found.truth and keys_are_answers(evidence, found):
+            self.found = replace(found, answer=found.voter, voter=(), count=found.answer)
 
     def _check(self, layout: Layout) -> None:
         found, evidence = self.found, self.evidence

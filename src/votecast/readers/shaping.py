@@ -10,10 +10,11 @@ from votecast.base.errors import VotecastError
 from votecast.base.text import counted, quoted
 from votecast.readers import limits
 from votecast.readers.extract import Extractor
-from votecast.readers.grid import ROW, Batch, Rows, named
+from votecast.readers.grid import ROW, WIDTH, Batch, Grid, Rows, named
 from votecast.readers.lists import as_lists, parse_list
 from votecast.readers.marks import parse_marks
-from votecast.readers.numbers import checked_numbers, with_decimal_point
+from votecast.readers.names import ANSWER_LISTS, key
+from votecast.readers.numbers import checked_numbers, not_a_number, with_decimal_point
 from votecast.readers.objects import column_of
 from votecast.readers.plan import Columns, Plan
 from votecast.votes.matching import text_column
@@ -38,6 +39,7 @@ class Shaper:
     plan: Plan
     name: str
     unit: str
+    places: tuple[int, ...] = ()  # where the voters' columns stand in the table
     id_prefix: str = ""  # keeps the rows of several files apart, where each row is an item
     tallies: Tallies = field(default_factory=Tallies)
 
@@ -52,13 +54,13 @@ class Shaper:
         for batch in self.rows(list(dict.fromkeys(plan.columns.names)), plan.layout == "wide"):
             for frame in self._slices(batch.frame):
                 votes = self._votes(Batch(frame, batch.plain))
-                yield self._with_final_answers(votes, extractor)
+                yield votes if extractor is None else self._extracted(votes, extractor)
 
     def _slices(self, frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
         voted = self.plan.columns.answer or self.plan.columns.correct
         votes_a_row = float(len(voted))
         if self.plan.layout == "nested" and frame.height and frame[voted[0]].dtype == pl.List:
-            votes_a_row = max(frame[voted[0]].list.len().sum() / frame.height, 1)
+            votes_a_row = max(int(frame[voted[0]].list.len().sum()) / frame.height, 1)
         slices = int(frame.height * votes_a_row / limits.BATCH_ROWS / 1.25) + 1
         return frame.iter_slices(frame.height // slices + 1)
 
@@ -69,6 +71,12 @@ class Shaper:
         frame, plan = batch.frame, self.plan
         if plan.layout == "nested":
             frame = self._exploded(frame)
+        if plan.formatted and not plan.extract:
+            frame = frame.with_columns(
+                with_decimal_point(frame[name], mark).rename(name)
+                for name, mark in plan.formatted
+                if frame[name].dtype == pl.String
+            )
         shared = self._shared_columns(Batch(frame, batch.plain))
         if plan.layout == "totals":
             return self._from_totals(frame, shared)
@@ -120,21 +128,28 @@ class Shaper:
         return checked_numbers(column, self.plan.decimal, lambda index: self._place(frame, index))
 
     def _counts(self, frame: pl.DataFrame, column: pl.Series, least: int = 0) -> pl.Series:
+        if self.plan.decimal is None and column.dtype == pl.String:
+            doubtful = column.str.contains(r"^\s*[1-9]\d{0,2}\.\d{3}\s*$").arg_true()
+            for index in doubtful.head(1):  # 1.000 may be one vote or a thousand
+                raise not_a_number(column[index], column.name, self._place(frame, index))
         numbers = self._numbers(frame, column)
         if self.plan.layout == "tallies":
             numbers = numbers.fill_null(0)
         good = numbers.is_between(least, limits.COUNT) & (numbers == numbers.floor())
         if len(bad := (~good.fill_null(False)).arg_true()):
+            cell = "" if column[bad[0]] is None else str(column[bad[0]])
             raise VotecastError(
-                f"{self._place(frame, bad[0])}: {quoted(str(column[bad[0]] or numbers[bad[0]]))} "
-                f"in column {quoted(column.name)} is no number of votes. It must be a whole "
-                f"number from {least} to {limits.COUNT:,}."
+                f"{self._place(frame, bad[0])}: {quoted(cell)} in column {quoted(column.name)} is "
+                f"no number of votes. It must be a whole number from {least} to {limits.COUNT:,}."
             )
         return numbers.cast(pl.Int64)
 
     def _from_totals(self, frame: pl.DataFrame, shared: pl.DataFrame) -> pl.DataFrame:
         right = self._counts(frame, frame[self.plan.columns.correct[0]])
-        total = self._counts(frame, frame[self.plan.columns.total[0]], least=1)
+        other = frame[self.plan.columns.total[0]]
+        if self.plan.total_is_wrong_votes:
+            other = (right + self._counts(frame, other)).rename(other.name)
+        total = self._counts(frame, other, least=1)
         if len(bad := (right > total).arg_true()):
             raise VotecastError(
                 f"{self._place(frame, bad[0])}: {right[bad[0]]:,} right votes are more than the "
@@ -147,7 +162,8 @@ class Shaper:
     def _from_columns(self, frame: pl.DataFrame, shared: pl.DataFrame) -> pl.DataFrame:
         columns = self.plan.columns
         voted = columns.answer or columns.correct
-        titles = pl.Series(voted).gather(np.repeat(np.arange(len(voted)), frame.height))
+        titles = pl.Series([_without_object(name) for name in voted])
+        titles = titles.gather(np.repeat(np.arange(len(voted)), frame.height))
         votes = shared[np.tile(np.arange(frame.height), len(voted))]
         if self.plan.layout == "tallies":
             counts = pl.concat([self._counts(frame, frame[name]) for name in voted], rechunk=True)
@@ -162,10 +178,13 @@ class Shaper:
             votes = votes.with_columns(answer=cells)
         if columns.correct:
             votes = votes.with_columns(correct=self._marks(frame, stacked(columns.correct)))
-        if self.plan.skip_empty:
-            filled = ~is_empty(cells)
-            self.tallies.empty_lists += frame.height - votes["row"].filter(filled).n_unique()
-            votes = votes.filter(filled)
+        if self.plan.skip_empty or WIDTH in frame:
+            if self.plan.skip_empty:
+                cast = ~is_empty(cells)
+            else:  # a row that ends early has fewer votes
+                cast = pl.Series(np.less.outer(self.places, frame[WIDTH].to_numpy()).ravel())
+            self.tallies.empty_lists += frame.height - votes["row"].filter(cast).n_unique()
+            votes = votes.filter(cast)
         return votes
 
     def _exploded(self, frame: pl.DataFrame) -> pl.DataFrame:
@@ -196,21 +215,24 @@ class Shaper:
         frame = frame.with_columns(**parallel).filter(lengths > 0)
         return frame.explode(named(*parallel).meta.as_selector())
 
-    def _with_final_answers(self, votes: pl.DataFrame, extractor: Extractor | None) -> pl.DataFrame:
-        if extractor is not None and "answer" in votes:
-            answers = extractor.column(votes["answer"])
-            texts = ~is_empty(votes["answer"])
-            self.tallies.texts += int(texts.sum())
-            self.tallies.failed_extractions += int((texts & answers.is_null()).sum())
-            votes = votes.with_columns(answers)
-            if "truth" in votes:
-                votes = votes.with_columns(extractor.truth_column(votes["truth"]))
-        elif self.plan.decimal_answers:
-            texts = [
-                votes[name] for name in ("answer", "truth") if votes.schema.get(name) == pl.String
-            ]
-            votes = votes.with_columns(with_decimal_point(column, ",") for column in texts)
-        return votes
+    def _extracted(self, votes: pl.DataFrame, extractor: Extractor) -> pl.DataFrame:
+        answers = extractor.column(votes["answer"])
+        texts = ~is_empty(votes["answer"])
+        self.tallies.texts += int(texts.sum())
+        self.tallies.failed_extractions += int((texts & answers.is_null()).sum())
+        truths = [extractor.truth_column(votes["truth"])] if "truth" in votes else []
+        return votes.with_columns(answers, *truths)
+
+
+def voter_places(grid: Grid, plan: Plan) -> tuple[int, ...]:
+    places = {name: place for place, name in enumerate(grid.columns)}
+    return tuple(places[name] for name in plan.columns.answer or plan.columns.correct)
+
+
+def _without_object(column: str) -> str:
+    """The voter of a column such as 'answers.ann'."""
+    outer, _, inner = column.partition(".")
+    return inner if inner and key(outer) in ANSWER_LISTS else column
 
 
 def is_empty(texts: pl.Series) -> pl.Series:
@@ -224,14 +246,21 @@ def ids(batch: Batch, columns: Columns) -> pl.Series:
         column = batch.frame[name]
         texts = text_column(column)
         if not (batch.plain or column.dtype.is_numeric()):
-            texts = texts.str.strip_chars()
-            if texts.str.len_bytes().sum() != texts.str.len_chars().sum():
-                texts = texts.str.normalize("NFC").str.strip_chars("\ufeff\u200b")
+            texts = _tidy(texts)
         pieces.append(texts)
     if len(pieces) == 1:
         return pieces[0]
     joined = pl.concat_str([pl.lit(piece.replace("", None)) for piece in pieces], separator=_JOIN)
     return pl.select(joined).to_series()
+
+
+def _tidy(texts: pl.Series) -> pl.Series:
+    """Looking is several times as quick as trimming, and ids are seldom padded."""
+    if texts.str.len_bytes().sum() != texts.str.len_chars().sum():
+        return texts.str.normalize("NFC").str.strip_chars().str.strip_chars("\ufeff\u200b")
+    last_bytes = texts.cast(pl.Binary).bin.get(-1, null_on_oob=True)
+    padded = (texts < "!").any() or (last_bytes <= ord(" ")).any()
+    return texts.str.strip_chars() if padded else texts
 
 
 def texts_in_lists(lists: pl.Series) -> pl.Series:

@@ -9,9 +9,9 @@ import polars as pl
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted, percent, quoted
 from votecast.readers import names
-from votecast.readers.grid import Grid
+from votecast.readers.grid import WIDTH, Grid
 from votecast.readers.plan import Plan
-from votecast.readers.shaping import ids, is_empty
+from votecast.readers.shaping import ids, is_empty, voter_places
 from votecast.votes.matching import text_column
 
 Planned = Sequence[tuple[Grid, Plan]]
@@ -95,14 +95,20 @@ def with_empty_cells_settled(tables: Planned, empty_cells: str | None) -> Planne
     empty = cells = full_rows = 0
     for grid, plan in tables:
         voted = plan.columns.answer or plan.columns.correct
-        for batch in grid.batches(voted):
-            gaps = np.zeros(batch.frame.height, np.int64)
+        places = np.sort(voter_places(grid, plan))
+        for batch in grid.rows(voted, True):
+            frame = batch.frame
+            nulls_only = batch.plain or all(frame[name].dtype.is_integer() for name in voted)
+            gaps = np.zeros(frame.height, np.int64)
             for name in voted:
-                column = batch.frame[name]
-                plain = batch.plain or column.dtype.is_integer()
-                gaps += (column.is_null() if plain else is_empty(text_column(column))).to_numpy()
+                column = frame[name]
+                gaps += (
+                    column.is_null() if nulls_only else is_empty(text_column(column))
+                ).to_numpy()
+            if WIDTH in frame:  # cells after a row's end are not empty: they are not there
+                gaps -= len(voted) - np.searchsorted(places, frame[WIDTH].to_numpy())
             empty += int(gaps.sum())
-            cells += len(gaps) * len(voted)
+            cells += frame.height * len(voted)
             full_rows += int((gaps == 0).sum())
     if not empty:
         return tables

@@ -13,11 +13,11 @@ from votecast.base.errors import VotecastError
 from votecast.base.text import counted
 from votecast.readers import names
 from votecast.readers.formats import open_grid
-from votecast.readers.grid import EmptyTable, Format, Grid, RowsWithConstants
+from votecast.readers.grid import Batch, EmptyTable, Format, Grid, RowsWithConstants
 from votecast.readers.opening import name_of
 from votecast.readers.plan import Asked, Plan, Wishes
 from votecast.readers.recognise import recognise
-from votecast.readers.shaping import Shaper
+from votecast.readers.shaping import Shaper, ids, voter_places
 from votecast.readers.spelling import with_spelling
 from votecast.readers.survey import Planned, with_empty_cells_settled, with_groups_checked
 from votecast.votes.parts import Part
@@ -45,15 +45,17 @@ class Tables:
         for shaper in self.shapers:
             seen.update(vars(shaper.tallies))
         if how := self.plans[0].extract:
-            failures = f"{seen['failed_extractions']:,} of {counted(seen['texts'], 'text')}"
-            notes.append(
-                f"{'A' if asked_extract else 'The answers are raw text, so a'}nswers were "
-                f"extracted with {how!r}{'' if asked_extract else ' (see --extract)'}. "
-                + (f"It failed on {failures}, which count as blanks." if seen["texts"] else "")
+            failed, texts = seen["failed_extractions"], seen["texts"]
+            how = f"Answers were extracted with {how!r}"
+            how += (
+                "." if asked_extract else ", as they are raw text; --extract chooses another way."
             )
+            failures = f" It failed on {failed:,} of {counted(texts, 'text')}"
+            failures += ", which count as blanks." if failed else "."
+            notes.append(how + failures if texts else how)  # a cluster's counts stay there
         if seen["empty_lists"]:
             notes.append(f"Left out {counted(seen['empty_lists'], 'row')} without any vote.")
-        return list(dict.fromkeys(note.strip() for note in notes))
+        return list(dict.fromkeys(notes))
 
 
 def file_grids(files: Sequence[Path], given: Format, notes: list[str]) -> Iterator[Grid]:
@@ -96,10 +98,39 @@ def planned_tables(grids: Iterable[Grid], asked: Asked, wishes: Wishes) -> Table
     _check_alike(tables)
     tables = with_empty_cells_settled(with_groups_checked(tables), wishes.empty_cells)
     shapers = [
-        Shaper(grid.rows, plan, grid.name, grid.unit, f"{grid.name}:" if len(tables) > 1 else "")
+        Shaper(
+            grid.rows,
+            plan,
+            grid.name,
+            grid.unit,
+            places=voter_places(grid, plan),
+            id_prefix=f"{grid.name}:" if len(tables) > 1 else "",
+        )
         for grid, plan in tables
     ]
-    return Tables([plan for _, plan in tables], shapers, [grid.notes for grid, _ in tables])
+    notes = [_pooling_notes(tables), *(grid.notes for grid, _ in tables)]
+    return Tables([plan for _, plan in tables], shapers, notes)
+
+
+def _pooling_notes(tables: Planned) -> list[str]:
+    """Files that each hold all of an item's votes may well come from different models."""
+    first, plan = tables[0]
+    if (
+        len(tables) < 2
+        or plan.layout == "long"
+        or plan.columns.by
+        or first.head is tables[1][0].head
+    ):
+        return []
+    if not plan.columns.item:
+        return ["There is no item column, so each row of each file is an item of its own."]
+    items = [set(ids(Batch(grid.head), own.columns.item)) for grid, own in tables[:2]]
+    if items[0].isdisjoint(items[1]):
+        return []
+    return [
+        "Some items stand in several files, and their votes were pooled. If the files come from "
+        "different models, use --by file."
+    ]
 
 
 def _with_few_heads(grids: Iterable[Grid]) -> list[Grid]:

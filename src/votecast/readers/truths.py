@@ -19,7 +19,7 @@ from votecast.readers.numbers import decimal_marks, with_decimal_point
 from votecast.readers.objects import column_of
 from votecast.readers.plan import Columns
 from votecast.readers.shaping import ids, truths_of
-from votecast.readers.spelling import QUOTED_LIST
+from votecast.readers.spelling import has_written_lists
 from votecast.votes.parts import Part
 
 _TRUTH_NAMES = (names.TRUTH, names.ANSWER_OR_TRUTH, (*names.MAYBE_TRUTH, "correct", "answers"))
@@ -71,7 +71,7 @@ def truth_part(
     marks = decimal_marks([grid.head[truth[0]]])
     commas = marks == {","} and grid.commas_may_be_decimal
     commas = commas or (decimal_commas and marks != {"."})
-    lists = evidence.share(truth[0], QUOTED_LIST) >= 0.9
+    lists = has_written_lists(evidence, truth[0])
     part = Part(grid.name, _Truths(grid.rows, item, truth[0], lists, commas, extract), grid.unit)
     return part, (
         f"Truths are from a second table: items in {names.listed(item)}, truths in "

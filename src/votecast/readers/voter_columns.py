@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import polars as pl
 
@@ -11,10 +12,12 @@ from votecast.readers.marks import ONLY_MARKS, are_marks
 from votecast.readers.plan import Columns
 
 _SAMPLE_STEMS = {*names.SAMPLE, *names.EXTRACTED, *names.RAW, *names.ANSWER_LISTS, *names.MARK}
-_SAMPLE_STEMS |= {"", "s", "gen", "answer", "ans", "vote", "pred", "prediction", "column", "try"}
+_SAMPLE_STEMS |= {*names.ANSWER_OR_TRUTH, *names.PREDICTED, "", "s", "gen", "try", "column"}
+_SAMPLE_STEMS -= {"choice", "class"}  # choice_1, choice_2 are what a question offers
 _VOTER_STEMS = {*names.PERSON, *names.MODEL, *_SAMPLE_STEMS} - {"column"}
 _NO_VOTERS = {*names.ITEM, *names.MAYBE_ITEM, *names.LAST_RESORT_ITEM, *names.GROUP, *names.TRUTH}
 _NO_VOTERS |= {*names.DETAIL, *names.WEIGHT, *names.TOTAL, *names.COUNT, *names.RIGHT_COUNT}
+_NO_VOTERS |= set(names.WRONG_COUNT)
 _NO_VOTERS = (_NO_VOTERS | {*names.MARK, *names.MAYBE_MARK, *names.ANSWER}) - {"c", "k", "n"}
 _ASIDES = {*names.DETAIL, *names.MARK, *names.WEIGHT, "score", "scores"} - {"name", "final"}
 _ENOUGH_ROWS = 20  # to expect a voter to agree with another at least once
@@ -22,7 +25,9 @@ _ENOUGH_ROWS = 20  # to expect a voter to agree with another at least once
 
 def are_numbered(columns: Sequence[str]) -> bool:
     """Whether the names only count samples: run_1, run_2, ..."""
-    return all(names.stem(name) in _SAMPLE_STEMS for name in columns)
+    return all({names.stem(name), names.key(name)} & _SAMPLE_STEMS for name in columns[:1]) and all(
+        names.stem(name) in _SAMPLE_STEMS for name in columns[1:]
+    )
 
 
 def family(evidence: Evidence, extracting: bool) -> Columns:
@@ -40,6 +45,18 @@ def family(evidence: Evidence, extracting: bool) -> Columns:
             if len(groups.get(key, ())) > 1:
                 return tuple(groups[key])
     return ()
+
+
+def with_first_member(evidence: Evidence, columns: Columns, truth: Columns) -> Columns:
+    """Beside a truth, 'answer' is a vote like 'answer_2' and 'answer_3'."""
+    first = [
+        name for name in evidence.free if columns and names.key(name) == names.stem(columns[0])
+    ]
+    if not truth or not first or first[0] in truth or evidence.are_equal(first[0], truth[0]):
+        return columns
+    numbers = {names.key(name).removeprefix(names.key(first[0])) for name in columns}
+    by_pandas = all(name.startswith(f"{first[0]}.") for name in columns)
+    return (first[0], *columns) if by_pandas or not numbers & {"0", "1"} else columns
 
 
 def mark_family(evidence: Evidence) -> Columns:
@@ -74,29 +91,50 @@ def voter_columns(evidence: Evidence, truth: Columns, *, strict: bool) -> tuple[
     """
     columns = candidates(evidence)
     sure = {name for name in columns if names.stem(name) in _VOTER_STEMS}
-    if len(columns) < 2 or len(sure) == len(columns):
-        return tuple(columns), ()
-    facts = {name: rest for name, *rest in _agreement(evidence, columns, truth).iter_rows()}
-    kinds = {numeric for _, agreeing, _, numeric in facts.values() if agreeing}
-    kinds = kinds or {facts[name][3] for name in truth if name in facts}
-
-    def votes(name: str) -> bool:
-        if name not in facts:  # it is empty, so far
-            return not evidence.grid.whole
-        filled, agreeing, like_truth, numeric = facts[name]
-        if filled >= _ENOUGH_ROWS or strict:
-            return bool(agreeing >= 0.03 * filled and (like_truth or not facts.keys() & truth))
-        return bool(agreeing) or numeric in kinds
-
-    kept = {name: name in sure or votes(name) for name in columns}
+    samples = {name for name in columns if names.stem(name) in _SAMPLE_STEMS}
+    if len(samples) > 1:
+        kept = samples
+    elif len(columns) < 2 or len(sure) == len(columns):
+        kept = set(columns)
+    else:
+        kept = sure | _like_voters(evidence, columns, truth, strict)
+        stems = set(map(names.stem, kept)) - {None}
+        kept |= {name for name in columns if names.stem(name) in stems}
     return (
-        tuple(name for name in columns if kept[name]),
-        tuple(name for name in columns if not kept[name]),
+        tuple(name for name in columns if name in kept),
+        tuple(name for name in columns if name not in kept),
     )
 
 
+class _Facts(NamedTuple):
+    filled: int
+    agreeing: int  # values that stand in another cell of their row
+    seen_elsewhere: bool  # every value stands in some other column
+    like_truth: bool  # some value is some item's truth
+    numeric: bool
+    varied: bool
+
+
+def _like_voters(evidence: Evidence, columns: list[str], truth: Columns, strict: bool) -> set[str]:
+    facts = {name: _Facts(*rest) for name, *rest in _agreement(evidence, columns, truth).rows()}
+    truths = [facts[name] for name in truth if name in facts]
+    kinds = {one.numeric for one in truths or facts.values() if truths or one.agreeing}
+
+    def votes(own: _Facts) -> bool:
+        if truths and not own.like_truth and own.numeric not in kinds:
+            return False
+        if own.agreeing >= max(0.03 * own.filled, 1):
+            return True
+        if strict or own.numeric not in kinds:
+            return False
+        return own.seen_elsewhere or (own.filled < _ENOUGH_ROWS and own.varied)
+
+    # A column without facts is empty, so far.
+    return {n for n in columns if (votes(facts[n]) if n in facts else not evidence.grid.whole)}
+
+
 def _agreement(evidence: Evidence, columns: Sequence[str], truth: Columns) -> pl.DataFrame:
-    """For each column: its values, those that recur in their row, and what they look like."""
+    """Each column's name and `_Facts`."""
     cells = pl.concat(
         pl.DataFrame({"value": evidence.text(name), "name": name}).with_row_index("row")
         for name in (*columns, *truth)
@@ -105,12 +143,17 @@ def _agreement(evidence: Evidence, columns: Sequence[str], truth: Columns) -> pl
     cells = cells.with_columns(numeric=number.is_not_null())
     cells = cells.with_columns(value=number.cast(pl.String).fill_null(pl.col("value")))
     truths = cells.filter(pl.col("name").is_in(truth))["value"].unique()
-    cells = cells.with_columns(agrees=pl.len().over("row", "value") > 1)
+    cells = cells.with_columns(
+        agrees=pl.len().over("row", "value") > 1,
+        elsewhere=pl.col("name").n_unique().over("value") > 1,
+    )
     return cells.group_by("name").agg(
         pl.len(),
         pl.col("agrees").sum(),
+        pl.col("elsewhere").all(),
         pl.col("value").is_in(truths.implode()).any(),
         pl.col("numeric").mean() > 0.5,
+        varied=(pl.col("value").n_unique() > 1) | (pl.col("value").str.len_chars().max() <= 2),
     )
 
 
