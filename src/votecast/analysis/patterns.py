@@ -41,7 +41,6 @@ class Contests:
 
     masses: Floats  # distinct: numbers of votes, or for draws from the pool, shares
     arrays: tuple[Ints, Ints, Ints, Ints, Ints]
-    contenders: int  # the first so many masses are those of a truth or a rival
     most_groups: int
     most_rivals: int
 
@@ -72,12 +71,11 @@ def contests_of(tally: Tally, *, as_shares: bool) -> Contests:
         by_entry = np.repeat(totals, groups + 1)
         truths, entries, rests = truths / totals, entries / by_entry, rests / by_entry
 
-    contenders, codes = np.unique(np.concatenate([truths, entries]), return_inverse=True)
-    others, rest_codes = np.unique(rests, return_inverse=True)
+    distinct, codes = np.unique(np.concatenate([truths, entries, rests]), return_inverse=True)
+    truth_codes, entry_codes, rest_codes = np.split(codes, [count, count + len(entries)])
     return Contests(
-        masses=np.concatenate([contenders, others]),
-        arrays=(codes[:count], starts, codes[count:], repeats, rest_codes + len(contenders)),
-        contenders=len(contenders),
+        masses=distinct,
+        arrays=(truth_codes, starts, entry_codes, repeats, rest_codes),
         most_groups=int(groups.max()),
         most_rivals=int(np.bincount(owners, minlength=1).max()),
     )

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from votecast.analysis import plurality_kernel as kernels
 from votecast.analysis.intervals import Moments, weight_sums
+from votecast.analysis.lanes import WIDTH
 from votecast.analysis.patterns import Contests, contests_of, distinct_patterns
 from votecast.base.arrays import Floats, Ints
 from votecast.base.progress import progress
@@ -22,7 +23,7 @@ from votecast.votes.tally import Tally
 Result = TypeVar("Result")
 
 # A band reaches this many standard deviations to each side; rounding grows as exp(reach^2 / 2).
-_BAND_REACH = 2.5
+_BAND_REACH = 3.0
 # Blocks of patterns are cut to about this many cells x votes, some hundredths of a second.
 _BLOCK_WORK = 1_500_000
 _BLOCK_PATTERNS = 4096
@@ -128,28 +129,29 @@ def _band(
 ) -> Floats:
     # Bernstein's inequality bounds how far from its mode any count can matter.
     reach = int(10 * math.sqrt(total * rate * (1 if pool else 1 - rate))) + 32
-    masses = np.append(contests.masses[: contests.contenders], total)
+    masses = np.append(contests.masses, total)
     laws, spans = np.empty((len(masses), 2 * reach + 1)), np.empty((len(masses), 3), np.int64)
     kernels.tabulate_laws(masses, float(rate), pool, laws, spans)
     fewest, most, base = spans[-1]
     # The circle has so many points that no total that can occur is an alias of a size.
-    points = 8 * (int(max(most - sizes[0], sizes[-1] - fewest)) // 16 + 1)
-    groups = contests.most_groups
+    chunks = int(max(most - sizes[0], sizes[-1] - fewest)) // (2 * WIDTH) + 1
+    vector, groups = (chunks, 2, WIDTH), contests.most_groups
     scratch = (
-        np.empty((kernels.SCRATCH_ROWS + 2 * groups, points)),
+        np.empty(vector),
+        np.empty((groups, *vector)),
         np.empty(groups),
         np.empty(groups),
-        np.empty((2 * len(contests.masses), points)),
-        np.zeros(len(contests.masses), bool),
+        np.zeros((len(masses), *vector)),
+        np.zeros(len(masses), bool),
     )
-    circle = kernels.circle_tables(points, rate, pool)
+    coarse, fine = kernels.power_tables(chunks)
     chances = np.empty((len(contests.arrays[0]), len(sizes)))
     kernels.band_chances(
         contests.arrays,
-        contests.masses,
         laws,
         spans,
-        circle,
+        coarse,
+        fine,
         rules,
         sizes.astype(np.int64),
         laws[-1, sizes - base],
