@@ -12,7 +12,7 @@ from votecast.base.version import VERSION
 if TYPE_CHECKING:
     from votecast import plots, rules, theory
     from votecast.analysis.aggregate import aggregate
-    from votecast.analysis.compare import Comparison, compare
+    from votecast.analysis.compare import Comparison, Standings, compare
     from votecast.analysis.curve import curve
     from votecast.base.errors import VotecastError
     from votecast.ensembles.early_exit import EarlyExitForest
@@ -35,6 +35,7 @@ __all__ = [
     "MonteCarloClassifier",
     "Report",
     "SphereClassifier",
+    "Standings",
     "VotecastError",
     "Votes",
     "aggregate",
@@ -58,6 +59,7 @@ _HOMES = {
     "MonteCarloClassifier": "ensembles.monte_carlo",
     "Report": "report.report",
     "SphereClassifier": "ensembles.sphere",
+    "Standings": "analysis.compare",
     "VotecastError": "base.errors",
     "Votes": "votes.votes",
     "aggregate": "analysis.aggregate",

@@ -1,4 +1,4 @@
-"""The charts of the report, for your own figures. Each draws on `ax`, or on a new figure."""
+"""The charts of a report and of a rule, for your own figures. Each draws on `ax`, or on a new figure."""
 
 from matplotlib.axes import Axes
 
@@ -6,8 +6,9 @@ from votecast.base.errors import VotecastError
 from votecast.report import charts
 from votecast.report.findings import Findings
 from votecast.report.report import Report
+from votecast.stopping.plot import plot_cost as cost
 
-__all__ = ["curve", "effects", "items", "place", "voters"]
+__all__ = ["cost", "curve", "effects", "items", "place", "voters"]
 
 
 def curve(report: Report, *, ax: Axes | None = None) -> Axes:

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from votecast.base.arrays import Floats, Ints
+from votecast.base.sorting import sums_by
 
 CONFIDENCE_LEVEL = 0.95
 Estimate = tuple[Floats, Floats, Floats]  # value, low, high
@@ -73,7 +74,7 @@ def weight_sums(kinds: Ints, weights: Floats | None) -> tuple[Floats, Floats]:
         counts = np.bincount(kinds).astype(np.float64)
         return counts, counts
     weights = weights / weights.max()
-    return np.bincount(kinds, weights), np.bincount(kinds, weights**2)
+    return sums_by(kinds, weights), sums_by(kinds, weights**2)
 
 
 def mean_interval(

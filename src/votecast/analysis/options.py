@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import islice
-from numbers import Number
+from typing import Any
 
 import numpy as np
 
@@ -33,14 +33,13 @@ def checked_draw(tally: Tally, draw: str | None, ties: str) -> str:
     return draw
 
 
-def checked_sizes(tally: Tally, sizes: int | Iterable[int] | None, draw: str) -> Ints:
+def checked_sizes(tally: Tally, sizes: Any, draw: str) -> Ints:
     """The sizes, rising and each once."""
     most_votes = int(tally.sizes.max())
     if sizes is None:
         return sizes_up_to(min(most_votes, LARGEST_SIZE) if draw == "pool" else most_votes)
-    if isinstance(sizes, Number | str) or not isinstance(sizes, Iterable):
-        sizes = [sizes]  # type: ignore[list-item]
-    listed = list(islice(sizes, MOST_SIZES + 1))
+    several = isinstance(sizes, Iterable) and not isinstance(sizes, str)
+    listed = list(islice(sizes, MOST_SIZES + 1)) if several else [sizes]
     if not 0 < len(listed) <= MOST_SIZES:
         raise VotecastError(f"sizes must hold from 1 to {MOST_SIZES:,} sizes, such as [1, 8, 64].")
     wholes = (

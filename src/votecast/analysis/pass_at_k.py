@@ -16,6 +16,7 @@ _BLOCK_NUMBERS = 2_000_000
 
 
 def pass_at_k(tally: Tally, weights: Floats | None, sizes: Ints, *, draw: str) -> Estimate:
+    kinds: Ints
     if draw == "pool":
         shares, kinds = np.unique(item_singles(tally), return_inverse=True)
         blocks = _pool_misses(shares, sizes)

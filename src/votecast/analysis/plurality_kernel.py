@@ -104,7 +104,7 @@ def band_chances(
     def rows_of(exponent: int) -> tuple[int, int]:
         """z^exponent is the product of these rows of `coarse` and `fine`, exact to rounding."""
         high, low = divmod(np.uint32(exponent) % np.uint32(period), np.uint32(step))
-        return np.int64(high) * chunks, np.int64(low) * chunks  # type: ignore[return-value]
+        return np.int64(high) * chunks, np.int64(low) * chunks
 
     for p in range(len(truths)):
         truth, start = truths[p], starts[p]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from votecast.base.arrays import Bools, Ints
+from votecast.base.arrays import Bools, Floats, Ints
 
 
 def order_by(*columns: Ints) -> Ints:
@@ -37,6 +37,11 @@ def run_numbers(opens: Bools) -> Ints:
     numbers = np.cumsum(opens, dtype=np.int32)
     numbers -= 1
     return numbers
+
+
+def sums_by(groups: Ints, values: Floats | Ints | Bools, length: int = 0) -> Floats:
+    """`np.bincount` with weights, which gives integers where there are no rows."""
+    return np.bincount(groups, values, length).astype(np.float64, copy=False)
 
 
 def ranks_of(order: Ints) -> Ints:

@@ -1,5 +1,7 @@
 """The `votecast` command: its subcommands, and how errors reach the user."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -60,6 +62,10 @@ class _NoteHandler(logging.Handler):
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input exits with 2, and Ctrl-C with 130."""
+    if arguments is None:
+        # The process is ours. Collections during imports and at exit would take a quarter of a run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     handler = _NoteHandler()
     LOGGER.addHandler(handler)
     LOGGER.setLevel(logging.INFO)

@@ -36,7 +36,7 @@ def draw_curve(findings: Findings, ax: Axes | None) -> Axes:
             )
     if scores and len(known):
         ax.plot(known["size"], known["pass_at_k"], "--", color=MUTED, lw=1.2, label="pass@k")
-        _mark_sizes(ax, scores, curve)
+        _mark_sizes(ax, findings, scores, curve)
     _size_axis(ax, curve["size"].to_numpy())
     ax.set_ylim(max(ax.get_ylim()[0], -0.01), min(ax.get_ylim()[1], 1.01))
     _percent_axis(ax)
@@ -44,9 +44,9 @@ def draw_curve(findings: Findings, ax: Axes | None) -> Axes:
     return ax
 
 
-def _mark_sizes(ax: Axes, scores: Scores, curve: pl.DataFrame) -> None:
+def _mark_sizes(ax: Axes, findings: Findings, scores: Scores, curve: pl.DataFrame) -> None:
     enough = scores.enough_size
-    if scores.gain.to_size > 2 and curve["size"][0] <= enough <= curve["size"][-1]:
+    if findings.tells_enough and curve["size"][0] <= enough <= curve["size"][-1]:
         label = f"enough: {enough:,}"
         ax.plot(enough, scores.at(enough)["accuracy"], "o", color=GOOD, ms=8, label=label, zorder=4)
     partial = curve.filter(pl.col("kind") == "partial")["size"]
@@ -110,9 +110,8 @@ def draw_effects(findings: Findings, ax: Axes | None) -> Axes:
     """Points of accuracy that the vote of all gains and loses on one vote, by kind of item."""
     scores, record = _need_scores(findings), findings.record
     shares, limits = _scored_items(findings, scores)
-    weights = np.ones(len(shares))
-    if record.item_weights is not None:
-        weights = record.item_weights[record.scored]
+    given = record.item_weights
+    weights = np.ones(len(shares)) if given is None else given[record.scored]
     change = 100 * (limits - shares) * weights / weights.sum()
     bins, centres = np.minimum(shares * 10 + 1e-9, 9).astype(int), np.arange(10) / 10 + 0.05
     ax = styled_axes(ax, "an item's share of right votes", "points of accuracy")

@@ -70,3 +70,9 @@ class Findings:
     @property
     def scores(self) -> Scores | None:
         return self.outcome if isinstance(self.outcome, Scores) else None
+
+    @property
+    def tells_enough(self) -> bool:
+        """Whether the enough size is advice. It takes 3 votes for a majority to overrule one."""
+        scores = self.scores
+        return scores is not None and scores.gain.to_size >= 3 and not self.record.stopped_early

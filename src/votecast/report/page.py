@@ -11,6 +11,7 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 
 from votecast.analysis.leads import strongest
+from votecast.base.arrays import Floats
 from votecast.base.text import counted, one_line, percent, printable
 from votecast.base.version import VERSION
 from votecast.report import charts, sentences
@@ -59,6 +60,7 @@ def _view(findings: Findings, name: str) -> dict[str, Any]:
         "setting": sentences.setting(findings),
         "notes": findings.notes,
         "scores": findings.scores,
+        "tells_enough": findings.tells_enough,
         "at_least": findings.record.marks_only,
         "sizes": size_cells(findings),
         "curve": _chart(charts.draw_curve, findings, "The curve over sizes", name),
@@ -67,6 +69,7 @@ def _view(findings: Findings, name: str) -> dict[str, Any]:
 
 def _details(findings: Findings) -> dict[str, Any]:
     scores, voters, record = findings.scores, findings.voters, findings.record
+    merit: Floats
     if scores:
         candidates = np.flatnonzero(record.scored)
         merit = (scores.margins.right_share - scores.margins.rival_share)[candidates]

@@ -6,9 +6,6 @@ from votecast.analysis.sizing import Change, Target, first_size_reaching
 from votecast.base.text import counted, percent, points
 from votecast.report.findings import Agreement, Findings, Scores
 
-# With fewer votes than this, no item can show a majority overruling a minority.
-_LEAST_TELLING_VOTES = 3
-
 
 def headline(findings: Findings) -> str:
     """The advice in a few words."""
@@ -18,8 +15,8 @@ def headline(findings: Findings) -> str:
     selection = findings.voters and findings.voters.selection
     if selection and selection.advice == "select":
         return "The best voters beat the vote of all"
-    if scores.gain.to_size < _LEAST_TELLING_VOTES:
-        return "Too few votes to tell"
+    if not findings.tells_enough:
+        return "Stopped early" if findings.record.stopped_early else "Too few votes to tell"
     if scores.still_rising:
         return f"Still rising at {counted(scores.gain.to_size, 'vote')}"
     return (
@@ -33,6 +30,8 @@ def answer(findings: Findings) -> list[str]:
     scores = findings.outcome
     if isinstance(scores, Agreement):
         return _on_agreement(findings, scores)
+    if findings.record.stopped_early:
+        return _on_stopped_votes(findings, scores)
     single = scores.single
     lines = [
         f"One vote is right {percent(single.accuracy)} of the time "
@@ -87,9 +86,18 @@ def _tolerance(findings: Findings) -> str:
     return f"{100 * findings.tolerance:.3g} point{'' if findings.tolerance == 0.01 else 's'}"
 
 
+def _on_stopped_votes(findings: Findings, scores: Scores) -> list[str]:
+    each = findings.record.tally.sizes.mean()
+    reach = _reach(findings, scores.at(scores.gain.to_size))
+    return [
+        f"A stopping rule used {each:.1f} votes an item, and their winners reach {reach}.",
+        "Such votes cannot say how many are enough: the curve below is biased.",
+    ]
+
+
 def _on_enough(findings: Findings, scores: Scores) -> str:
     most, enough = scores.gain.to_size, scores.enough_size
-    if most < _LEAST_TELLING_VOTES:
+    if not findings.tells_enough:
         return (
             f"With at most {counted(most, 'vote')} an item, the data cannot say how many are "
             "enough. Record 4 or more."
@@ -148,9 +156,9 @@ def _on_peak(scores: Scores) -> list[str]:
 
 def _on_items(findings: Findings, scores: Scores) -> str:
     counts, items = scores.counts, counted(int(findings.record.scored.sum()), "item")
-    close = f"{counts.too_close:,} {'is' if counts.too_close == 1 else 'are'} too close to tell"
+    close = f"on {counts.too_close:,} the votes are too few or too divided to tell"
     if not counts.clearly_wrong:
-        return f"No item is clearly beyond the help of more votes; of {items}, {close}."
+        return f"Of {items}, none is clearly beyond the help of more votes; {close}."
     verb = "may not" if findings.record.marks_only else "will not"
     return (
         f"More votes {verb} fix {counts.clearly_wrong:,} of {items}, where the truth is clearly "

@@ -27,14 +27,14 @@ def size_cells(findings: Findings) -> Cells:
     costs = {step.size: step for step in (scores and scores.costs) or []}
     if costs:
         header += ["cost an item", "a further point"]
-    rows = []
+    rows: list[list[str]] = []
     for row in outcome.curve.filter(pl.col("size").is_in(outcome.shown_sizes)).to_dicts():
         size = row["size"]
         cells = [f"{size:,}", percent(row[measure]), _span(row["low"], row["high"])]
         remarks = [] if row["kind"] == "exact" else [row["kind"]]
         if scores:
             cells.append("" if row["pass_at_k"] is None else percent(row["pass_at_k"]))
-            remarks += ["enough"] * (size == scores.enough_size and scores.gain.to_size > 2)
+            remarks += ["enough"] * (size == scores.enough_size and findings.tells_enough)
             remarks += ["peak"] * (size == scores.best_size and scores.peak is not None)
         if costs:
             price = costs[size].cost_per_point

@@ -12,18 +12,17 @@ from votecast.report.tables import group_cells, size_cells
 def report_text(findings: Findings) -> str:
     blocks = [paragraph(sentences.answer(findings))]
     voters = findings.voters
-    if voters is not None and voters.selection is not None:
-        blocks.append(paragraph(voters.selection.sentences()))
+    selection = voters.selection.sentences() if voters and voters.selection else []
+    blocks.append(paragraph(selection[:2]))
     cells = size_cells(findings)
     blocks.append(table(cells.header, cells.rows))
     if len(curve := findings.outcome.curve) > 2:
         marks = ["." if kind == "forecast" else "*" for kind in curve["kind"]]
         values = curve.to_series(1).to_list()
         blocks.append(line_chart(curve["size"].to_list(), values, marks=marks))
-    if voters is not None and voters.sentences():
-        blocks.append(paragraph(voters.sentences()))
+    blocks.append(paragraph([*selection[2:], *(voters.sentences() if voters else [])]))
     blocks.append(paragraph([sentences.setting(findings)]))
-    return printable("\n\n".join(blocks))
+    return printable("\n\n".join(filter(None, blocks)))
 
 
 def groups_text(groups: dict[str, Findings]) -> str:

@@ -8,7 +8,7 @@ import polars as pl
 
 from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError
-from votecast.base.sorting import order_by, run_numbers, run_openers
+from votecast.base.sorting import order_by, run_numbers, run_openers, sums_by
 from votecast.base.text import counted, quoted
 from votecast.votes.cells import Spelled, judge
 from votecast.votes.condense import ALTERNATIVE, RIGHT_MARK, WRONG_MARK
@@ -175,7 +175,7 @@ def _spelled(rows: pl.DataFrame, items: Ints, vocabulary: Vocabulary) -> Spelled
     def marked(verdict: bool) -> Floats | None:
         if "correct" not in rows:
             return None
-        return np.bincount(runs, counts * rows["correct"].eq_missing(verdict).to_numpy()[order])
+        return sums_by(runs, counts * rows["correct"].eq_missing(verdict).to_numpy()[order])
 
     return Spelled(
         items=items[opens],
@@ -201,4 +201,4 @@ def _voter_weights(rows: pl.DataFrame) -> Floats | None:
 def _summed_weights(runs: Ints, counts: Ints, weights: Floats) -> Floats:
     """Equal weights are counted before they are added, so that batch borders leave no trace."""
     firsts = np.flatnonzero(run_openers(runs, weights.view(np.int64)))
-    return np.bincount(runs[firsts], np.add.reduceat(counts, firsts) * weights[firsts])
+    return sums_by(runs[firsts], np.add.reduceat(counts, firsts) * weights[firsts])

@@ -6,7 +6,7 @@ import numpy as np
 
 from votecast.base.arrays import Bools, Floats, Ints
 from votecast.base.progress import progress
-from votecast.base.sorting import order_by, run_numbers, run_openers
+from votecast.base.sorting import order_by, run_numbers, run_openers, sums_by
 from votecast.base.text import counted
 from votecast.votes.condense import ALTERNATIVE
 from votecast.votes.tally import Tally
@@ -162,7 +162,7 @@ def _tally(
     labels[cells[commonest]] = rows.spellings[commonest]
 
     def blank_sums(values: Floats | Ints) -> Floats:
-        return np.bincount(rows.items[blank], values[blank], items).astype(np.float64)
+        return sums_by(rows.items[blank], values[blank], items)
 
     weights = rows.weights
     tally = Tally(
@@ -172,7 +172,7 @@ def _tally(
         labels=labels,
         spellings=vocabulary.spellings,
         blanks=blank_sums(rows.counts).astype(np.int64),
-        weights=None if weights is None else np.bincount(answers, weights, size)[heads],
+        weights=None if weights is None else sums_by(answers, weights, size)[heads],
         blank_weights=None if weights is None else blank_sums(weights),
     )
     return tally, cells

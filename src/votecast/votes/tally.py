@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from votecast.base.arrays import Bools, Floats, Ints
+from votecast.base.sorting import sums_by
 
 # Sums of weights this close are a tie: 0.1 + 0.2 against 0.3.
 _WEIGHT_ROUNDING = 1e-12
@@ -73,8 +74,7 @@ class Tally:
         return tops
 
     def sum_by_item(self, values: Floats | Ints | Bools) -> Floats:
-        sums = np.bincount(self.cell_items, values, minlength=len(self.blanks))
-        return sums.astype(np.float64, copy=False)  # NumPy gives integers when there is no cell
+        return sums_by(self.cell_items, values, len(self.blanks))
 
     def cells_of(self, items: Ints) -> Ints:
         """The cells of these items, in their order."""
