@@ -41,7 +41,19 @@ EDITS = st.lists(st.tuples(st.floats(0, 1), st.sampled_from([0, 1, 9, 10**6]), N
 NAMES = st.sampled_from(
     [
         *("item", "id", "task", "voter", "model", "answer", "answers", "label", "response"),
-        *("truth", "correct", "total", "count", "item_weight", "run_1", "run_2", "x", "", "*"),
+        *(
+            "truth",
+            "correct",
+            "total",
+            "count",
+            "item_weight",
+            "run_1",
+            "run_2",
+            "x",
+            "",
+            "*",
+            "^a$",
+        ),
     ]
 )
 VALUES = st.sampled_from(

@@ -61,3 +61,8 @@ def test_a_stray_word_among_numbers_is_refused_with_its_line(tmp_path):
         read_table(saved(tmp_path, f"x,label\n{rows}about 5,b\n"))
     with pytest.raises(vc.VotecastError, match="--decimal"):
         read_table(saved(tmp_path, "x;label\n1,250;a\n2,500;b\n"))
+
+
+def test_numbers_as_accountants_write_them(tmp_path):
+    table = read_table(saved(tmp_path, "a;b;c\n(1,5);12,5%;3 €\n2,5-;50 %;-$1.200,5\n"))
+    assert table.frame.rows() == [(-1.5, 0.125, 3.0), (-2.5, 0.5, -1200.5)]

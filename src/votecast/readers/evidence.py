@@ -9,7 +9,7 @@ import polars as pl
 from votecast.base.errors import VotecastError
 from votecast.base.text import quoted
 from votecast.readers import names
-from votecast.readers.grid import Grid
+from votecast.readers.grid import Grid, named
 from votecast.readers.plan import Columns
 from votecast.votes.matching import text_column
 
@@ -104,8 +104,8 @@ class Evidence:
         """Whether a column has at most one value for each value of `within`."""
         if not within or name in within:
             return True
-        rows = pl.DataFrame({one: self.text(one) for one in (name, *within)}).drop_nulls().unique()
-        return rows.height == rows.drop_in_place(name).len() == rows.n_unique()
+        rows = pl.DataFrame([self.text(one).rename(one) for one in {name, *within}]).drop_nulls()
+        return rows.n_unique() == rows.select(named(*within)).n_unique()
 
     def is_list(self, name: str) -> bool:
         """Whether a column holds lists, or text such as '["A", "B"]'."""

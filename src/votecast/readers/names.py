@@ -137,12 +137,18 @@ def is_unnamed(name: str) -> bool:
     return re.fullmatch(r"column \d+|Unnamed: \d+", name) is not None
 
 
+def usable(name: str) -> str:
+    """Polars takes a name like '^a$' for a pattern, and NUL marks the columns that we add."""
+    name = name.replace("\0", "")
+    return f"{name}." if name.startswith("^") and name.endswith("$") else name
+
+
 def distinct(cells: Sequence[str]) -> list[str]:
     """Header cells as column names: trimmed, never empty and never equal."""
     names: dict[str, None] = {}
     twins: dict[str, int] = {}
     for place, cell in enumerate(cells):
-        name = first = " ".join(cell.replace("\ufeff", "").replace("\0", "").split())
+        name = first = usable(" ".join(cell.replace("\ufeff", "").split()))
         name = name or unnamed(place)
         while name in names:
             twins[first] = twins.get(first, 1) + 1

@@ -11,6 +11,8 @@ from votecast.base.text import quoted
 MISSING = ("", "na", "n/a", "nan", "null", "none", "?", "-", "#n/a", "<na>")
 
 _SPACES = " \u00a0\u202f\u2009'\u2019"
+_CURRENCY = " ?[$\u20ac\u00a3\u00a5] ?"
+_ACCOUNTANTS_MINUS = r"^\(([0-9.,]+)\)$|^([0-9.,]+)-$"
 _EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
 _NUMBER = re.compile(rf"[-+\u2212]?[.,]?\d[\d.,{_SPACES}]*{_EXPONENT}")
 
@@ -32,12 +34,16 @@ def is_missing(cell: str) -> bool:
     return cell.lower() in MISSING
 
 
-def decimal_marks(columns: Iterable[pl.Series]) -> set[str]:
-    """The decimal marks for which there is proof: a cell that is a number under that mark alone."""
+def decimal_marks(columns: Iterable[pl.Series], *, dressed: bool = False) -> set[str]:
+    """The decimal marks for which there is proof: a cell that is a number under that mark alone.
+
+    With `dressed`, a number may have brackets, a per cent sign or a currency sign.
+    """
     texts = [column for column in columns if column.dtype == pl.String]
     if not texts:
         return set()
     cells = pl.concat([column.rename("") for column in texts]).unique().str.strip_chars()
+    cells = cells.str.strip_chars("()%$\u20ac\u00a3\u00a5 ") if dressed else cells
     point, comma = (cells.str.contains(_FORMS[mark]) for mark in ".,")
     proofs = {".": point & ~comma, ",": comma & ~point & ~cells.str.ends_with(",")}
     return {mark for mark, proof in proofs.items() if proof.any()}
@@ -65,10 +71,13 @@ def parse_numbers(cells: pl.Series, decimal: str | None) -> tuple[pl.Series, pl.
         if numbers.null_count() == cells.null_count():
             return numbers.fill_nan(None), pl.repeat(False, len(cells), eager=True)
     text = cells.str.normalize("NFKC").str.strip_chars().str.replace("\u2212", "-", literal=True)
-    plain = with_decimal_point(text, decimal or ".")
+    bare = text.str.replace(_CURRENCY, "").str.replace(_ACCOUNTANTS_MINUS, "-${1}${2}")
+    bare = bare.str.strip_suffix("%").str.strip_chars()
+    plain = with_decimal_point(bare, decimal or ".")
     if decimal is None:
-        plain = text.zip_with(text.str.contains(",", literal=True).fill_null(False), plain)
+        plain = bare.zip_with(bare.str.contains(",", literal=True).fill_null(False), plain)
     numbers = plain.cast(pl.Float64, strict=False).fill_nan(None)
+    numbers = (numbers / 100).zip_with(text.str.ends_with("%").fill_null(False), numbers)
     bad = numbers.is_null() & ~text.str.to_lowercase().is_in(MISSING).fill_null(True)
     return numbers, bad
 

@@ -23,7 +23,7 @@ def flattened(record: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
     """
     flat: dict[str, Any] = {}
     for key, value in record.items():
-        name = prefix + str(key).replace("\0", "")
+        name = names.usable(f"{prefix}{key}")
         if not isinstance(value, dict | list) or prefix.count(".") >= _DEEPEST:
             flat[name] = value
         elif isinstance(value, list):

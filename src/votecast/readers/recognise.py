@@ -213,7 +213,7 @@ class _Recogniser:
             self.notes.append("If these are right/wrong marks and not answers, use --correct '*'.")
         if left_out:
             self.notes.append(
-                f"Left out {names.listed(sorted(left_out))}, as empty or unlike the answers. "
+                f"Left out {names.listed(sorted(left_out))}, which did not seem to hold votes. "
                 "To choose the voters' columns, use --answer."
             )
         return "wide"

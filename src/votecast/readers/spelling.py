@@ -58,7 +58,7 @@ def _with_decimal(plan: Plan, evidence: Evidence, wishes: Wishes) -> Plan:
     amounts = [*columns.item_weights, *columns.voter_weights, *columns.count, *columns.total]
     amounts += columns.correct if plan.layout == "totals" else ()
     amounts += columns.answer if plan.layout == "tallies" else ()
-    marks = decimal_marks(head[name] for name in amounts)
+    marks = decimal_marks((head[name] for name in amounts), dressed=True)
     plan = _with_formatted(plan, evidence, [] if plan.list_separator else answers, marks)
     marks = marks or {mark for _, mark in plan.formatted}
     if not marks and not evidence.grid.commas_may_be_decimal:

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from votecast.base.errors import VotecastError
-from votecast.base.text import counted
+from votecast.base.text import counted, quoted
 from votecast.readers import names
 from votecast.readers.formats import open_grid
 from votecast.readers.grid import Batch, EmptyTable, Format, Grid, RowsWithConstants
@@ -113,23 +113,21 @@ def planned_tables(grids: Iterable[Grid], asked: Asked, wishes: Wishes) -> Table
 
 
 def _pooling_notes(tables: Planned) -> list[str]:
-    """Files that each hold all of an item's votes may well come from different models."""
-    first, plan = tables[0]
-    if (
-        len(tables) < 2
-        or plan.layout == "long"
-        or plan.columns.by
-        or first.head is tables[1][0].head
-    ):
+    """Where a row holds all of an item's votes, a second row may well be another model's."""
+    plan = tables[0][1]
+    if plan.layout == "long":
         return []
     if not plan.columns.item:
-        return ["There is no item column, so each row of each file is an item of its own."]
-    items = [set(ids(Batch(grid.head), own.columns.item)) for grid, own in tables[:2]]
-    if items[0].isdisjoint(items[1]):
-        return []
+        note = "There is no item column, so each row of each table is an item of its own."
+        return [note] if len(tables) > 1 else []
+    heads = {id(grid.head): (grid.head, own.columns) for grid, own in tables}.values()
+    items = pl.concat(ids(Batch(head), (*own.item, *own.by)).rename("") for head, own in heads)
+    repeated = items.filter(items.is_duplicated()).drop_nulls().sort()
+    remedy = ", such as --by file" if len(tables) > 1 else ""
     return [
-        "Some items stand in several files, and their votes were pooled. If the files come from "
-        "different models, use --by file."
+        f"Some items, such as {quoted(item)}, have several rows, whose votes were pooled. If the "
+        f"rows come from different models, use --by{remedy}."
+        for item in repeated.head(1)
     ]
 
 

@@ -74,12 +74,12 @@ def read_table(
         f"{', with decimal commas' if decimal == ',' else ''}"
         f"{', without a header' if grid.headless else ''}."
     )
-    description = " ".join((description, *grid.notes))
+    description = " ".join((description, *dict.fromkeys(grid.notes)))
     return Table(frame, description, text, rows, grid.name, grid.unit, grid.headless)
 
 
 def _decimal_mark(cells: pl.DataFrame, grid: Grid) -> str | None:
-    marks = decimal_marks(cells)
+    marks = decimal_marks(cells, dressed=True)
     if not marks and grid.commas_may_be_decimal:
         return None
     return None if len(marks) > 1 else next(iter(marks), ".")

@@ -24,10 +24,10 @@ _ENOUGH_ROWS = 20  # to expect a voter to agree with another at least once
 
 
 def are_numbered(columns: Sequence[str]) -> bool:
-    """Whether the names only count samples: run_1, run_2, ..."""
-    return all({names.stem(name), names.key(name)} & _SAMPLE_STEMS for name in columns[:1]) and all(
-        names.stem(name) in _SAMPLE_STEMS for name in columns[1:]
-    )
+    """Whether the names only count samples: run_1, run_2, ... The first may lack its number."""
+    stems = [names.stem(name) for name in columns]
+    first = names.key(columns[0]) if stems[0] is None else stems[0]
+    return {first, *stems[1:]} <= _SAMPLE_STEMS
 
 
 def family(evidence: Evidence, extracting: bool) -> Columns:
