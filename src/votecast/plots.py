@@ -1,4 +1,4 @@
-"""The charts of a report and of a rule, for your own figures. Each draws on `ax`, or on a new figure."""
+"""The charts of a report and of a rule, each drawn on `ax` or on a new figure."""
 
 from matplotlib.axes import Axes
 

@@ -10,7 +10,7 @@ from scipy import stats
 
 import votecast as vc
 from votecast.analysis import plurality
-from votecast.votes import condense
+from votecast.votes import gather
 from votecast.votes.from_parts import records_from_parts
 from votecast.votes.parts import Part
 
@@ -21,13 +21,9 @@ def random_rows(count, items):
     return pl.DataFrame(columns).with_columns(truth=1).cast(pl.String)
 
 
-@pytest.mark.parametrize("colliding", [False, True])
-def test_streamed_counts_equal_a_counter(monkeypatch, colliding):
+def test_streamed_counts_equal_a_counter(monkeypatch):
     rows = random_rows(20_000, 700)
-    monkeypatch.setattr(condense, "_MERGE_AFTER_ROWS", 3000)
-    if colliding:
-        hash_rows = pl.DataFrame.hash_rows
-        monkeypatch.setattr(pl.DataFrame, "hash_rows", lambda frame: hash_rows(frame) % 50)
+    monkeypatch.setattr(gather, "_MERGE_AFTER_ROWS", 3000)
     record = records_from_parts([Part("rows", lambda: rows.iter_slices(1500))])[None]
     tally = record.tally
     cells = zip(record.ids[tally.cell_items], tally.spellings[tally.labels], strict=True)

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import votecast as vc
-from votecast.votes import naming
+from votecast.votes import ballot_box
 from votecast.votes.from_parts import records_from_parts
 from votecast.votes.parts import Part
 
@@ -67,7 +67,9 @@ def test_bad_rows_are_refused_with_their_place(columns, message):
         (["0", "1", "1", "0"], False),
         (["2", "1", "1", "2"], False),
         (["00", "01", "00", "01"], False),
+        (["0.0", "1.0", "1.0", "0.0"], False),
         (["0", "1", "0", "2"], True),
+        (["0", "2", "1", "2"], True),
         (["x", "y", "x", "y"], True),
         (["7", "007", "7", "007"], True),
     ],
@@ -100,6 +102,25 @@ def test_a_truth_file_may_lack_items_and_have_others():
     assert has_note(votes, "no truth: 1 of 2 items ('b')")
     with pytest.raises(vc.VotecastError, match=r"truth\.csv has none of the items"):
         votes_of(part(item=["01"], answer=["1"]), truths=truths)
+
+
+def test_groups_keep_their_own_voters_and_truths():
+    rows = {"subject": list("xyxyxy"), "item": ["q"] * 6, "voter": list("abbccd")}
+    votes = pl.DataFrame({**rows, "answer": list("121123")})
+    truths = pl.DataFrame({"subject": ["x", "y"], "item": ["q", "q"], "truth": ["1", "2"]})
+    groups = vc.read(votes, by="subject", truth_file=truths)
+    tables = {name: vc.analyze(one).voter_table() for name, one in groups.items()}
+    assert {name: dict(one["voter", "accuracy"].rows()) for name, one in tables.items()} == {
+        "x": {"a": 1, "b": 1, "c": 0},
+        "y": {"b": 1, "c": 0, "d": 0},
+    }
+
+
+def test_a_vote_without_its_voter_leaves_all_unnamed():
+    rows = part(item=["q"] * 3, voter=["x", "y", None], answer=["1"] * 3)
+    assert has_note(votes_of(rows), "missing on 1 vote")
+    with pytest.raises(vc.VotecastError, match="line 4: the voters cannot be named"):
+        votes_of(rows, named_voters=True)
 
 
 def test_the_truth_decides_unless_verdicts_are_asked_for():
@@ -158,11 +179,15 @@ def test_the_matrix_is_who_was_right():
 def test_large_sources_keep_ballots_of_a_sample_and_all_counts(monkeypatch):
     answers = np.random.default_rng(0).integers(0, 2, (100, 5))
     whole = vc.Votes(answers, [1] * 100, voters=list("vwxyz"))
-    monkeypatch.setattr(naming, "MOST_BALLOTS", 200)
+    monkeypatch.setattr(ballot_box, "MOST_BALLOTS", 200)
     sampled = vc.Votes(answers, [1] * 100, voters=list("vwxyz"))
-    assert has_note(sampled, "random sample of 40 items")
+    (kept,) = set(vc.analyze(sampled).voter_table()["votes"])
+    assert 10 < kept <= 40
+    assert has_note(sampled, f"random sample of {kept} items")
     assert vc.curve(sampled).equals(vc.curve(whole))
-    assert vc.analyze(sampled).voter_table()["votes"].to_list() == [40] * 5
+    backwards = vc.Votes(answers[::-1], [1] * 100, voters=list("vwxyz"), items=range(99, -1, -1))
+    assert vc.analyze(backwards).to_dict() == vc.analyze(sampled).to_dict()
+    assert not vc.Votes(answers, [1] * 100).named_voters
 
 
 def test_votes_survive_pickling():

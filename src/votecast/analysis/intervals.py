@@ -82,8 +82,8 @@ def mean_interval(
 ) -> Estimate:
     """The mean of scores from 0 to 1 over the first axis, with its interval for new items."""
     values = np.asarray(values, np.float64)
-    sums = weight_sums(np.arange(len(values)), weights)
-    return Moments.of(values, *sums).interval(confidence_level)
+    scaled = np.ones(len(values)) if weights is None else weights / weights.max()
+    return Moments.of(values, scaled, scaled**2).interval(confidence_level)
 
 
 def difference_interval(

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from votecast.base.arrays import Floats, Ints
-from votecast.base.sorting import run_openers
+from votecast.base.numbering import Numbering
+from votecast.base.sorting import ranks_of, run_openers
 from votecast.votes.tally import Tally
 
 
@@ -19,11 +20,9 @@ def distinct_patterns(tally: Tally) -> tuple[Ints, Ints]:
     cells = _scrambled(masses.view(np.uint64) + tally.right * np.uint64(1 << 63))
     running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(cells)])
     digests = np.diff(running[tally.starts]) + _scrambled(_scrambled(~blanks.view(np.uint64)))
-    _, kinds = np.unique(digests, return_inverse=True)
-    examples = np.zeros(kinds.max() + 1, np.int64)
-    examples[kinds] = np.arange(len(kinds))
-    order = np.argsort(tally.sizes[examples] * (tally.weights is None), kind="stable")
-    return examples[order], np.argsort(order)[kinds]
+    kinds, examples = Numbering().number(digests, digests)
+    order = np.lexsort((digests[examples], tally.sizes[examples] * (tally.weights is None)))
+    return examples[order].astype(np.int64), ranks_of(order)[kinds]
 
 
 def _scrambled(words: Ints) -> Ints:

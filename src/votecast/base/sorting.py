@@ -39,7 +39,7 @@ def run_numbers(opens: Bools) -> Ints:
     return numbers
 
 
-def sums_by(groups: Ints, values: Floats | Ints | Bools, length: int = 0) -> Floats:
+def sums_by(groups: Ints, values: Floats | Ints | Bools | None, length: int = 0) -> Floats:
     """`np.bincount` with weights, which gives integers where there are no rows."""
     return np.bincount(groups, values, length).astype(np.float64, copy=False)
 

@@ -14,6 +14,7 @@ from votecast.base.progress import LOGGER
 from votecast.base.version import VERSION
 from votecast.cli import analyze, calibrate, compare, ensemble, jury, paper, sample
 from votecast.cli.output import show_note
+from votecast.cli.reading import GroupedOptions
 
 app = typer.Typer(
     add_completion=False,
@@ -31,7 +32,7 @@ for command in (
     sample.sample,
     paper.paper,
 ):
-    app.command()(command)
+    app.command(cls=GroupedOptions)(command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -210,7 +210,12 @@ class _Job:
         notes, part = [plan.description], None
         if truths is not None:
             part, note = truth_part(
-                truths, plan.columns.item, self.asked.truth, plan.extract, plan.decimal == ","
+                truths,
+                plan.columns.item,
+                self.asked.truth,
+                plan.columns.by,
+                plan.extract,
+                plan.decimal == ",",
             )
             notes = [f"{plan.description} {note}"]
             late_notes += truths.notes
@@ -234,7 +239,7 @@ class _Job:
         notes, part = [logs.description, *logs.notes], None
         if truths is not None:
             extract = None if logs.extractor is None else logs.extractor.spec
-            part, note = truth_part(truths, (), asked.truth, extract, False)
+            part, note = truth_part(truths, (), asked.truth, (), extract, False)
             notes[0] += f" {note}"
         parts = logs.parts
         if asked.by == ("file",):

@@ -50,13 +50,18 @@ def is_in_memory(source: object) -> bool:
 
 
 def truth_part(
-    grid: Grid, item: Columns, truth: Columns, extract: str | None, decimal_commas: bool
+    grid: Grid,
+    item: Columns,
+    truth: Columns,
+    by: Columns,
+    extract: str | None,
+    decimal_commas: bool,
 ) -> tuple[Part, str]:
-    """The part, and a sentence on how it was read. `item` names the votes' own id columns."""
+    """The part, and a sentence on how it was read. `item` and `by` name the votes' columns."""
     evidence = Evidence(grid)
     truth = evidence.take(evidence.resolve(truth, "truth"))
-    same = [name for one in item for name in evidence.free if names.key(name) == names.key(one)]
-    if grid.headless or len(same) != len(item) or not same:
+    group = evidence.take(_namesakes(evidence, by))
+    if not (same := _namesakes(evidence, item)):
         same = [] if grid.headless else list(find_item(evidence, long=False))
     item = evidence.take(same or list(evidence.free)[:1])
     for vocabulary in _TRUTH_NAMES:
@@ -72,28 +77,38 @@ def truth_part(
     commas = marks == {","} and grid.commas_may_be_decimal
     commas = commas or (decimal_commas and marks != {"."})
     lists = has_written_lists(evidence, truth[0])
-    part = Part(grid.name, _Truths(grid.rows, item, truth[0], lists, commas, extract), grid.unit)
+    part = Part(
+        grid.name, _Truths(grid.rows, item, group, truth[0], lists, commas, extract), grid.unit
+    )
     return part, (
         f"Truths are from a second table: items in {names.listed(item)}, truths in "
         f"{names.listed(truth)}."
     )
 
 
+def _namesakes(evidence: Evidence, columns: Columns) -> list[str]:
+    """The truth table's columns of the same names, if it has them all."""
+    same = [name for one in columns for name in evidence.free if names.key(name) == names.key(one)]
+    return same if len(same) == len(columns) and not evidence.grid.headless else []
+
+
 @dataclass(frozen=True)
 class _Truths:
     rows: Rows
     item: Columns
+    group: Columns
     truth: str
     written_lists: bool
     decimal_commas: bool
     extract: str | None
 
     def __call__(self) -> Iterator[pl.DataFrame]:
-        for batch in self.rows([*self.item, self.truth], True):
+        for batch in self.rows([*self.item, *self.group, self.truth], True):
             truths = truths_of(batch.frame[self.truth], self.written_lists)
             if self.extract:
                 truths = Extractor(self.extract).truth_column(truths)
             elif self.decimal_commas and truths.dtype == pl.String:
                 truths = with_decimal_point(truths, ",")
             items = ids(batch, self.item)
-            yield pl.DataFrame({"row": batch.frame[ROW], "item": items, "truth": truths})
+            frame = pl.DataFrame({"row": batch.frame[ROW], "item": items, "truth": truths})
+            yield frame.with_columns(group=ids(batch, self.group)) if self.group else frame

@@ -11,6 +11,7 @@ from votecast.base.errors import VotecastError
 from votecast.base.sorting import order_by, run_numbers, run_openers, sums_by
 from votecast.base.text import counted, quoted
 from votecast.votes.cells import Spelled, judge
+from votecast.votes.codebooks import NULL
 from votecast.votes.condense import ALTERNATIVE, RIGHT_MARK, WRONG_MARK
 from votecast.votes.tally import Record
 from votecast.votes.vocabulary import Vocabulary, natural_order
@@ -97,7 +98,7 @@ def assemble(
 def _spellings(rows: pl.DataFrame, name: str, vocabulary: Vocabulary) -> Ints:
     if name not in rows:
         return np.zeros(len(rows), np.int32)
-    return vocabulary.numbers[rows[name].fill_null(-1).to_numpy()]
+    return vocabulary.numbers[rows[name].fill_null(NULL).to_numpy()]
 
 
 def _item_truths(

@@ -147,7 +147,7 @@ def _tally(
     rows: Spelled, answers: Ints, blank: Bools, right: Bools, vocabulary: Vocabulary
 ) -> tuple[Tally, Ints]:
     size, items = len(answers), int(rows.items[-1]) + 1
-    counts = np.bincount(answers, rows.counts, size).astype(np.int64)
+    counts = sums_by(answers, rows.counts, size).astype(np.int64)
     heads = np.flatnonzero((counts > 0) & ~blank)
     heads = heads[order_by(rows.items[heads], counts.max() - counts[heads])]
     cells = np.full(size, -1, np.int32)

@@ -1,41 +1,56 @@
-"""Numbering the texts of a source as they are first seen."""
+"""Numbering the texts and the rows of a source as they are first seen.
+
+They are told apart by two 64-bit hashes. That is several times faster than comparing texts, and
+among a billion different ones the chance of any clash is about 1 in 10^20.
+"""
 
 import polars as pl
+
+from votecast.base.arrays import Ints
+from votecast.base.numbering import Numbering
+
+_SEEDS = (0x243F6A8885A308D3, 0x13198A2E03707344)
+NULL = 0  # the code of null in every codebook
+
+
+def number_rows(rows: pl.DataFrame) -> tuple[Ints, Ints]:
+    """Each row's number among the distinct rows, and where each of those first stands."""
+    return Numbering().number(*(rows.hash_rows(seed).to_numpy() for seed in _SEEDS))
 
 
 class Codebook:
     def __init__(self) -> None:
-        self._kind = pl.Categorical(pl.Categories.random())
-        # Polars forgets the numbering once no column uses it.
-        self._anchor = pl.Series([""], dtype=self._kind)
-        self._length = 1
+        self._numbering = Numbering()
+        self._texts: list[pl.Series] = []
+        self.codes(pl.Series([None], dtype=pl.String))
 
-    def codes(self, texts: pl.Series) -> pl.Series:
-        codes = texts.cast(self._kind).to_physical().cast(pl.Int32)
-        self._length = max(self._length, int(codes.fill_null(0).to_numpy().max(initial=0)) + 1)
+    def codes(self, texts: pl.Series) -> Ints:
+        codes, new = self._numbering.number(*(texts.hash(seed).to_numpy() for seed in _SEEDS))
+        if len(new):
+            self._texts.append(texts.gather(new))
         return codes
 
     def texts(self) -> pl.Series:
         """The text of each code."""
-        codes = pl.int_range(self._length, dtype=pl.UInt32, eager=True)
-        return codes.cat.to(self._kind).cast(pl.String)
+        return pl.concat(self._texts, rechunk=True)
 
 
 class Codebooks:
     """Answers and truths share a codebook, so that their codes can be compared."""
 
     def __init__(self) -> None:
-        self.items, self.spellings, self.voters = Codebook(), Codebook(), Codebook()
-        self.groups = Codebook()
+        self.items, self.spellings = Codebook(), Codebook()
+        self.voters, self.groups = Codebook(), Codebook()
 
     def encode(self, frame: pl.DataFrame) -> pl.DataFrame:
         books = {
             "item": self.items,
             "answer": self.spellings,
             "truth": self.spellings,
-            "voter": self.voters,
             "group": self.groups,
         }
         return frame.with_columns(
-            book.codes(frame[name]) for name, book in books.items() if name in frame
+            pl.Series(name, book.codes(frame[name]))
+            for name, book in books.items()
+            if name in frame
         )

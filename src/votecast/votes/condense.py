@@ -1,15 +1,14 @@
-"""From parts to counts: equal rows are merged as they stream by, so memory follows the items."""
+"""One batch of votes, with its equal rows merged. This is the work that a cluster shares."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Protocol
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from votecast.base.arrays import Ints
 from votecast.base.errors import VotecastError
-from votecast.base.sorting import run_openers
-from votecast.votes.codebooks import Codebooks
+from votecast.base.sorting import sums_by
+from votecast.votes.codebooks import Codebook, number_rows
 from votecast.votes.parts import Part
 
 # Joins the accepted spellings of one truth, so that a truth is always one text.
@@ -17,84 +16,45 @@ ALTERNATIVE = "\x1f"
 # The answers of votes that have only a mark. No real answer starts with a control character.
 RIGHT_MARK, WRONG_MARK = "\x02right", "\x02wrong"
 _KEYS = ("group", "item", "answer", "truth", "correct", "item_weight", "voter_weight")
-_MERGE_AFTER_ROWS = 4_000_000
-
-Step = Callable[[Part, pl.DataFrame], pl.DataFrame]
 
 
-class Runner(Protocol):
-    """Applies a step to every batch of every part, here or on a cluster, in any order."""
+@dataclass(frozen=True)
+class Condensed:
+    """A batch's distinct `rows`, as text, each with its `count`.
 
-    def __call__(self, step: Step, parts: Sequence[Part]) -> Iterator[pl.DataFrame]: ...
+    If the batch has voters, `votes` gives for each of its rows the `row` among the distinct ones,
+    the `voter` among `voter_names`, and any `count`.
+    """
 
-
-def gather(parts: Sequence[Part], books: Codebooks, run: Runner) -> pl.DataFrame:
-    """The distinct rows of all parts, coded, each with its count. A few may still be equal."""
-    frames: list[pl.DataFrame] = []
-    merge_at, held = _MERGE_AFTER_ROWS, 0
-    for condensed in run(condense, parts):
-        frames.append(books.encode(condensed))
-        held += len(condensed)
-        if held > merge_at:
-            frames = [_merged(pl.concat(frames, how="diagonal"))]
-            held = len(frames[0])
-            merge_at = max(merge_at, 2 * held)
-    return pl.concat(frames, how="diagonal") if frames else pl.DataFrame()
+    rows: pl.DataFrame
+    votes: pl.DataFrame | None = None
+    voter_names: pl.Series | None = None
 
 
-def _merged(rows: pl.DataFrame) -> pl.DataFrame:
-    # Where items come one after another little would merge, and trying costs much memory.
-    items = rows["item"].to_numpy()
-    return rows if run_openers(items).sum() < 2 * items.max() else _summed(rows)
-
-
-def condense(part: Part, batch: pl.DataFrame) -> pl.DataFrame:
-    """One batch's distinct rows, with their counts and a checksum of their voters."""
+def condense(part: Part, batch: pl.DataFrame) -> Condensed:
     batch = in_standard_form(batch)
-    if "voter" in batch:
-        batch = batch.with_columns(voter_sum=voter_checksums(batch["voter"]))
-    condensed = _summed(batch)
-    for message, fault in _faults(condensed).items():
-        if condensed.select(fault.any()).item():
+    rows, numbers = counted_rows(batch)
+    for message, fault in _faults(rows).items():
+        if rows.select(fault.any()).item():
             row = batch.filter(fault).row(0, named=True)
             value = row[fault.meta.output_name()]
             shown = "missing" if value is None else value
             raise VotecastError(f"{part.place(row.get('row'))}: {message.format(shown)}")
-    return condensed
+    if "voter" not in batch:
+        return Condensed(rows)
+    voters = Codebook()
+    votes = pl.DataFrame({"row": numbers, "voter": voters.codes(batch["voter"])})
+    if "count" in batch:
+        votes = votes.with_columns(batch["count"])
+    return Condensed(rows, votes, voters.texts())
 
 
-def _summed(rows: pl.DataFrame) -> pl.DataFrame:
-    """A `group_by` with sums, at a fraction of its cost on text."""
-    keys = rows.select(name for name in _KEYS if name in rows).rechunk()
-    twins = _twins(keys)
-    kept = np.flatnonzero(twins == np.arange(len(rows), dtype=np.int32))
-
-    def total(name: str) -> Ints:
-        sums = np.zeros(len(rows), np.int64)
-        np.add.at(sums, twins, rows[name].fill_null(0).to_numpy() if name in rows else 1)
-        return sums[kept]
-
-    sums = ["count", *(["voter_sum"] if "voter_sum" in rows else [])]
-    return keys[kept].hstack([pl.Series(name, total(name)) for name in sums])
-
-
-def _twins(keys: pl.DataFrame) -> Ints:
-    """For each row, the one that stands for it and its equals."""
-    hashes, rows = keys.hash_rows().to_numpy(), np.arange(len(keys), dtype=np.int32)
-    bits = len(keys).bit_length()
-    table, twins = np.empty(1 << bits, np.int32), rows.copy()
-    waiting, own = rows, hashes
-    # In each round a slot goes to one hash. Rows that lose it try again with other bits.
-    for shift in range(0, 64 - bits, 8):
-        slots = (own.view(np.int64) >> shift) & (len(table) - 1)
-        table[slots] = waiting
-        twins[waiting] = holders = table[slots]
-        lost = hashes[holders] != own
-        waiting, own = waiting[lost], own[lost]
-    for column in keys:  # hashes only propose: a row that differs from its twin stays apart
-        differs = column.ne_missing(column.gather(twins)).arg_true().to_numpy()
-        twins[differs] = differs
-    return twins
+def counted_rows(rows: pl.DataFrame) -> tuple[pl.DataFrame, Ints]:
+    """The distinct rows with their counts, and each row's number among them."""
+    keys = rows.select(name for name in _KEYS if name in rows)
+    numbers, firsts = number_rows(keys)
+    counts = sums_by(numbers, rows["count"].to_numpy() if "count" in rows else None)
+    return keys[firsts].with_columns(count=pl.Series(counts).cast(pl.Int64)), numbers
 
 
 def in_standard_form(batch: pl.DataFrame) -> pl.DataFrame:
@@ -106,11 +66,6 @@ def in_standard_form(batch: pl.DataFrame) -> pl.DataFrame:
         answer = pl.when(mark).then(pl.lit(RIGHT_MARK)).when(~mark).then(pl.lit(WRONG_MARK))
         batch = batch.with_columns(answer=answer).drop("truth", strict=False)
     return batch
-
-
-def voter_checksums(voters: pl.Series) -> Ints:
-    """Summed over an item's votes, they tell whether the ids are 0, 1, 2, ... in any order."""
-    return (voters.hash().to_numpy() >> 24).view(np.int64)
 
 
 def _faults(rows: pl.DataFrame) -> dict[str, pl.Expr]:

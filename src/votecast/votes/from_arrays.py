@@ -12,9 +12,10 @@ from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted, quoted
 from votecast.votes.assemble import assemble
-from votecast.votes.condense import ALTERNATIVE
+from votecast.votes.ballot_box import Cast
+from votecast.votes.condense import ALTERNATIVE, counted_rows
 from votecast.votes.matching import Matcher, as_text, text_column
-from votecast.votes.naming import ballots_of
+from votecast.votes.naming import with_voters
 from votecast.votes.parts import Part
 from votecast.votes.tally import Record
 from votecast.votes.vocabulary import match_spellings
@@ -167,27 +168,27 @@ def record_from_codes(
     `truth_codes`, -1 is a missing truth. Giving `voters` makes them named.
     """
     count, width = codes.shape
-    item_codes, voter_codes = np.nonzero(codes != _NO_VOTE)
-    votes = pl.DataFrame(
-        {"item": item_codes, "voter": voter_codes, "answer": codes[codes != _NO_VOTE]}
-    ).cast(pl.Int32)
+    cast = codes != _NO_VOTE
+    item_codes, voter_codes = (axis.astype(np.int32) for axis in np.nonzero(cast))
+    # Code 0 is null.
+    votes = pl.DataFrame({"item": item_codes, "answer": codes[cast].astype(np.int32) + 1})
     if voter_weights is not None:
         weights = _weights("voter_weights", voter_weights, width, "column")
         votes = votes.with_columns(voter_weight=weights[voter_codes])
     by_item = pl.DataFrame({"item": np.arange(count, dtype=np.int32)}).with_columns(count=0)
     if truth_codes is not None:
-        by_item = by_item.with_columns(truth=np.asarray(truth_codes, np.int32))
+        by_item = by_item.with_columns(truth=np.asarray(truth_codes, np.int32) + 1)
     if item_weights is not None:
         weights = _weights("item_weights", item_weights, count, "item")
         by_item = by_item.with_columns(item_weight=weights)
-    counted_votes = votes.group_by(pl.exclude("voter")).len("count").cast({"count": pl.Int64})
+    counted_votes, vote_rows = counted_rows(votes)
     rows = pl.concat([counted_votes, by_item], how="diagonal_relaxed")
 
     def locate(**_: object) -> str:
         return "The ensemble"
 
     # Classes are matched by their number, so that no two can merge and none can be a blank.
-    numbers = _ids("classes", None, len(spellings), "class")
+    numbers = pl.Series([None, *map(str, range(len(spellings)))], dtype=pl.String)
     vocabulary = match_spellings(numbers, np.zeros(len(numbers), bool), Matcher("exact", []))
     labels = pl.Series(spellings, dtype=pl.String).gather(vocabulary.spellings.cast(pl.Int64))
     vocabulary = replace(vocabulary, spellings=labels)
@@ -195,5 +196,6 @@ def record_from_codes(
     record = assembly.record
     if voters is not None:
         names = _ids("voters", voters, width, "column")
-        record = replace(record, ballots=ballots_of(assembly, votes, names, locate))
+        ballots = Cast(counted_votes, pl.DataFrame({"row": vote_rows, "voter": voter_codes}))
+        record = with_voters(assembly, ballots, names, locate, named=True)
     return replace(record, notes=(*notes, *record.notes), out_of_bag=out_of_bag)

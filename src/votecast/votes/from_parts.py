@@ -1,6 +1,7 @@
 """From the parts of a source to a record for each group."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,14 +10,17 @@ import numpy as np
 import polars as pl
 
 from votecast.base.errors import VotecastError
-from votecast.base.text import quoted
-from votecast.votes import naming
-from votecast.votes.assemble import assemble
+from votecast.base.sorting import order_by, run_openers
+from votecast.base.text import counted, quoted
+from votecast.votes.assemble import Assembly, Locate, assemble
+from votecast.votes.ballot_box import BallotBox, Cast
 from votecast.votes.codebooks import Codebooks
-from votecast.votes.condense import gather, in_standard_form, place_of
+from votecast.votes.condense import in_standard_form, place_of
+from votecast.votes.gather import gather
 from votecast.votes.matching import Matcher
+from votecast.votes.naming import noting, with_voters
 from votecast.votes.parts import Part
-from votecast.votes.runners import runner
+from votecast.votes.runners import condensed_batches
 from votecast.votes.spoilage import spoilage_notes
 from votecast.votes.tally import Record
 from votecast.votes.vocabulary import Vocabulary, match_spellings, natural_order
@@ -36,55 +40,68 @@ def records_from_parts(
     stopped_early: bool = False,
     scheduler: Any = None,
 ) -> dict[str | None, Record]:
-    """The key is None where there is no `group` column. `truths` has `item` and `truth`."""
+    """The key is None where there is no `group` column.
+
+    `truths` has `item` and `truth`, and may have `group`; without it they hold for every group.
+    """
     matcher, books = Matcher(match, blanks), Codebooks()
+    box = BallotBox(books.voters)
+    with closing(condensed_batches(parts, scheduler)) as batches:
+        rows = gather(batches, books, box)
+    if not len(rows):
+        raise VotecastError(f"{parts[0].name if parts else 'The source'}: there are no votes.")
+    groups = _by_group(rows, books)
+    if truths is not None:
+        groups = _with_truths(groups, _truth_rows(truths, books, rows), books)
+    del rows
+
     sources = [*parts] if truths is None else [*parts, truths]
-
-    def locator(group: str | None) -> Any:
-        return partial(place_of, sources, **({} if group is None else {"group": group}))
-
-    with runner(parts, scheduler) as run:
-        rows = gather(parts, books, run)
-        if not len(rows):
-            raise VotecastError(f"{parts[0].name if parts else 'The source'}: there are no votes.")
-        if named_voters and "voter_sum" not in rows:
-            raise VotecastError(
-                f"{parts[0].name}: named_voters needs voter ids. Name their column with "
-                "voter= (--voter)."
-            )
-        groups = _by_group(rows, books)
-        if truths is not None:
-            truth_rows = _truth_rows(truths, books, rows)
-            groups = {
-                name: pl.concat([own, truth_rows], how="diagonal") for name, own in groups.items()
-            }
-        vocabulary, ids = _vocabulary(groups.values(), books, matcher), books.items.texts()
-        assemblies = {
-            name: assemble(own, ids, vocabulary, locator(name), use_verdicts=use_verdicts)
-            for name, own in groups.items()
-        }
-        records = {name: assembly.record for name, assembly in assemblies.items()}
-        if "voter_sum" in rows and (
-            named_voters
-            or not all(naming.ids_count_votes(groups[name], assemblies[name]) for name in groups)
-        ):
-            del rows, groups
-            sample = naming.sample_of_items(list(records.values()))
-            ballots = naming.gather_ballots(parts, books, run, sample)
-            own_ballots, voters = _by_group(ballots, books), books.voters.texts()
-            for name, assembly in assemblies.items():
-                own = own_ballots.get(name, ballots.clear())
-                records[name] = naming.with_voters(
-                    assembly, own, voters, locator(name), named=named_voters
-                )
+    locators: dict[str | None, Locate] = {
+        name: partial(place_of, sources, **({} if name is None else {"group": name}))
+        for name in groups
+    }
+    vocabulary, ids = _vocabulary(groups.values(), books, matcher), books.items.texts()
+    assemblies = {
+        name: assemble(groups.pop(name), ids, vocabulary, locate, use_verdicts=use_verdicts)
+        for name, locate in locators.items()
+    }
     return {
         name: replace(
             record,
             notes=(*notes, *record.notes, *spoilage_notes(record)),
             stopped_early=stopped_early,
         )
-        for name, record in records.items()
+        for name, record in _named(assemblies, box, books, locators, named_voters).items()
     }
+
+
+def _named(
+    assemblies: dict[str | None, Assembly],
+    box: BallotBox,
+    books: Codebooks,
+    locators: dict[str | None, Locate],
+    named: bool | None,
+) -> dict[str | None, Record]:
+    records = {name: assembly.record for name, assembly in assemblies.items()}
+    cast, voter_ids = box.opened(), books.voters.texts()
+    if cast is not None and not box.nameless:
+        casts = _casts_by_group(cast, books)
+        nothing = Cast(cast.rows.clear(), cast.votes.clear())
+        return {
+            name: with_voters(one, casts.get(name, nothing), voter_ids, locators[name], named=named)
+            for name, one in assemblies.items()
+        }
+    missing = f"their id is missing on {counted(box.nameless, 'vote')}"
+    if named:
+        place = next(iter(locators.values()))(voter=None)
+        raise VotecastError(
+            f"{place}: the voters cannot be named, as {missing}. Give every vote its voter, and "
+            "name that column with voter= (--voter)."
+        )
+    if named is None and voter_ids.str.len_bytes().sum():
+        note = f"Voters count as unnamed, as {missing}."
+        return {name: noting(record, note) for name, record in records.items()}
+    return records
 
 
 def _by_group(rows: pl.DataFrame, books: Codebooks) -> dict[str | None, pl.DataFrame]:
@@ -104,9 +121,22 @@ def _by_group(rows: pl.DataFrame, books: Codebooks) -> dict[str | None, pl.DataF
     }
 
 
+def _casts_by_group(cast: Cast, books: Codebooks) -> dict[str | None, Cast]:
+    if "group" not in cast.rows:
+        return {None: cast}
+    groups, vote_rows = cast.rows["group"].to_numpy(), cast.votes["row"].to_numpy()
+    order, places = order_by(groups), np.arange(len(groups), dtype=np.int32)
+    places[order] = places - np.maximum.accumulate(places * run_openers(groups[order]))
+    votes = _by_group(
+        cast.votes.with_columns(group=groups[vote_rows], row=places[vote_rows]), books
+    )
+    rows = _by_group(cast.rows, books)
+    return {name: Cast(rows[name], own) for name, own in votes.items()}
+
+
 def _truth_rows(truths: Part, books: Codebooks, rows: pl.DataFrame) -> pl.DataFrame:
     """The truth file, as rows that stand for no votes."""
-    frames = [in_standard_form(batch).select("item", "truth") for batch in truths.batches()]
+    frames = [in_standard_form(batch).drop("row", strict=False) for batch in truths.batches()]
     given = pl.concat(frames).filter(pl.col("item") != "") if frames else pl.DataFrame()
     if not len(given):
         raise VotecastError(f"{truths.name}: there are no truths.")
@@ -119,6 +149,16 @@ def _truth_rows(truths: Part, books: Codebooks, rows: pl.DataFrame) -> pl.DataFr
             "as text."
         )
     return coded
+
+
+def _with_truths(
+    groups: dict[str | None, pl.DataFrame], truths: pl.DataFrame, books: Codebooks
+) -> dict[str | None, pl.DataFrame]:
+    given = _by_group(truths, books)
+    return {
+        name: pl.concat([rows, given.get(name, given.get(None, rows.clear()))], how="diagonal")
+        for name, rows in groups.items()
+    }
 
 
 def _vocabulary(groups: Iterable[pl.DataFrame], books: Codebooks, matcher: Matcher) -> Vocabulary:

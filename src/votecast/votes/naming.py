@@ -1,143 +1,104 @@
 """Whether voters are named, and if so who voted for what."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from votecast.base.arrays import Ints
-from votecast.base.errors import VotecastError
+from votecast.base.arrays import Ints, read_only
 from votecast.base.sorting import order_by, run_openers
 from votecast.base.text import counted, quoted
+from votecast.votes import naming_kernels as kernels
 from votecast.votes.assemble import Assembly, Locate, one_weight_each
-from votecast.votes.codebooks import Codebooks
-from votecast.votes.condense import Runner, in_standard_form, voter_checksums
-from votecast.votes.parts import Part
+from votecast.votes.ballot_box import Cast
 from votecast.votes.tally import Ballots, Record
 from votecast.votes.vocabulary import natural_order
 
-# Above this many votes, ballots are kept for a sample of the items.
-MOST_BALLOTS = 10_000_000
-_COLUMNS = ("group", "item", "voter", "answer", "voter_weight", "count")
 
+@dataclass(frozen=True)
+class _Voting:
+    """The votes of one record, in the order of the source."""
 
-def ids_count_votes(rows: pl.DataFrame, assembly: Assembly) -> bool:
-    """Whether every item's voters are 0, 1, 2, ... or 1, 2, 3, ..., from their checksums alone."""
-    sizes = assembly.record.tally.sizes
-    if sizes.max() > MOST_BALLOTS:
-        return False
-    sums = np.zeros(len(sizes) + 1, np.int64)  # the last takes items that were left out
-    items = assembly.item_numbers[rows["item"].to_numpy()]
-    np.add.at(sums, items, rows["voter_sum"].fill_null(0).to_numpy())
-    numbers = pl.int_range(int(sizes.max()) + 1, eager=True).cast(pl.String)
-    expected = np.cumsum(voter_checksums(numbers))
-    from_zero, from_one = expected[sizes - 1], expected[sizes] - expected[0]
-    return np.array_equal(sums[:-1], from_zero) or np.array_equal(sums[:-1], from_one)
+    arrays: tuple[Ints, Ints, Ints]  # each vote's row, each vote's voter code, each row's item
+    starts: Ints  # where each item's votes would start if they were sorted
+    voters: Ints  # for each code, its place in `names`
+    names: pl.Series
 
-
-def sample_of_items(records: Sequence[Record]) -> pl.Series | None:
-    """The ids of the items whose ballots are kept, or None for all."""
-    votes = sum(int(record.tally.sizes.sum()) for record in records)
-    if votes <= MOST_BALLOTS:
-        return None
-    ids = pl.concat(record.ids for record in records).unique().sort()
-    kept = len(ids) * MOST_BALLOTS // votes
-    return ids.gather(np.random.default_rng(0).choice(len(ids), kept, replace=False))
-
-
-def gather_ballots(
-    parts: Sequence[Part], books: Codebooks, run: Runner, sample: pl.Series | None
-) -> pl.DataFrame:
-    """Read the source again, for a coded row for each vote."""
-    frames = [books.encode(frame) for frame in run(partial(_ballot_rows, sample), parts)]
-    return pl.concat(frames, how="diagonal")
-
-
-def _ballot_rows(sample: pl.Series | None, part: Part, batch: pl.DataFrame) -> pl.DataFrame:
-    batch = in_standard_form(batch)
-    batch = batch.select(name for name in _COLUMNS if name in batch)
-    if sample is not None:
-        batch = batch.filter(pl.col("item").is_in(sample.implode()))
-    if "count" in batch:
-        batch = batch[np.repeat(np.arange(len(batch)), batch["count"].to_numpy())].drop("count")
-    return batch
+    @classmethod
+    def of(cls, assembly: Assembly, cast: Cast, voter_ids: pl.Series) -> "_Voting":
+        row_items = assembly.item_numbers[cast.rows["item"].to_numpy()]
+        arrays = read_only(cast.votes["row"]), read_only(cast.votes["voter"]), row_items
+        sizes, voted = np.zeros(len(assembly.record.ids), np.int64), np.zeros(len(voter_ids), bool)
+        kernels.count_votes(*arrays, sizes, voted)
+        present = np.flatnonzero(voted)[natural_order(voter_ids.filter(voted))]
+        voters = np.zeros(len(voter_ids), np.int32)
+        voters[present] = np.arange(len(present))
+        return cls(arrays, np.append(0, np.cumsum(sizes)), voters, voter_ids.gather(present))
 
 
 def with_voters(
-    assembly: Assembly,
-    rows: pl.DataFrame,
-    voter_ids: pl.Series,
-    locate: Locate,
-    *,
-    named: bool | None,
+    assembly: Assembly, cast: Cast, voter_ids: pl.Series, locate: Locate, *, named: bool | None
 ) -> Record:
-    """The record, with ballots if the voters are named. `rows` has a coded row for each vote."""
+    """The record, with ballots if the voters are named."""
     record = assembly.record
-    if not len(rows):
-        return _noting(record, "Items have too many votes to keep track of who cast them.")
-    codes = rows["voter"].fill_null(-1).to_numpy()
-    absent = np.append((voter_ids == "").to_numpy(), True)[codes]
-    if absent.any():
-        if named:
-            place = locate(voter=None if (codes < 0).any() else "")
-            raise VotecastError(f"{place}: the vote has no voter, which named_voters needs.")
-        if named is False or absent.all():
-            return record
-        missing = counted(int(absent.sum()), "vote")
-        return _noting(record, f"Voters count as unnamed, as their id is missing on {missing}.")
+    if not len(cast.votes):
+        return noting(record, "Items have too many votes to keep track of who cast them.")
+    voting = _Voting.of(assembly, cast, voter_ids)
+    seats = None if named else _seats(voting.names)
+    taken = np.zeros(len(cast.votes), bool)
+    if seats is not None and kernels.take_seats(
+        *voting.arrays, seats[voting.voters], voting.starts, taken
+    ):
+        return record
 
-    ballots = ballots_of(assembly, rows, voter_ids, locate)
+    ballots = _ballots(assembly, cast.rows, voting, locate)
     first_times = run_openers(ballots.items, ballots.voters)
     if len(repeats := np.flatnonzero(~first_times)):
         item, voter = (int(column[repeats[0]]) for column in (ballots.items, ballots.voters))
-        record = _noting(
+        record = noting(
             record,
             f"A voter and item are repeated on {counted(len(repeats), 'vote')} (such as voter "
             f"{quoted(ballots.names[voter])} on item {quoted(record.ids[item])}). All were "
             "counted; copies of one vote would distort the curve.",
         )
-    if named is None:
-        named = not _are_numbered(ballots.items[first_times], ballots.voters[first_times], ballots)
-    if not named:
+        items, voters = ballots.items[first_times], ballots.voters[first_times]
+        if seats is not None and (seats[voters] < np.bincount(items)[items]).all():
+            return record
+    if named is False:
         return record
     if not ballots.complete:
         kept = counted(int(run_openers(ballots.items).sum()), "item")
-        record = _noting(record, f"Who voted for what was kept for a random sample of {kept}.")
+        record = noting(record, f"Who voted for what was kept for a random sample of {kept}.")
     return replace(record, ballots=ballots)
 
 
-def ballots_of(
-    assembly: Assembly, rows: pl.DataFrame, voter_ids: pl.Series, locate: Locate
-) -> Ballots:
-    codes = rows["voter"].to_numpy()
-    present = np.flatnonzero(np.bincount(codes))
-    present = present[natural_order(voter_ids.gather(present))]
-    numbers = np.zeros(len(voter_ids), np.int32)
-    numbers[present] = np.arange(len(present))
-    names, voters = voter_ids.gather(present), numbers[codes]
+def _seats(names: pl.Series) -> Ints | None:
+    """If the names are 0, 1, 2, ... or 1, 2, 3, ..., the place of each in that count."""
+    numbers = names.cast(pl.Float64, strict=False).to_numpy()
+    first = numbers.min()
+    if first in (0, 1) and np.array_equal(np.sort(numbers), first + np.arange(len(names))):
+        return (numbers - first).astype(np.int32)
+    return None
 
-    items = assembly.item_numbers[rows["item"].to_numpy()]
-    answers = rows["answer"].fill_null(-1).to_numpy()
-    order = order_by(items, voters, assembly.vocabulary.numbers[answers])
+
+def _ballots(assembly: Assembly, rows: pl.DataFrame, voting: _Voting, locate: Locate) -> Ballots:
+    tally, (vote_rows, codes, row_items) = assembly.record.tally, voting.arrays
     weights = None
-    if assembly.record.tally.weights is not None:
-        weights = one_weight_each("voter", voters, rows["voter_weight"].to_numpy(), names, locate)
-    items = items[order]
-    complete = len(rows) == int(assembly.record.tally.sizes.sum())
-    cells = assembly.cells(items, answers[order])
-    return Ballots(items, voters[order], cells, names, weights, complete)
+    if tally.weights is not None:
+        given = rows["voter_weight"].to_numpy()[vote_rows]
+        weights = one_weight_each("voter", voting.voters[codes], given, voting.names, locate)
+    row_cells = assembly.cells(row_items, rows["answer"].to_numpy())
+    filed, starts = np.empty((2, len(codes)), np.int32), voting.starts
+    items = np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
+    if not kernels.file_by_item(
+        *voting.arrays, row_cells, voting.voters, starts, starts.copy(), filed
+    ):
+        # Counted from its item's first, a cell is a small number, which keeps the sort key short.
+        ranks = (filed[1] + 1 - tally.starts[items]).clip(min=0)
+        filed = filed.take(order_by(items, filed[0], ranks), axis=1)
+    voters, cells = filed
+    return Ballots(items, voters, cells, voting.names, weights, len(items) == tally.sizes.sum())
 
 
-def _are_numbered(items: Ints, voters: Ints, ballots: Ballots) -> bool:
-    """As `ids_count_votes`, for ids that are padded with zeros or that stand twice."""
-    numbers = ballots.names.cast(pl.Int64, strict=False)
-    if numbers.has_nulls() or numbers.n_unique() < len(numbers) or numbers.min() not in (0, 1):
-        return False
-    places = numbers.to_numpy() - numbers.min()
-    return bool((places[voters] < np.bincount(items)[items]).all())
-
-
-def _noting(record: Record, note: str) -> Record:
+def noting(record: Record, note: str) -> Record:
     return replace(record, notes=(*record.notes, note))

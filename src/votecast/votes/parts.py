@@ -8,7 +8,7 @@ import polars as pl
 
 @dataclass(frozen=True)
 class Part:
-    """One file, shard or frame: rows of votes that can be read more than once.
+    """One file, shard or frame: rows of votes. They are read again only to place an error.
 
     `batches()` yields frames of at most about a million rows, a row for each vote. Only `item`
     and one of `answer` and `correct` are required; an item's rows may lie in several parts.

@@ -1,17 +1,14 @@
 """Where parts are read: in this process, or on a dask.distributed cluster."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from typing import Any
 
-import polars as pl
-
 from votecast.base.errors import VotecastError, import_extra
 from votecast.base.progress import progress
-from votecast.votes.condense import Runner, Step
+from votecast.votes.condense import Condensed, condense
 from votecast.votes.parts import Part
 
 _CONNECT_SECONDS = 4
@@ -19,33 +16,35 @@ _WORKER_SECONDS = 30
 _TASKS_FOR_EACH_THREAD = 3
 
 
-@contextmanager
-def runner(parts: Sequence[Part], scheduler: Any = None) -> Iterator[Runner]:
-    """`scheduler` is an address or a client. A Dask dataframe uses the current client, if any."""
+def condensed_batches(
+    parts: Sequence[Part], scheduler: Any = None
+) -> Generator[Condensed, None, None]:
+    """Every batch of every part, in any order.
+
+    `scheduler` is an address or a client. A Dask dataframe uses the current client, if any.
+    """
     if scheduler is None and not any(getattr(part.batches, "on_cluster", False) for part in parts):
-        yield _run_here
+        yield from _run_here(parts)
         return
     distributed = import_extra("distributed", "dask", "Reading on a cluster")
-    if isinstance(scheduler, distributed.Client):
-        yield partial(_run_on_cluster, distributed, scheduler)
-    elif scheduler is not None:
+    if scheduler is not None and not isinstance(scheduler, distributed.Client):
         with _connect(distributed, scheduler) as client:
-            yield partial(_run_on_cluster, distributed, client)
-    else:
-        try:
-            client = distributed.default_client()
-        except ValueError:
-            client = None
-        yield _run_here if client is None else partial(_run_on_cluster, distributed, client)
+            yield from _run_on_cluster(distributed, client, parts)
+        return
+    try:
+        client = scheduler or distributed.default_client()
+    except ValueError:
+        client = None
+    yield from _run_here(parts) if client is None else _run_on_cluster(distributed, client, parts)
 
 
-def _run_here(step: Step, parts: Sequence[Part]) -> Iterator[pl.DataFrame]:
+def _run_here(parts: Sequence[Part]) -> Iterator[Condensed]:
     """One batch is worked on while the next is read."""
     with progress("Reading votes") as advance, ThreadPoolExecutor(1) as helper:
         earlier = None
         for part in parts:
             for batch in part.batches():
-                latest = helper.submit(step, part, batch)
+                latest = helper.submit(condense, part, batch)
                 if earlier is not None:
                     yield earlier.result()
                 earlier = latest
@@ -64,17 +63,15 @@ def _connect(distributed: Any, address: Any) -> Any:
         ) from error
 
 
-def _run_part(step: Step, part: Part) -> list[pl.DataFrame]:
-    return [step(part, batch) for batch in part.batches()]
+def _run_part(part: Part) -> list[Condensed]:
+    return [condense(part, batch) for batch in part.batches()]
 
 
-def _run_on_cluster(
-    distributed: Any, client: Any, step: Step, parts: Sequence[Part]
-) -> Iterator[pl.DataFrame]:
+def _run_on_cluster(distributed: Any, client: Any, parts: Sequence[Part]) -> Iterator[Condensed]:
     """A task for each part. Dask runs a dead worker's tasks again; each result is taken once."""
     _wait_for_a_worker(client)
     # Submitting a few at a time keeps finished results from piling up on the workers.
-    waiting = (client.submit(partial(_run_part, step, part), pure=False) for part in parts)
+    waiting = (client.submit(partial(_run_part, part), pure=False) for part in parts)
     running = set(islice(waiting, _TASKS_FOR_EACH_THREAD * max(1, sum(client.nthreads().values()))))
     with progress("Reading votes on the cluster", len(parts)) as advance:
         while running:
@@ -93,8 +90,8 @@ def _run_on_cluster(
                     "needs this version of votecast, and the files under the same paths."
                 ) from error
             running.update(islice(waiting, len(done)))
-            for frames in results:
-                yield from frames
+            for batches in results:
+                yield from batches
                 advance(1)
 
 

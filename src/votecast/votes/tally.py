@@ -52,7 +52,7 @@ class Tally:
             return self.counts.astype(np.float64), self.blanks.astype(np.float64)
         return self.weights, self.blank_weights
 
-    @property
+    @cached_property
     def shares(self) -> Floats:
         """Each cell's share of its item's votes, blanks included."""
         masses, blanks = self.masses

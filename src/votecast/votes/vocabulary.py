@@ -22,22 +22,25 @@ class Vocabulary:
     keys: Ints  # for each spelling
     truth_keys: Ints  # for each spelling; a list of accepted truths has a key of its own
     accepted: dict[int, tuple[int, ...]]  # for the key of each such list, its members' keys
-    numbers: Ints  # the spelling for each code of the source; the last is for code -1, null
+    numbers: Ints  # the spelling for each code of the source
     matcher: Matcher
 
 
 def match_spellings(texts: pl.Series, is_truth: Bools, matcher: Matcher) -> Vocabulary:
-    """`texts` are in the order of the source's codes; `is_truth` marks those seen as a truth."""
+    """`texts` are in the order of the codes, null first; `is_truth` marks those seen as truths."""
+    is_truth = is_truth & texts.is_not_null().to_numpy()
     lists = {
         int(code): [one for one in texts[int(code)].split(ALTERNATIVE) if one.strip()]
-        for code in np.flatnonzero(is_truth & texts.str.contains(ALTERNATIVE).to_numpy())
+        for code in np.flatnonzero(
+            is_truth & texts.str.contains(ALTERNATIVE).fill_null(False).to_numpy()
+        )
     }
     members = [member for members in lists.values() for member in members]
     matcher = matcher.given_truths([*texts.filter(is_truth), *members])
 
     table = (
-        pl.DataFrame({"text": [*texts, *members, None]}, schema={"text": pl.String})
-        .with_columns(key=pl.Series(map(matcher.key, [*texts, *members, None]), dtype=pl.String))
+        pl.DataFrame({"text": [*texts, *members]}, schema={"text": pl.String})
+        .with_columns(key=pl.Series(map(matcher.key, [*texts, *members]), dtype=pl.String))
         .with_row_index("code")
         .sort("key", "text")
         .with_columns(pl.col("key").rle_id().cast(pl.Int32))
@@ -47,7 +50,7 @@ def match_spellings(texts: pl.Series, is_truth: Bools, matcher: Matcher) -> Voca
 
     truth_keys = keys.copy()
     list_keys: dict[tuple[int, ...], int] = {}
-    member_keys = iter(keys[numbers[len(texts) : -1]].tolist())
+    member_keys = iter(keys[numbers[len(texts) :]].tolist())
     for code, listed in lists.items():
         accepted = tuple(sorted({next(member_keys) for _ in listed} - {0})) or (0,)
         if len(accepted) > 1:
