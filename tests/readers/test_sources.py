@@ -14,10 +14,11 @@ import pytest
 
 import votecast as vc
 from tests.readers.samples import EXPECTED, LONG, NESTED, WIDE, contents, refusal, saved, scores
-from votecast.readers import frames, limits
-from votecast.readers.grid import Format
-from votecast.readers.plan import Asked, Wishes
-from votecast.readers.table_parts import file_grids, planned_tables
+from votecast.readers import limits
+from votecast.readers.columns.plan import Asked, Wishes
+from votecast.readers.grids import frames
+from votecast.readers.grids.grid import Format
+from votecast.readers.rows.table_parts import file_grids, planned_tables
 
 
 def test_shards_by_folder_pattern_or_list(tmp_path):

@@ -11,15 +11,15 @@ import polars as pl
 
 from votecast.base.errors import VotecastError, check_choice
 from votecast.readers import names
-from votecast.readers.frames import frame_grids, library_of
-from votecast.readers.grid import Format, Grid
-from votecast.readers.json_tables import LateKey
+from votecast.readers.columns.plan import Asked, Columns, Wishes
+from votecast.readers.files.sources import files_of
+from votecast.readers.grids.frames import frame_grids, library_of
+from votecast.readers.grids.grid import Format, Grid
+from votecast.readers.grids.json_tables import LateKey
 from votecast.readers.logs import Logs, read_logs
 from votecast.readers.lookalikes import lookalike_notes
-from votecast.readers.plan import Asked, Columns, Wishes
-from votecast.readers.sources import files_of
-from votecast.readers.table_parts import file_grids, planned_tables
-from votecast.readers.truths import is_in_memory, truth_grid, truth_part
+from votecast.readers.rows.table_parts import file_grids, planned_tables
+from votecast.readers.rows.truths import is_in_memory, truth_grid, truth_part
 from votecast.votes.from_parts import records_from_parts
 from votecast.votes.matching import Matcher
 from votecast.votes.parts import Part

@@ -9,16 +9,16 @@ from votecast.base.errors import VotecastError
 from votecast.base.files import PathLike
 from votecast.base.text import counted, quoted
 from votecast.readers import names
-from votecast.readers.formats import open_grid
-from votecast.readers.grid import ROW, Format, Grid
-from votecast.readers.numbers import (
+from votecast.readers.files.sources import files_of
+from votecast.readers.grids.formats import open_grid
+from votecast.readers.grids.grid import ROW, Format, Grid
+from votecast.readers.values.numbers import (
     MISSING,
     decimal_marks,
     is_number,
     not_a_number,
     parse_numbers,
 )
-from votecast.readers.sources import files_of
 from votecast.votes.matching import text_column
 
 _SHEET_ERRORS = r"^#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)$"

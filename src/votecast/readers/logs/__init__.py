@@ -6,6 +6,7 @@ from pathlib import Path
 
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted
+from votecast.readers.files.opening import name_of
 from votecast.readers.logs import (
     inspect_ai,
     label_studio,
@@ -18,7 +19,6 @@ from votecast.readers.logs import (
 )
 from votecast.readers.logs.peek import peek
 from votecast.readers.logs.shape import Logs, Options, Peek, Reader
-from votecast.readers.opening import name_of
 
 __all__ = ["Logs", "read_logs"]
 

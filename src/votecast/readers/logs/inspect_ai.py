@@ -12,6 +12,7 @@ from votecast.base.errors import VotecastError
 from votecast.base.progress import progress
 from votecast.base.text import counted, quoted
 from votecast.readers.extract import abridged
+from votecast.readers.files.opening import name_of
 from votecast.readers.logs import inspect_files
 from votecast.readers.logs.fields import (
     identifier,
@@ -23,7 +24,6 @@ from votecast.readers.logs.fields import (
 )
 from votecast.readers.logs.runs import Run, Texts, Vote, gathered
 from votecast.readers.logs.shape import Logs, Options, Peek
-from votecast.readers.opening import name_of
 from votecast.readers.presets import is_prose, numbers, tidy
 
 NAME = "Inspect"

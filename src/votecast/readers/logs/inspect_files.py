@@ -12,8 +12,8 @@ from typing import Any, BinaryIO
 from votecast.base.errors import VotecastError
 from votecast.base.text import quoted
 from votecast.readers import limits
+from votecast.readers.files.opening import name_of, open_bytes
 from votecast.readers.logs.json_stream import RECORD_BYTES, json_stream
-from votecast.readers.opening import name_of, open_bytes
 
 _HEADERS = ("header.json", "_journal/start.json")  # a run that was killed has only the second
 _ZSTD = 93

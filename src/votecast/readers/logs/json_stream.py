@@ -13,7 +13,7 @@ from typing import Any, TextIO
 
 from votecast.base.errors import VotecastError
 from votecast.readers import limits
-from votecast.readers.opening import name_of, open_bytes
+from votecast.readers.files.opening import name_of, open_bytes
 
 RECORD_BYTES = 256 * limits.MIB  # one sample with its whole transcript, or one labelled task
 _CHUNK = 1 << 16

@@ -9,6 +9,7 @@ from typing import Any
 
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted, quoted
+from votecast.readers.files.opening import name_of
 from votecast.readers.logs.fields import (
     Malformed,
     identifier,
@@ -28,7 +29,6 @@ from votecast.readers.logs.labels import (
 )
 from votecast.readers.logs.peek import peek
 from votecast.readers.logs.shape import Logs, Options, Peek
-from votecast.readers.opening import name_of
 
 NAME = "Label Studio"
 _FLAT = {"id", "annotator", "annotation_id"}

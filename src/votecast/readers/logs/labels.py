@@ -14,12 +14,12 @@ import polars as pl
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted, quoted
 from votecast.readers import limits
-from votecast.readers.decoding import text_blocks
 from votecast.readers.extract import Extractor
+from votecast.readers.files.decoding import text_blocks
+from votecast.readers.files.opening import name_of
 from votecast.readers.logs.fields import text_of
 from votecast.readers.logs.peek import separator
 from votecast.readers.logs.shape import Logs, Options, held_part
-from votecast.readers.opening import name_of
 
 _TRUTH = re.compile(
     r"(ground[ _]?)?truth|gold([ _]?(label|answer))?|(true|correct)[ _]?(label|answer)"

@@ -10,7 +10,8 @@ from typing import Any
 
 from votecast.base.errors import VotecastError
 from votecast.base.progress import progress
-from votecast.readers.json_records import json_records
+from votecast.readers.files.json_records import json_records
+from votecast.readers.files.opening import name_of
 from votecast.readers.logs.fields import (
     Malformed,
     identifier,
@@ -23,7 +24,6 @@ from votecast.readers.logs.fields import (
 from votecast.readers.logs.peek import peek
 from votecast.readers.logs.runs import Run, Texts, Vote, gathered, refuse_scorer
 from votecast.readers.logs.shape import Logs, Options, Peek
-from votecast.readers.opening import name_of
 
 NAME = "lm-evaluation-harness"
 _FILE_NAME = re.compile(r"samples_(.+)_(\d{4}-\d\d-\d\dT[\d.-]*\d)\.jsonl")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from votecast.base.text import counted
+from votecast.readers.files.opening import name_of
 from votecast.readers.logs.fields import Malformed, identifier, reading, text_of
 from votecast.readers.logs.labels import (
     Export,
@@ -17,7 +18,6 @@ from votecast.readers.logs.labels import (
     truth_among,
 )
 from votecast.readers.logs.shape import Logs, Options, Peek
-from votecast.readers.opening import name_of
 
 NAME = "MTurk"
 

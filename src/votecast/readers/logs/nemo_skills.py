@@ -9,11 +9,11 @@ from votecast.base.errors import VotecastError
 from votecast.base.progress import progress
 from votecast.base.text import quoted
 from votecast.readers.extract import abridged
-from votecast.readers.json_records import json_records
+from votecast.readers.files.json_records import json_records
+from votecast.readers.files.opening import name_of
 from votecast.readers.logs.fields import Malformed, optional, reading, text_of, truths_of
 from votecast.readers.logs.runs import Run, Texts, Vote, gathered
 from votecast.readers.logs.shape import Logs, Options, Peek
-from votecast.readers.opening import name_of
 
 NAME = "NeMo-Skills"
 _FILE_NAME = re.compile(r"output(-rs\d+)?(?:_chunk_(\d+))?\.jsonl")

@@ -7,7 +7,8 @@ from typing import Any
 
 from votecast.base.progress import progress
 from votecast.base.text import counted, quoted
-from votecast.readers.json_records import json_records
+from votecast.readers.files.json_records import json_records
+from votecast.readers.files.opening import name_of
 from votecast.readers.logs.fields import (
     identifier,
     message_text,
@@ -18,7 +19,6 @@ from votecast.readers.logs.fields import (
 )
 from votecast.readers.logs.runs import Run, Texts, Vote, gathered, refuse_scorer
 from votecast.readers.logs.shape import Logs, Options, Peek
-from votecast.readers.opening import name_of
 
 NAME = "OpenAI batch output"
 # 'q7-sample-3' and 'q7_3' number the samples of q7; 'request-3' is a request of its own.

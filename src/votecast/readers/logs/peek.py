@@ -10,9 +10,9 @@ import polars as pl
 
 from votecast.base.errors import VotecastError
 from votecast.readers import limits
+from votecast.readers.files.opening import open_bytes
 from votecast.readers.logs.json_stream import JsonStream, json_stream
 from votecast.readers.logs.shape import Peek
-from votecast.readers.opening import open_bytes
 
 _VALUE_BYTES = 2 * limits.MIB
 _MEMBERS = 200

@@ -11,8 +11,8 @@ import polars as pl
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted
 from votecast.readers.extract import Extractor
+from votecast.readers.files.opening import name_of, open_bytes
 from votecast.readers.logs.shape import Logs, Options, Peek, held_part
-from votecast.readers.opening import name_of, open_bytes
 
 NAME = "votecast sample"
 FORMAT = "votecast-samples"

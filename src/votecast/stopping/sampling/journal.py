@@ -11,8 +11,8 @@ from typing import Any
 from votecast.base.errors import VotecastError
 from votecast.base.progress import announce
 from votecast.base.text import one_line, quoted
+from votecast.readers.files.opening import is_packed
 from votecast.readers.logs.samples import FORMAT, VERSION, SampleFile
-from votecast.readers.opening import is_packed
 from votecast.stopping.sampling.questions import Question
 
 

@@ -12,9 +12,9 @@ from typing import Any
 
 from votecast.base.errors import VotecastError
 from votecast.base.text import one_line, quoted
-from votecast.readers.decoding import text_blocks
-from votecast.readers.json_records import json_records, parse_json
-from votecast.readers.opening import name_of
+from votecast.readers.files.decoding import text_blocks
+from votecast.readers.files.json_records import json_records, parse_json
+from votecast.readers.files.opening import name_of
 from votecast.votes.matching import as_text
 
 _NAMES = {

@@ -1,8 +1,8 @@
 """Which columns tell items, voters and models apart."""
 
 from votecast.readers import names
-from votecast.readers.evidence import Evidence
-from votecast.readers.plan import Asked, Columns
+from votecast.readers.columns.evidence import Evidence
+from votecast.readers.columns.plan import Asked, Columns
 
 _MOST_GROUPS = 100
 

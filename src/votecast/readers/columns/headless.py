@@ -5,8 +5,8 @@ from dataclasses import replace
 import polars as pl
 
 from votecast.base.errors import VotecastError
-from votecast.readers.evidence import Evidence
-from votecast.readers.plan import Asked
+from votecast.readers.columns.evidence import Evidence
+from votecast.readers.columns.plan import Asked
 
 
 def with_positions(evidence: Evidence, asked: Asked) -> Asked:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import polars as pl
 
 from votecast.readers import names
-from votecast.readers.evidence import Evidence
-from votecast.readers.marks import ONLY_MARKS, are_marks
-from votecast.readers.plan import Columns
+from votecast.readers.columns.evidence import Evidence
+from votecast.readers.columns.plan import Columns
+from votecast.readers.values.marks import ONLY_MARKS, are_marks
 
 _SAMPLE_STEMS = {*names.SAMPLE, *names.EXTRACTED, *names.RAW, *names.ANSWER_LISTS, *names.MARK}
 _SAMPLE_STEMS |= {*names.ANSWER_OR_TRUTH, *names.PREDICTED, "", "s", "gen", "try", "column"}

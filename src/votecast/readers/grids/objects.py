@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from votecast.readers import names
-from votecast.readers.grid import check_width
+from votecast.readers.grids.grid import check_width
 from votecast.votes.matching import as_text
 
 TEXTS = pl.List(pl.String)

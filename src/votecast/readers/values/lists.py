@@ -10,8 +10,8 @@ import polars as pl
 
 from votecast.base.errors import VotecastError
 from votecast.base.text import quoted
-from votecast.readers.numbers import is_missing
-from votecast.readers.objects import TEXTS, column_of
+from votecast.readers.grids.objects import TEXTS, column_of
+from votecast.readers.values.numbers import is_missing
 
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _MEMBER = re.compile(

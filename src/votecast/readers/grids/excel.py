@@ -11,9 +11,9 @@ import polars as pl
 from votecast.base.errors import VotecastError
 from votecast.base.text import quoted
 from votecast.readers import limits, names
-from votecast.readers.grid import ROW, Format, Grid, HeldRows, named, no_rows, reading
-from votecast.readers.header import LOOKED_AT, data_rows, find_start, known_names
-from votecast.readers.opening import check_whole_size, name_of, read_whole
+from votecast.readers.files.opening import check_whole_size, name_of, read_whole
+from votecast.readers.grids.grid import ROW, Format, Grid, HeldRows, named, no_rows, reading
+from votecast.readers.grids.header import LOOKED_AT, data_rows, find_start, known_names
 
 _CONTENTS = ("xl/workbook.xml", "xl/workbook.bin", "content.xml")
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from votecast.base.errors import VotecastError
 from votecast.base.text import quoted
-from votecast.readers.numbers import is_missing
+from votecast.readers.values.numbers import is_missing
 from votecast.votes.matching import Matcher, text_column
 
 _RIGHT = "right correct pass passed \u2713 \u2714 \u2705"

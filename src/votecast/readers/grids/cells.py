@@ -14,7 +14,7 @@ import polars as pl
 
 from votecast.base.arrays import Ints
 from votecast.base.errors import VotecastError
-from votecast.readers.decoding import count_byte
+from votecast.readers.files.decoding import count_byte
 
 _QUOTE, _FEED, _RETURN = 34, 10, 13
 _QUOTED = re.compile(r' *"((?:[^"]++|"")*+)" *')

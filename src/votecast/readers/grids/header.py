@@ -10,8 +10,8 @@ import polars as pl
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted, quoted
 from votecast.readers import names
-from votecast.readers.grid import ROW, Format, named, no_rows
-from votecast.readers.numbers import is_missing, is_number
+from votecast.readers.grids.grid import ROW, Format, named, no_rows
+from votecast.readers.values.numbers import is_missing, is_number
 
 Cells = Sequence[str]
 

@@ -9,8 +9,8 @@ import polars as pl
 from votecast.base.errors import VotecastError
 from votecast.base.text import quoted
 from votecast.readers import names
-from votecast.readers.grid import Grid, named
-from votecast.readers.plan import Columns
+from votecast.readers.columns.plan import Columns
+from votecast.readers.grids.grid import Grid, named
 from votecast.votes.matching import text_column
 
 

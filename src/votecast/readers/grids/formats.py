@@ -6,13 +6,13 @@ from pathlib import Path
 
 from votecast.base.errors import VotecastError
 from votecast.readers import limits
-from votecast.readers.decoding import is_binary, text_blocks
-from votecast.readers.delimited import delimited_grid
-from votecast.readers.excel import excel_grid
-from votecast.readers.frames import columnar_grid
-from votecast.readers.grid import Format, Grid, no_rows
-from votecast.readers.json_tables import json_grid
-from votecast.readers.opening import name_of, open_bytes
+from votecast.readers.files.decoding import is_binary, text_blocks
+from votecast.readers.files.opening import name_of, open_bytes
+from votecast.readers.grids.delimited import delimited_grid
+from votecast.readers.grids.excel import excel_grid
+from votecast.readers.grids.frames import columnar_grid
+from votecast.readers.grids.grid import Format, Grid, no_rows
+from votecast.readers.grids.json_tables import json_grid
 
 _JSON = re.compile(rb'(?:\s*+(?://|```|#).*+)*+\s*+(?:\{\s*+["}\']|\[\s*+[{\[\]/])')
 _OTHER_FORMATS = {

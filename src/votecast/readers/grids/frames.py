@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from votecast.readers import limits, names
-from votecast.readers.grid import ROW, Batch, Grid, check_width, no_rows, reading
-from votecast.readers.objects import column_of, flattened, keys_of
-from votecast.readers.opening import is_packed, name_of, read_whole
+from votecast.readers.files.opening import is_packed, name_of, read_whole
+from votecast.readers.grids.grid import ROW, Batch, Grid, check_width, no_rows, reading
+from votecast.readers.grids.objects import column_of, flattened, keys_of
 
 _HEAD_ROWS = 50_000
 _FRAME = "the frame"

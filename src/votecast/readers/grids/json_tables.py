@@ -13,11 +13,11 @@ import polars as pl
 from votecast.base.errors import VotecastError
 from votecast.base.text import quoted
 from votecast.readers import limits, names
-from votecast.readers.decoding import count_byte, text_blocks
-from votecast.readers.grid import ROW, Batch, Format, Grid, HeldRows, check_width, no_rows
-from votecast.readers.json_records import block_records, parse_json
-from votecast.readers.objects import TEXTS, column_of, flattened, keys_of
-from votecast.readers.opening import check_whole_size, name_of
+from votecast.readers.files.decoding import count_byte, text_blocks
+from votecast.readers.files.json_records import block_records, parse_json
+from votecast.readers.files.opening import check_whole_size, name_of
+from votecast.readers.grids.grid import ROW, Batch, Format, Grid, HeldRows, check_width, no_rows
+from votecast.readers.grids.objects import TEXTS, column_of, flattened, keys_of
 
 _COMMENT = re.compile(r"(?m)^[ \t]*(?://|```|#).*|(?<=^[\[{]) *//.*")
 _STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])')

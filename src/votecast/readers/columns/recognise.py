@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from votecast.base.errors import VotecastError
 from votecast.base.text import quoted
-from votecast.readers import names, voter_columns
-from votecast.readers.answer_columns import (
+from votecast.readers import names
+from votecast.readers.columns import voter_columns
+from votecast.readers.columns.answer_columns import (
     accepted_truths,
     answer_names,
     best_answer,
@@ -19,12 +20,12 @@ from votecast.readers.answer_columns import (
     sure_truth,
     without_truths,
 )
-from votecast.readers.evidence import Evidence, flag
-from votecast.readers.grid import Grid
-from votecast.readers.headless import with_positions
-from votecast.readers.id_columns import find_item, find_suspects, find_voter
-from votecast.readers.marks import are_marks
-from votecast.readers.plan import Asked, Columns, Layout, Plan, Wishes
+from votecast.readers.columns.evidence import Evidence, flag
+from votecast.readers.columns.headless import with_positions
+from votecast.readers.columns.id_columns import find_item, find_suspects, find_voter
+from votecast.readers.columns.plan import Asked, Columns, Layout, Plan, Wishes
+from votecast.readers.grids.grid import Grid
+from votecast.readers.values.marks import are_marks
 
 _SINGLE = ("truth", "total", "count", "item_weights", "voter_weights")
 

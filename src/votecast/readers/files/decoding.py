@@ -11,7 +11,7 @@ import numpy as np
 
 from votecast.base.errors import VotecastError
 from votecast.readers import limits
-from votecast.readers.opening import name_of, open_bytes
+from votecast.readers.files.opening import name_of, open_bytes
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),

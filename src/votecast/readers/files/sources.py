@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from votecast.base.errors import VotecastError
-from votecast.readers.opening import StandIn
+from votecast.readers.files.opening import StandIn
 
 _TABLE = re.compile(
     r"(?i)\.(csv|tsv|tab|json|jsonl|ndjson|parquet|pq|arrow|feather|xlsx|xlsm|xlsb|xls|ods|eval)"

@@ -15,9 +15,10 @@ from votecast.base.arrays import Bools
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted
 from votecast.readers import limits, names
-from votecast.readers.cells import BrokenQuote, Split, split_block, typed_rows
-from votecast.readers.decoding import check_row_size, text_blocks
-from votecast.readers.grid import (
+from votecast.readers.files.decoding import check_row_size, text_blocks
+from votecast.readers.files.opening import name_of
+from votecast.readers.grids.cells import BrokenQuote, Split, split_block, typed_rows
+from votecast.readers.grids.grid import (
     ROW,
     WIDTH,
     Batch,
@@ -28,8 +29,13 @@ from votecast.readers.grid import (
     no_rows,
     reading,
 )
-from votecast.readers.header import LOOKED_AT, check_unnamed, data_rows, find_start, known_names
-from votecast.readers.opening import name_of
+from votecast.readers.grids.header import (
+    LOOKED_AT,
+    check_unnamed,
+    data_rows,
+    find_start,
+    known_names,
+)
 
 _SEPARATORS = ",\t;| "
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from votecast.base.errors import VotecastError
 from votecast.readers import limits
-from votecast.readers.decoding import text_blocks
-from votecast.readers.opening import name_of
+from votecast.readers.files.decoding import text_blocks
+from votecast.readers.files.opening import name_of
 
 _DECODER = json.JSONDecoder(strict=False)
 _NO_RECORD = (b"//", b"#", b"```")

@@ -5,14 +5,14 @@ from dataclasses import replace
 import polars as pl
 
 from votecast.readers import names
-from votecast.readers.answer_columns import list_separator
-from votecast.readers.evidence import Evidence
+from votecast.readers.columns.answer_columns import list_separator
+from votecast.readers.columns.evidence import Evidence
+from votecast.readers.columns.plan import Plan, Wishes
 from votecast.readers.extract import Extractor, guess_preset
-from votecast.readers.grid import ROW
-from votecast.readers.lists import as_lists
-from votecast.readers.numbers import decimal_marks
-from votecast.readers.plan import Plan, Wishes
-from votecast.readers.shaping import truths_of
+from votecast.readers.grids.grid import ROW
+from votecast.readers.rows.shaping import truths_of
+from votecast.readers.values.lists import as_lists
+from votecast.readers.values.numbers import decimal_marks
 
 _NUMBER_OR_BLANK = r"(?i)^\s*([-+]?[0-9.,\s]+(e[-+]?[0-9]+)?|na|n/a|nan|null|none|\[invalid\])?\s*$"
 _RESPONSE = r"(?i)\\boxed|####|answer(?: is|[* ]*:)"

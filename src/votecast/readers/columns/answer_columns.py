@@ -7,9 +7,9 @@ the same in all of an item's rows. `key` is the columns that tell items apart.
 import polars as pl
 
 from votecast.readers import names
-from votecast.readers.evidence import Evidence
-from votecast.readers.marks import are_marks
-from votecast.readers.plan import Asked, Columns
+from votecast.readers.columns.evidence import Evidence
+from votecast.readers.columns.plan import Asked, Columns
+from votecast.readers.values.marks import are_marks
 
 _TEXT_IN_OBJECTS = ("text", "content", "value")  # as in samples: [{"text": ...}, ...]
 _SEPARATED = {"|": r"\|", ";": ";", ",": ",", " ": r"^\S{1,12}( \S{1,12})+$"}

@@ -9,9 +9,9 @@ import polars as pl
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted, percent, quoted
 from votecast.readers import names
-from votecast.readers.grid import WIDTH, Grid
-from votecast.readers.plan import Plan
-from votecast.readers.shaping import ids, is_empty, voter_places
+from votecast.readers.columns.plan import Plan
+from votecast.readers.grids.grid import WIDTH, Grid
+from votecast.readers.rows.shaping import ids, is_empty, voter_places
 from votecast.votes.matching import text_column
 
 Planned = Sequence[tuple[Grid, Plan]]

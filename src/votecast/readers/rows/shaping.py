@@ -9,14 +9,14 @@ import polars as pl
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted, quoted
 from votecast.readers import limits
+from votecast.readers.columns.plan import Columns, Plan
 from votecast.readers.extract import Extractor
-from votecast.readers.grid import ROW, WIDTH, Batch, Grid, Rows, named
-from votecast.readers.lists import as_lists, parse_list
-from votecast.readers.marks import parse_marks
+from votecast.readers.grids.grid import ROW, WIDTH, Batch, Grid, Rows, named
+from votecast.readers.grids.objects import column_of
 from votecast.readers.names import ANSWER_LISTS, key
-from votecast.readers.numbers import checked_numbers, not_a_number, with_decimal_point
-from votecast.readers.objects import column_of
-from votecast.readers.plan import Columns, Plan
+from votecast.readers.values.lists import as_lists, parse_list
+from votecast.readers.values.marks import parse_marks
+from votecast.readers.values.numbers import checked_numbers, not_a_number, with_decimal_point
 from votecast.votes.matching import text_column
 
 _JOIN = " / "  # between the values of several columns that make one id

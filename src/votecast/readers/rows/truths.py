@@ -9,17 +9,17 @@ import polars as pl
 
 from votecast.base.errors import VotecastError
 from votecast.readers import names
-from votecast.readers.evidence import Evidence
+from votecast.readers.columns.evidence import Evidence
+from votecast.readers.columns.id_columns import find_item
+from votecast.readers.columns.plan import Columns
+from votecast.readers.columns.spelling import has_written_lists
 from votecast.readers.extract import Extractor
-from votecast.readers.formats import open_grid
-from votecast.readers.frames import frame_grids, library_of
-from votecast.readers.grid import ROW, Format, Grid, HeldRows, Rows
-from votecast.readers.id_columns import find_item
-from votecast.readers.numbers import decimal_marks, with_decimal_point
-from votecast.readers.objects import column_of
-from votecast.readers.plan import Columns
-from votecast.readers.shaping import ids, truths_of
-from votecast.readers.spelling import has_written_lists
+from votecast.readers.grids.formats import open_grid
+from votecast.readers.grids.frames import frame_grids, library_of
+from votecast.readers.grids.grid import ROW, Format, Grid, HeldRows, Rows
+from votecast.readers.grids.objects import column_of
+from votecast.readers.rows.shaping import ids, truths_of
+from votecast.readers.values.numbers import decimal_marks, with_decimal_point
 from votecast.votes.parts import Part
 
 _TRUTH_NAMES = (names.TRUTH, names.ANSWER_OR_TRUTH, (*names.MAYBE_TRUTH, "correct", "answers"))

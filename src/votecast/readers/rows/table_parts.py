@@ -12,14 +12,14 @@ import polars as pl
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted, quoted
 from votecast.readers import names
-from votecast.readers.formats import open_grid
-from votecast.readers.grid import Batch, EmptyTable, Format, Grid, RowsWithConstants
-from votecast.readers.opening import name_of
-from votecast.readers.plan import Asked, Plan, Wishes
-from votecast.readers.recognise import recognise
-from votecast.readers.shaping import Shaper, ids, voter_places
-from votecast.readers.spelling import with_spelling
-from votecast.readers.survey import Planned, with_empty_cells_settled, with_groups_checked
+from votecast.readers.columns.plan import Asked, Plan, Wishes
+from votecast.readers.columns.recognise import recognise
+from votecast.readers.columns.spelling import with_spelling
+from votecast.readers.files.opening import name_of
+from votecast.readers.grids.formats import open_grid
+from votecast.readers.grids.grid import Batch, EmptyTable, Format, Grid, RowsWithConstants
+from votecast.readers.rows.shaping import Shaper, ids, voter_places
+from votecast.readers.rows.survey import Planned, with_empty_cells_settled, with_groups_checked
 from votecast.votes.parts import Part
 
 _HEAD_BYTES_KEPT = 16 * 2**20  # over all shards

@@ -1,0 +1,1 @@
+"""Finding files, and reading their bytes, their text and their JSON."""

@@ -1,0 +1,1 @@
+"""Tables of every format, before their columns have a meaning."""

@@ -1,0 +1,1 @@
+"""Numbers, marks and lists, as people write them in a cell."""
