@@ -15,10 +15,10 @@ if TYPE_CHECKING:
     from votecast.analysis.compare import Comparison, Standings, compare
     from votecast.analysis.curve import curve
     from votecast.base.errors import VotecastError
-    from votecast.ensembles.early_exit import EarlyExitForest
-    from votecast.ensembles.member_votes import from_ensemble
-    from votecast.ensembles.monte_carlo import MonteCarloClassifier
-    from votecast.ensembles.sphere import SphereClassifier
+    from votecast.ensembles.classifiers.monte_carlo import MonteCarloClassifier
+    from votecast.ensembles.classifiers.sphere import SphereClassifier
+    from votecast.ensembles.forest.early_exit import EarlyExitForest
+    from votecast.ensembles.members.member_votes import from_ensemble
     from votecast.readers.read import read
     from votecast.report.analyze import analyze
     from votecast.report.report import Report
@@ -55,10 +55,10 @@ __all__ = [
 _HOMES = {
     "Comparison": "analysis.compare",
     "Decision": "stopping.live",
-    "EarlyExitForest": "ensembles.early_exit",
-    "MonteCarloClassifier": "ensembles.monte_carlo",
+    "EarlyExitForest": "ensembles.forest.early_exit",
+    "MonteCarloClassifier": "ensembles.classifiers.monte_carlo",
     "Report": "report.report",
-    "SphereClassifier": "ensembles.sphere",
+    "SphereClassifier": "ensembles.classifiers.sphere",
     "Standings": "analysis.compare",
     "VotecastError": "base.errors",
     "Votes": "votes.votes",
@@ -68,7 +68,7 @@ _HOMES = {
     "calibrate": "stopping.calibrate",
     "compare": "analysis.compare",
     "curve": "analysis.curve",
-    "from_ensemble": "ensembles.member_votes",
+    "from_ensemble": "ensembles.members.member_votes",
     "read": "readers.read",
     "vote": "stopping.live",
 }

@@ -11,8 +11,8 @@ from scipy import sparse, stats
 
 from tests.ensembles.lookup import items, pool_from
 from votecast import MonteCarloClassifier, from_ensemble, theory
-from votecast.ensembles import member_draws
-from votecast.ensembles.row_hashes import row_hashes
+from votecast.ensembles.classifiers import member_draws
+from votecast.ensembles.members.row_hashes import row_hashes
 
 # 1 is the truth of every item. The members err together, and items come more than once.
 RIGHT = np.array([[1, 1, 0, 0], [1, 1, 0, 1], [1, 0, 0, 0], [1, 1, 0, 0], [0, 1, 0, 1]])

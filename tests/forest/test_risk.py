@@ -10,7 +10,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 from tests.forest.forests import forest_of_shares, table
 from votecast import EarlyExitForest
-from votecast.ensembles.exit_bounds import exit_plan, log_evidence_against_tie
+from votecast.ensembles.forest.exit_bounds import exit_plan, log_evidence_against_tie
 
 
 def exact_evidence(trees, asked, votes):

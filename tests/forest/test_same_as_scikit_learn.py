@@ -19,7 +19,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tests.forest.forests import fitted_forests, forest_of_shares, table
 from votecast import EarlyExitForest
-from votecast.ensembles.tree_votes import is_tree_ensemble, tree_votes
+from votecast.ensembles.forest.tree_votes import is_tree_ensemble, tree_votes
 
 
 def assert_same(forest, X, **settings):

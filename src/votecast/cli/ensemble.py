@@ -76,7 +76,7 @@ def ensemble(
     if target is not None:
         check_share("--target", target)
 
-    from votecast.ensembles.table_task import task_from_table
+    from votecast.ensembles.table.task import task_from_table
     from votecast.readers.tables import read_table
 
     table = read_table(
@@ -91,7 +91,7 @@ def ensemble(
     show_note(table.description)
     task = task_from_table(table, truth, ignore=ignore or (), keep=keep or ())
 
-    from votecast.ensembles.table_votes import out_of_bag_votes
+    from votecast.ensembles.table.training import out_of_bag_votes
     from votecast.report.analyze import analyze
 
     votes = out_of_bag_votes(task, learner=learner, members=members, seed=seed)

@@ -8,8 +8,8 @@ from sklearn.model_selection import StratifiedShuffleSplit
 
 from votecast.base.arrays import Bools, Floats
 from votecast.base.progress import progress
-from votecast.ensembles.member_votes import from_ensemble
-from votecast.ensembles.monte_carlo import MonteCarloClassifier
+from votecast.ensembles.classifiers.monte_carlo import MonteCarloClassifier
+from votecast.ensembles.members.member_votes import from_ensemble
 from votecast.paper.exhibit import BLUE, GREEN, INK, ORANGE, Exhibit, Value, canvas, size_axis
 from votecast.paper.tables import Table
 from votecast.theory import MonteCarloMatrix

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from votecast.ensembles.member_votes import from_ensemble
-from votecast.ensembles.sphere import SphereClassifier
+from votecast.ensembles.classifiers.sphere import SphereClassifier
+from votecast.ensembles.members.member_votes import from_ensemble
 from votecast.paper.exhibit import (
     BLUE,
     GREY,

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError
-from votecast.ensembles.pool import Pool
+from votecast.ensembles.members.pool import Pool
 
 
 def label_codes(y: Any, classes: NDArray[Any]) -> tuple[Ints, list[Any]]:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from votecast.base.arrays import Ints
-from votecast.ensembles.packed_trees import is_forest, pack_trees
-from votecast.ensembles.row_blocks import checked_rows, for_each_block
-from votecast.ensembles.tree_kernels import write_codes
+from votecast.ensembles.forest.packed_trees import is_forest, pack_trees
+from votecast.ensembles.forest.row_blocks import checked_rows, for_each_block
+from votecast.ensembles.forest.tree_kernels import write_codes
 
 
 def is_tree_ensemble(model: Any) -> bool:

@@ -16,8 +16,8 @@ from sklearn.utils.validation import check_array, validate_data
 from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError
 from votecast.base.threads import cores, thread_map
-from votecast.ensembles.packed_trees import PackedTrees
-from votecast.ensembles.tree_kernels import FINITE, HAS_INFINITY, HAS_NAN, Forest, fill_keys
+from votecast.ensembles.forest.packed_trees import PackedTrees
+from votecast.ensembles.forest.tree_kernels import FINITE, HAS_INFINITY, HAS_NAN, Forest, fill_keys
 
 # Takes the block's place in the batch, the kernels' `forest` and the block's keys.
 Work: TypeAlias = Callable[[slice, Forest, Ints], None]

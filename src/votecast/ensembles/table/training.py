@@ -14,12 +14,12 @@ from votecast.base.errors import VotecastError, check_choice, check_count
 from votecast.base.progress import progress
 from votecast.base.text import counted, quoted
 from votecast.base.threads import thread_map
-from votecast.ensembles.bootstrap_fit import bootstrap_rows, fit_member, member_seeds
-from votecast.ensembles.member_votes import NO_VOTE, votes_from_codes
-from votecast.ensembles.pool import member_names
-from votecast.ensembles.sphere import SphereClassifier
-from votecast.ensembles.table_features import feature_matrix, merges_rare_values
-from votecast.ensembles.table_task import Task
+from votecast.ensembles.classifiers.bootstrap_fit import bootstrap_rows, fit_member, member_seeds
+from votecast.ensembles.classifiers.sphere import SphereClassifier
+from votecast.ensembles.members.member_votes import NO_VOTE, votes_from_codes
+from votecast.ensembles.members.pool import member_names
+from votecast.ensembles.table.features import feature_matrix, merges_rare_values
+from votecast.ensembles.table.task import Task
 from votecast.votes.votes import Votes
 
 LEARNERS = {

@@ -18,8 +18,8 @@ from sklearn.utils import get_tags
 
 from votecast.base.arrays import Bools, Floats, Ints
 from votecast.base.errors import VotecastError
-from votecast.ensembles.exit_bounds import SHARE_ERROR
-from votecast.ensembles.tree_kernels import LEAF, ZERO_KEY, Forest
+from votecast.ensembles.forest.exit_bounds import SHARE_ERROR
+from votecast.ensembles.forest.tree_kernels import LEAF, ZERO_KEY, Forest
 
 _FORESTS = (RandomForestClassifier, ExtraTreesClassifier, BaggingClassifier)
 _CODES = 2**32 - LEAF

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from votecast.base.arrays import Floats, Ints
-from votecast.ensembles.row_hashes import Hashes, stream
+from votecast.ensembles.members.row_hashes import Hashes, stream
 
 # Up to this size members are drawn one by one; above it, a row's counts are drawn at once.
 _ONE_BY_ONE = 1024

@@ -10,8 +10,8 @@ from sklearn.utils import _safe_indexing
 from votecast.base.arrays import Bools, Ints
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted
-from votecast.ensembles.pool import Member, Pool
-from votecast.ensembles.row_hashes import Hashes, row_hashes
+from votecast.ensembles.members.pool import Member, Pool
+from votecast.ensembles.members.row_hashes import Hashes, row_hashes
 
 _MARKED_ROWS = 1000
 _TREES_CHECKED = 8

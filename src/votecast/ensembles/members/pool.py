@@ -21,7 +21,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted
-from votecast.ensembles.early_exit import EarlyExitForest
+from votecast.ensembles.forest.early_exit import EarlyExitForest
 
 FORESTS = (RandomForestClassifier, ExtraTreesClassifier)
 _BOOSTERS = ("GradientBoosting", "XGB", "LGBM", "CatBoost")

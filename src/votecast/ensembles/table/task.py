@@ -10,14 +10,14 @@ import polars as pl
 
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted, quoted
-from votecast.ensembles.table_cautions import (
+from votecast.ensembles.table.cautions import (
     FEW_CLASSES,
     leak_notes,
     names,
     text_notes,
     truth_notes,
 )
-from votecast.ensembles.table_features import check_range, dense_ranks, looks_like_id
+from votecast.ensembles.table.features import check_range, dense_ranks, looks_like_id
 from votecast.votes.matching import text_column
 
 

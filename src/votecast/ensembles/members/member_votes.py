@@ -11,10 +11,10 @@ from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError
 from votecast.base.progress import progress
 from votecast.base.text import counted
-from votecast.ensembles.labels import label_codes, listed
-from votecast.ensembles.out_of_bag import in_bag, is_training_data
-from votecast.ensembles.pool import FORESTS, Pool, pool_of
-from votecast.ensembles.tree_votes import is_tree_ensemble, tree_votes
+from votecast.ensembles.forest.tree_votes import is_tree_ensemble, tree_votes
+from votecast.ensembles.members.labels import label_codes, listed
+from votecast.ensembles.members.out_of_bag import in_bag, is_training_data
+from votecast.ensembles.members.pool import FORESTS, Pool, pool_of
 from votecast.votes.from_arrays import record_from_codes
 from votecast.votes.matching import as_text
 from votecast.votes.votes import Votes

@@ -12,7 +12,7 @@ from sklearn.ensemble import BaggingClassifier, ExtraTreesClassifier, RandomFore
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from votecast.base.errors import VotecastError
-from votecast.ensembles.packed_trees import PackedTrees, make_nodes
+from votecast.ensembles.forest.packed_trees import PackedTrees, make_nodes
 
 FORMAT = 1
 

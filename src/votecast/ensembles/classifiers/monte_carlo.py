@@ -17,12 +17,12 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError, check_choice, check_count
 from votecast.base.progress import progress
-from votecast.ensembles.bootstrap_fit import bootstrap_rows, fit_members, member_seeds
-from votecast.ensembles.labels import class_shares, training_shares
-from votecast.ensembles.member_draws import Draw, draws_by_row, shared_draws
-from votecast.ensembles.out_of_bag import RowMarks
-from votecast.ensembles.pool import Pool, checked_weights, numbered, pool_of
-from votecast.ensembles.row_hashes import mixed, row_hashes
+from votecast.ensembles.classifiers.bootstrap_fit import bootstrap_rows, fit_members, member_seeds
+from votecast.ensembles.classifiers.member_draws import Draw, draws_by_row, shared_draws
+from votecast.ensembles.members.labels import class_shares, training_shares
+from votecast.ensembles.members.out_of_bag import RowMarks
+from votecast.ensembles.members.pool import Pool, checked_weights, numbered, pool_of
+from votecast.ensembles.members.row_hashes import mixed, row_hashes
 
 _REDRAWS = ("occurrence", "item", "never")
 _MOST_MEMBERS = 1_000_000

@@ -12,17 +12,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError, check_share
-from votecast.ensembles.exit_bounds import exit_plan
-from votecast.ensembles.forest_state import from_state, to_state
-from votecast.ensembles.packed_trees import PackedTrees, is_forest, pack_trees
-from votecast.ensembles.row_blocks import (
+from votecast.ensembles.forest.exit_bounds import exit_plan
+from votecast.ensembles.forest.packed_trees import PackedTrees, is_forest, pack_trees
+from votecast.ensembles.forest.row_blocks import (
     as_votecast_error,
     block_keys,
     checked_rows,
     count_threads,
     for_each_block,
 )
-from votecast.ensembles.tree_kernels import Forest, settle_row, settle_rows, sum_shares
+from votecast.ensembles.forest.state import from_state, to_state
+from votecast.ensembles.forest.tree_kernels import Forest, settle_row, settle_rows, sum_shares
 
 
 class EarlyExitForest(ClassifierMixin, BaseEstimator):
@@ -59,6 +59,8 @@ class EarlyExitForest(ClassifierMixin, BaseEstimator):
     >>> fast.predict(X[:2]), fast.trees_used(X[:2])
     (array([0, 0]), array([13, 13]))
     """
+
+    __module__ = "votecast"  # what pickles name, so that this file is free to move
 
     def __init__(
         self,

@@ -1,0 +1,1 @@
+"""The paper's classifiers: AmpMC and the sphere learner."""

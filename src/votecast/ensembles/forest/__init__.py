@@ -1,0 +1,1 @@
+"""Forests as packed trees, the kernels that walk them, and `EarlyExitForest`."""

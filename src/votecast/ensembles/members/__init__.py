@@ -1,0 +1,1 @@
+"""Finding the members of a fitted ensemble, and asking each for its votes."""
