@@ -23,9 +23,9 @@ from scipy.special import betainc
 
 import votecast as vc
 from benchmarks.harness import DATA, Row, duration
-from votecast.stopping.family import RULES, family, nested
-from votecast.stopping.replay import Profile, profiles_of, replay
-from votecast.stopping.risk_control import RiskControl, worst_changed
+from votecast.stopping.calibration.family import RULES, family, nested
+from votecast.stopping.calibration.replay import Profile, profiles_of, replay
+from votecast.stopping.calibration.risk_control import RiskControl, worst_changed
 
 BUDGET, MAX_CHANGED, SPLITS = 40, 0.01, 200
 

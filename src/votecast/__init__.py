@@ -12,7 +12,8 @@ from votecast.base.version import VERSION
 if TYPE_CHECKING:
     from votecast import plots, rules, theory
     from votecast.analysis.aggregate import aggregate
-    from votecast.analysis.compare import Comparison, Standings, compare
+    from votecast.analysis.compare.compare import compare
+    from votecast.analysis.compare.results import Comparison, Standings
     from votecast.analysis.curve import curve
     from votecast.base.errors import VotecastError
     from votecast.ensembles.classifiers.monte_carlo import MonteCarloClassifier
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from votecast.readers.read import read
     from votecast.report.analyze import analyze
     from votecast.report.report import Report
-    from votecast.stopping.calibrate import calibrate
+    from votecast.stopping.calibration.calibrate import calibrate
     from votecast.stopping.live import Decision, avote, vote
     from votecast.votes.votes import Votes
 
@@ -53,20 +54,20 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Comparison": "analysis.compare",
+    "Comparison": "analysis.compare.results",
     "Decision": "stopping.live",
     "EarlyExitForest": "ensembles.forest.early_exit",
     "MonteCarloClassifier": "ensembles.classifiers.monte_carlo",
     "Report": "report.report",
     "SphereClassifier": "ensembles.classifiers.sphere",
-    "Standings": "analysis.compare",
+    "Standings": "analysis.compare.results",
     "VotecastError": "base.errors",
     "Votes": "votes.votes",
     "aggregate": "analysis.aggregate",
     "analyze": "report.analyze",
     "avote": "stopping.live",
-    "calibrate": "stopping.calibrate",
-    "compare": "analysis.compare",
+    "calibrate": "stopping.calibration.calibrate",
+    "compare": "analysis.compare.compare",
     "curve": "analysis.curve",
     "from_ensemble": "ensembles.members.member_votes",
     "read": "readers.read",

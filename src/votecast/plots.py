@@ -6,7 +6,7 @@ from votecast.base.errors import VotecastError
 from votecast.report import charts
 from votecast.report.findings import Findings
 from votecast.report.report import Report
-from votecast.stopping.plot import plot_cost as cost
+from votecast.stopping.calibration.plot import plot_cost as cost
 
 __all__ = ["cost", "curve", "effects", "items", "place", "voters"]
 

@@ -1,6 +1,6 @@
 """Stopping rules, for `vote`, `avote` and `votecast sample`. All but `Calibrated` need no pilot."""
 
-from votecast.stopping.calibrated import Calibrated
+from votecast.stopping.calibration.calibrated import Calibrated
 from votecast.stopping.classic import Beta, Fixed, Unbeatable, Window
 from votecast.stopping.load import load
 from votecast.stopping.proven import Proven

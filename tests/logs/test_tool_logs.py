@@ -11,7 +11,7 @@ import pytest
 import votecast as vc
 from tests.logs.helpers import WRITTEN, logs_of, notes, rows, write_lines
 from tests.logs.make_tool_logs import SUMS
-from votecast.readers.logs import inspect_files
+from votecast.readers.logs.evaluations import inspect_files
 
 INSPECT = WRITTEN / "inspect"
 HARNESS = WRITTEN / "lm-eval"

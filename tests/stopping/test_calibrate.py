@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 
 import votecast as vc
-from votecast.stopping.family import RULES, boundary, family
-from votecast.stopping.replay import Profile, replay
-from votecast.stopping.risk_control import RiskControl, worst_changed
+from votecast.stopping.calibration.family import RULES, boundary, family
+from votecast.stopping.calibration.replay import Profile, replay
+from votecast.stopping.calibration.risk_control import RiskControl, worst_changed
 
 
 def mixed_answers(items, size, seed=0):

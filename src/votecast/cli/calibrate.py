@@ -35,7 +35,7 @@ def calibrate(
     Example:
       votecast calibrate pilot.jsonl --budget 40 --max-changed 0.01 --output rule.json
     """
-    from votecast.stopping.calibrate import calibrate
+    from votecast.stopping.calibration.calibrate import calibrate
 
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise VotecastError(f"--plot must end in .png, .svg or .pdf, and {plot} does not.")
@@ -48,7 +48,7 @@ def calibrate(
     if output:
         rule.save(output)
     if plot:
-        from votecast.stopping.plot import save_cost_plot
+        from votecast.stopping.calibration.plot import save_cost_plot
 
         save_cost_plot(rule, plot)
     if as_json:

@@ -8,9 +8,9 @@ from typing import Any
 from votecast.base.errors import VotecastError, check_choice, check_count
 from votecast.base.files import PathLike
 from votecast.base.text import quoted
-from votecast.stopping.calibrated import Calibrated
+from votecast.stopping.calibration.calibrated import Calibrated
+from votecast.stopping.calibration.measured import measured_from
 from votecast.stopping.classic import Beta, Fixed, Unbeatable, Window
-from votecast.stopping.measured import measured_from
 from votecast.stopping.proven import Proven
 from votecast.stopping.rule import FORMAT, VERSION, Rule
 

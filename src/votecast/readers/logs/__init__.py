@@ -7,16 +7,15 @@ from pathlib import Path
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted
 from votecast.readers.files.opening import name_of
-from votecast.readers.logs import (
+from votecast.readers.logs.evaluations import (
     inspect_ai,
-    label_studio,
     lighteval,
     lm_eval,
-    mturk,
     nemo_skills,
     openai_batch,
     samples,
 )
+from votecast.readers.logs.labelling import label_studio, mturk
 from votecast.readers.logs.peek import peek
 from votecast.readers.logs.shape import Logs, Options, Peek, Reader
 

@@ -11,7 +11,7 @@ from votecast.base.errors import VotecastError
 from votecast.base.progress import announce, progress
 from votecast.base.text import counted
 from votecast.readers.extract import Extractor
-from votecast.readers.logs.samples import CUT_OFF, answer_in
+from votecast.readers.logs.evaluations.samples import CUT_OFF, answer_in
 from votecast.stopping.classic import Fixed
 from votecast.stopping.live import Count, Decision, together
 from votecast.stopping.rule import Rule

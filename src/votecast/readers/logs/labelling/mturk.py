@@ -9,7 +9,7 @@ from typing import Any
 from votecast.base.text import counted
 from votecast.readers.files.opening import name_of
 from votecast.readers.logs.fields import Malformed, identifier, reading, text_of
-from votecast.readers.logs.labels import (
+from votecast.readers.logs.labelling.labels import (
     Export,
     Label,
     as_one_answer,

@@ -19,7 +19,7 @@ from votecast.readers.logs.fields import (
     text_of,
 )
 from votecast.readers.logs.json_stream import json_stream
-from votecast.readers.logs.labels import (
+from votecast.readers.logs.labelling.labels import (
     Export,
     Label,
     as_one_answer,

@@ -10,7 +10,7 @@ import numpy as np
 from votecast.base.arrays import Floats, Ints
 from votecast.base.kernels import kernel
 from votecast.base.progress import progress
-from votecast.stopping.family import RULES
+from votecast.stopping.calibration.family import RULES
 from votecast.votes.tally import Tally
 
 _LARGEST_URN = 100_000

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from votecast.base.errors import VotecastError, check_share
-from votecast.stopping.measured import Measured
+from votecast.stopping.calibration.measured import Measured
 from votecast.stopping.rule import Rule
 
 
@@ -43,7 +43,7 @@ class Calibrated(Rule):
         return {**super().to_dict(), "measured": measured | lists}
 
     def __str__(self) -> str:
-        from votecast.stopping.summary import summary
+        from votecast.stopping.calibration.summary import summary
 
         return summary(self)
 

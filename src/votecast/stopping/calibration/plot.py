@@ -9,8 +9,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from votecast.base.drawing import COLOURS, legend_above, styled_axes
 from votecast.base.errors import VotecastError
 from votecast.base.files import whole_file
-from votecast.stopping.calibrated import Calibrated
-from votecast.stopping.summary import height, rule_height
+from votecast.stopping.calibration.calibrated import Calibrated
+from votecast.stopping.calibration.summary import height, rule_height
 
 
 def plot_cost(rule: Calibrated, *, ax: Axes | None = None) -> Axes:

@@ -11,8 +11,8 @@ from votecast.base.errors import VotecastError
 from votecast.base.progress import progress
 from votecast.base.text import quoted
 from votecast.readers.files.opening import name_of
+from votecast.readers.logs.evaluations.runs import Run, Texts, Vote, gathered, refuse_scorer
 from votecast.readers.logs.fields import Malformed, optional, reading, text_of, truths_of
-from votecast.readers.logs.runs import Run, Texts, Vote, gathered, refuse_scorer
 from votecast.readers.logs.shape import Logs, Options, Peek
 
 NAME = "lighteval"

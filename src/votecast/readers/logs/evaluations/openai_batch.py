@@ -9,6 +9,7 @@ from votecast.base.progress import progress
 from votecast.base.text import counted, quoted
 from votecast.readers.files.json_records import json_records
 from votecast.readers.files.opening import name_of
+from votecast.readers.logs.evaluations.runs import Run, Texts, Vote, gathered, refuse_scorer
 from votecast.readers.logs.fields import (
     identifier,
     message_text,
@@ -17,7 +18,6 @@ from votecast.readers.logs.fields import (
     required,
     text_of,
 )
-from votecast.readers.logs.runs import Run, Texts, Vote, gathered, refuse_scorer
 from votecast.readers.logs.shape import Logs, Options, Peek
 
 NAME = "OpenAI batch output"

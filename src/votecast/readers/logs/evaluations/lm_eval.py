@@ -12,6 +12,7 @@ from votecast.base.errors import VotecastError
 from votecast.base.progress import progress
 from votecast.readers.files.json_records import json_records
 from votecast.readers.files.opening import name_of
+from votecast.readers.logs.evaluations.runs import Run, Texts, Vote, gathered, refuse_scorer
 from votecast.readers.logs.fields import (
     Malformed,
     identifier,
@@ -22,7 +23,6 @@ from votecast.readers.logs.fields import (
     truths_of,
 )
 from votecast.readers.logs.peek import peek
-from votecast.readers.logs.runs import Run, Texts, Vote, gathered, refuse_scorer
 from votecast.readers.logs.shape import Logs, Options, Peek
 
 NAME = "lm-evaluation-harness"

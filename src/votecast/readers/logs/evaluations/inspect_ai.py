@@ -13,7 +13,8 @@ from votecast.base.progress import progress
 from votecast.base.text import counted, quoted
 from votecast.readers.extract import abridged
 from votecast.readers.files.opening import name_of
-from votecast.readers.logs import inspect_files
+from votecast.readers.logs.evaluations import inspect_files
+from votecast.readers.logs.evaluations.runs import Run, Texts, Vote, gathered
 from votecast.readers.logs.fields import (
     identifier,
     message_text,
@@ -22,7 +23,6 @@ from votecast.readers.logs.fields import (
     text_of,
     truths_of,
 )
-from votecast.readers.logs.runs import Run, Texts, Vote, gathered
 from votecast.readers.logs.shape import Logs, Options, Peek
 from votecast.readers.presets import is_prose, numbers, tidy
 

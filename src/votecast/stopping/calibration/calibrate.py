@@ -9,11 +9,11 @@ from votecast.analysis.plurality import item_curves
 from votecast.base.arrays import Bools, Floats, Ints
 from votecast.base.errors import VotecastError, check_count, check_share
 from votecast.base.text import counted, percent, quoted
-from votecast.stopping.calibrated import Calibrated
-from votecast.stopping.family import LARGEST_BUDGET, boundary, family
-from votecast.stopping.measured import Estimate, FixedSize, Measured
-from votecast.stopping.replay import Replay, profiles_of, replay
-from votecast.stopping.risk_control import RiskControl, worst_changed
+from votecast.stopping.calibration.calibrated import Calibrated
+from votecast.stopping.calibration.family import LARGEST_BUDGET, boundary, family
+from votecast.stopping.calibration.measured import Estimate, FixedSize, Measured
+from votecast.stopping.calibration.replay import Replay, profiles_of, replay
+from votecast.stopping.calibration.risk_control import RiskControl, worst_changed
 from votecast.votes.tally import Record, Tally
 from votecast.votes.votes import Votes, record_of
 

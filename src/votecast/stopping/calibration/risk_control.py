@@ -12,7 +12,7 @@ from itertools import permutations, product
 import numpy as np
 
 from votecast.base.arrays import Floats, Ints
-from votecast.stopping.replay import Profile, replay
+from votecast.stopping.calibration.replay import Profile, replay
 
 _ORDERS = 4000
 _ROUNDS = 2

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from votecast.base.chart import line_chart
 from votecast.base.text import counted, paragraph, percent, points, table
-from votecast.stopping.measured import Estimate, FixedSize, Measured
+from votecast.stopping.calibration.measured import Estimate, FixedSize, Measured
 
 if TYPE_CHECKING:
-    from votecast.stopping.calibrated import Calibrated
+    from votecast.stopping.calibration.calibrated import Calibrated
 
 
 def summary(rule: "Calibrated") -> str:

@@ -11,8 +11,8 @@ from votecast.base.text import quoted
 from votecast.readers.extract import abridged
 from votecast.readers.files.json_records import json_records
 from votecast.readers.files.opening import name_of
+from votecast.readers.logs.evaluations.runs import Run, Texts, Vote, gathered
 from votecast.readers.logs.fields import Malformed, optional, reading, text_of, truths_of
-from votecast.readers.logs.runs import Run, Texts, Vote, gathered
 from votecast.readers.logs.shape import Logs, Options, Peek
 
 NAME = "NeMo-Skills"

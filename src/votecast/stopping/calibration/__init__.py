@@ -1,0 +1,1 @@
+"""Fitting a stopping rule to a pilot, and showing what it costs."""
