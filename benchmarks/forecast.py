@@ -22,7 +22,7 @@ from sklearn.tree import DecisionTreeClassifier
 import votecast as vc
 from benchmarks.harness import DATA, Row, duration
 from tests.forecast.populations import POPULATIONS, pilot, tally_of
-from votecast.analysis.forecast import forecast
+from votecast.analysis.forecast.forecast import forecast
 from votecast.analysis.plurality import item_curves
 
 PILOTS = 40
@@ -89,7 +89,7 @@ def backtest(counts: np.ndarray, votes: int, pilots: int = PILOTS) -> np.ndarray
         resampled = item_curves(tally, [size], draw="pool").mean()
         half, whole = item_curves(tally, [votes // 2, votes]).mean(axis=0)
         line = min(whole + (whole - half) * (1 - votes / size), 1)
-        errors = 100 * np.abs(np.array([ahead.accuracy[0], resampled, line]) - value)
+        errors = 100 * np.abs(np.array([ahead.value[0], resampled, line]) - value)
         low, high = ahead.low[0], ahead.high[0]
         results.append([*errors, low <= value <= high, (high - low) / wilson])
     return np.mean(results, axis=0)

@@ -12,7 +12,7 @@ from tests.forecast.populations import (
     tally_of,
     two_answers,
 )
-from votecast.analysis.forecast import forecast
+from votecast.analysis.forecast.forecast import forecast
 from votecast.analysis.intervals import mean_interval
 from votecast.analysis.plurality import item_limits
 
@@ -20,7 +20,7 @@ from votecast.analysis.plurality import item_limits
 def ahead(tally, sizes, weights=None, ties="split"):
     """Rows of accuracy, low and high."""
     found = forecast(tally, weights, np.array(sizes, float), ties=ties)
-    return np.array([found.accuracy, found.low, found.high])
+    return np.array([found.value, found.low, found.high])
 
 
 @pytest.mark.parametrize("ties", ["split", "wrong"])

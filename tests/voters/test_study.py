@@ -37,7 +37,7 @@ def numbers(found):
     return seen
 
 
-def test_the_table_matches_wilson_intervals():
+def test_the_table_matches_clopper_pearson_intervals():
     rng = np.random.default_rng(0)
     codes = answer(rng, rng.normal(size=8), rng.normal(size=40), blanks=0.1, per_item=3)
     table = study(codes).table
@@ -47,7 +47,7 @@ def test_the_table_matches_wilson_intervals():
         column = codes[:, int(voter[1:])]
         test = binomtest(int((column == 0).sum()), int((column != ABSENT).sum()))
         assert votes == test.n
-        assert found == pytest.approx([test.statistic, *test.proportion_ci(method="wilson")])
+        assert found == pytest.approx([test.statistic, *test.proportion_ci(method="exact")])
 
 
 def test_repeated_votes_count_as_one_item():

@@ -59,10 +59,9 @@ def curve_of(
     if len(recorded):
         estimates.append(curve_moments(tally, weights, recorded, draw=draw, ties=ties).interval())
     if len(beyond):
-        from votecast.analysis.forecast import forecast
+        from votecast.analysis.forecast.forecast import forecast
 
-        ahead = forecast(tally, weights, beyond.astype(np.float64), ties=ties)
-        estimates.append((ahead.accuracy, ahead.low, ahead.high))
+        estimates.append(forecast(tally, weights, beyond.astype(np.float64), ties=ties))
     accuracy, low, high = np.concatenate(estimates, axis=1)
     return pl.DataFrame(
         {"size": sizes, "accuracy": accuracy, "low": low, "high": high, "kind": kinds.tolist()}

@@ -7,6 +7,7 @@ with its mean and variance, so scores of only 0 and 1 give Clopper and Pearson's
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betaincinv
@@ -15,15 +16,37 @@ from votecast.base.arrays import Floats, Ints
 from votecast.base.sorting import sums_by
 
 CONFIDENCE_LEVEL = 0.95
-Estimate = tuple[Floats, Floats, Floats]  # value, low, high
+
+
+class Band(NamedTuple):
+    """Several numbers, each with its interval."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+
+
+class Estimate(NamedTuple):
+    """One number with its interval."""
+
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, band: Band) -> "Estimate":
+        return cls(*map(float, band))
+
+    def to_dict(self, name: str) -> dict[str, float]:
+        return {name: self.value, "low": self.low, "high": self.high}
 
 
 @dataclass(frozen=True)
 class Moments:
     """Sums over items of weight w and score x. They add up, so items can come in blocks."""
 
-    w: float
-    ww: float
+    w: float | Floats
+    ww: float | Floats
     wx: Floats
     wwx: Floats
     wwxx: Floats
@@ -48,10 +71,10 @@ class Moments:
             self.wwxx + other.wwxx,
         )
 
-    def interval(self, confidence_level: float = CONFIDENCE_LEVEL) -> Estimate:
+    def interval(self, confidence_level: float = CONFIDENCE_LEVEL) -> Band:
         mean, tail = np.clip(self.wx / self.w, 0, 1), (1 - confidence_level) / 2
         low = np.minimum(self._quantile(tail, added=0), mean)
-        return mean, low, np.maximum(self._quantile(1 - tail, added=1), mean)
+        return Band(mean, low, np.maximum(self._quantile(1 - tail, added=1), mean))
 
     def _quantile(self, chance: float, added: int) -> Floats:
         extra = self.ww / self.w  # the added item's weight
@@ -79,11 +102,17 @@ def weight_sums(kinds: Ints, weights: Floats | None) -> tuple[Floats, Floats]:
 
 def mean_interval(
     values: Floats, weights: Floats | None = None, *, confidence_level: float = CONFIDENCE_LEVEL
-) -> Estimate:
+) -> Band:
     """The mean of scores from 0 to 1 over the first axis, with its interval for new items."""
     values = np.asarray(values, np.float64)
     scaled = np.ones(len(values)) if weights is None else weights / weights.max()
     return Moments.of(values, scaled, scaled**2).interval(confidence_level)
+
+
+def share_interval(shares: Floats, items: Floats) -> Band:
+    """As `mean_interval`, for many sets of scores of 0 and 1, given by their means and sizes."""
+    right = shares * items
+    return Moments(items, items, right, right, right).interval()
 
 
 def difference_interval(
@@ -91,8 +120,8 @@ def difference_interval(
     weights: Floats | None = None,
     *,
     confidence_level: float = CONFIDENCE_LEVEL,
-) -> Estimate:
+) -> Band:
     """As `mean_interval`, for paired differences from -1 to 1."""
     shifted = (np.asarray(differences, np.float64) + 1) / 2
     mean, low, high = mean_interval(shifted, weights, confidence_level=confidence_level)
-    return 2 * mean - 1, 2 * low - 1, 2 * high - 1
+    return Band(2 * mean - 1, 2 * low - 1, 2 * high - 1)

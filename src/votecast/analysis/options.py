@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import islice
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,6 @@ DRAWS = ("fresh", "pool")
 TIES = ("split", "wrong")
 LARGEST_SIZE = 1_000_000
 MOST_SIZES = 20_000
-_EVERY_SIZE_UP_TO = 1024
 _DEFAULT_SIZES_UP_TO = 100_000
 _THINNED_STEP = 1.05
 
@@ -48,10 +48,16 @@ def checked_sizes(tally: Tally, sizes: Any, draw: str) -> Ints:
     return np.unique([check_count("A size", size, most=LARGEST_SIZE) for size in wholes])
 
 
-def sizes_up_to(largest: int) -> Ints:
-    """Every size up to 1,024, then odd sizes 5% apart up to 100,000, and the largest."""
-    sizes = list(range(1, min(largest, _EVERY_SIZE_UP_TO) + 1))
-    size = _EVERY_SIZE_UP_TO
+def checked_cost(name: str, cost: Any) -> float:
+    if isinstance(cost, bool) or not isinstance(cost, Real) or not 0 < float(cost) < 1e100:
+        raise VotecastError(f"{name} is the price of one vote: a number above 0, not {cost!r}.")
+    return float(cost)
+
+
+def sizes_up_to(largest: int, *, every_up_to: int = 1024) -> Ints:
+    """Every size up to `every_up_to`, then odd sizes 5% apart up to 100,000, and the largest."""
+    sizes = list(range(1, min(largest, every_up_to) + 1))
+    size = every_up_to
     while (size := int(size * _THINNED_STEP) | 1) < min(largest, _DEFAULT_SIZES_UP_TO):
         sizes.append(size)
     return np.unique([*sizes, largest])

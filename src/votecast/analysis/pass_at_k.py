@@ -6,7 +6,7 @@ from operator import add
 
 import numpy as np
 
-from votecast.analysis.intervals import Estimate, Moments, weight_sums
+from votecast.analysis.intervals import Band, Moments, weight_sums
 from votecast.analysis.plurality import item_singles
 from votecast.base.arrays import Floats, Ints
 from votecast.base.sorting import order_by, ranks_of, run_numbers, run_openers
@@ -15,7 +15,7 @@ from votecast.votes.tally import Tally
 _BLOCK_NUMBERS = 2_000_000
 
 
-def pass_at_k(tally: Tally, weights: Floats | None, sizes: Ints, *, draw: str) -> Estimate:
+def pass_at_k(tally: Tally, weights: Floats | None, sizes: Ints, *, draw: str) -> Band:
     kinds: Ints
     if draw == "pool":
         shares, kinds = np.unique(item_singles(tally), return_inverse=True)

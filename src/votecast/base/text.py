@@ -58,3 +58,11 @@ def paragraph(lines: Iterable[str]) -> str:
         _WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
     )
     return "\n".join(map(wrapper.fill, lines))
+
+
+def notes_text(notes: Iterable[str]) -> str:
+    return printable(paragraph(f"Note: {note}" for note in notes))
+
+
+def with_notes(text: str, notes: Iterable[str]) -> str:
+    return "\n\n".join(filter(None, [text, notes_text(notes)]))

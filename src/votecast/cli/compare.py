@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from votecast.base.errors import VotecastError
-from votecast.base.text import counted, paragraph, quoted
-from votecast.cli.output import show, show_json, show_note
+from votecast.base.text import counted, quoted
+from votecast.cli.output import show, show_json, show_notes
 from votecast.cli.reading import Reading, reads_votes
 from votecast.cli.reporting import Draw, Json, Sizes, Ties, parse_sizes
 
@@ -23,7 +23,7 @@ def _text(metavar: str, text: str) -> Any:
 def compare(
     files: Annotated[
         list[str],
-        typer.Argument(metavar="FILE", help="A file or folder for each set, or one with --by."),
+        typer.Argument(metavar="FILE...", help="A file or folder for each set, or one with --by."),
     ],
     names: Annotated[str | None, _text("A,B", "What to call the files.")] = None,
     sizes: Sizes = None,
@@ -32,7 +32,7 @@ def compare(
     ] = None,
     draw: Draw = None,
     ties: Ties = "split",
-    as_json: Json = False,
+    json: Json = False,
     *,
     reading: Reading,
 ) -> None:
@@ -43,24 +43,25 @@ def compare(
       votecast compare small.csv large.csv --costs 1,4
       votecast compare models.csv --by model
     """
-    from votecast.analysis import compare as comparing
+    from votecast.analysis.compare.compare import compare
+    from votecast.analysis.compare.results import Comparison, Standings
+    from votecast.analysis.compare.wording import comparison_text, standings_text
 
     grouped = "by" in reading.options
     options: dict[str, Any] = {"sizes": parse_sizes(sizes), "costs": _costs(costs, grouped)}
     options |= {"draw": draw, "ties": ties}
     sets = _groups(files, names, reading) if grouped else _files(files, names, reading)
-    result: comparing.Comparison | comparing.Standings
+    result: Comparison | Standings
     if len(sets) == 2:
         first, second = sets.values()
-        result = comparing.compare(first, second, names=list(sets), **options)
+        result = compare(first, second, names=list(sets), **options)
     else:
-        result = comparing.compare(sets, **options)
-    if result.notes:
-        show_note(paragraph(f"Note: {note}" for note in result.notes) + "\n")
-    if as_json:
+        result = compare(sets, **options)
+    show_notes(result.notes)
+    if json:
         show_json(result.to_dict())
     else:
-        show(result._text())
+        show(comparison_text(result) if isinstance(result, Comparison) else standings_text(result))
 
 
 def _groups(files: list[str], names: str | None, reading: Reading) -> "dict[str, Votes]":

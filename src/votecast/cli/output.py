@@ -2,9 +2,10 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from typing import Any, TextIO
 
-from votecast.base.text import printable
+from votecast.base.text import notes_text, printable
 
 
 def show(text: str) -> None:
@@ -13,6 +14,11 @@ def show(text: str) -> None:
 
 def show_note(text: str) -> None:
     _write(sys.stderr, text)
+
+
+def show_notes(notes: Sequence[str]) -> None:
+    if notes:
+        show_note(notes_text(notes) + "\n")
 
 
 def show_json(value: Any) -> None:

@@ -9,7 +9,7 @@ import typer
 from votecast.base.errors import VotecastError
 from votecast.base.files import check_writable, write_csv, write_text
 from votecast.base.text import one_line, quoted
-from votecast.cli.output import show, show_json, show_note
+from votecast.cli.output import show, show_json, show_notes
 
 if TYPE_CHECKING:
     import polars as pl
@@ -73,12 +73,11 @@ class Outputs:
 
     def present(self, reports: "dict[str | None, Report]") -> None:
         """One report under the key None, or one for each group."""
-        from votecast.report.terminal import groups_text, notes_text, report_text
+        from votecast.report.terminal import groups_text, report_text
 
         groups = {name: each._findings for name, each in reports.items() if name is not None}
         self._write(reports, groups)
-        if notes := _notes(reports):
-            show_note(notes_text(notes) + "\n")
+        show_notes(_notes(reports))
         if self.json and groups:
             show_json({"schema": 1, "groups": {n: each.to_dict() for n, each in reports.items()}})
         elif self.json:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,16 @@ from votecast.analysis import sizing
 from votecast.analysis.aggregate import settled_items
 from votecast.analysis.agreement import agreement_curve
 from votecast.analysis.curve import curve_of
-from votecast.analysis.forecast import forecast as forecast_accuracy
+from votecast.analysis.forecast.forecast import forecast as forecast_accuracy
 from votecast.analysis.intervals import mean_interval
 from votecast.analysis.items import Margins
-from votecast.analysis.options import LARGEST_SIZE, checked_draw, checked_sizes, sizes_up_to
+from votecast.analysis.options import (
+    LARGEST_SIZE,
+    checked_cost,
+    checked_draw,
+    checked_sizes,
+    sizes_up_to,
+)
 from votecast.analysis.pass_at_k import pass_at_k
 from votecast.analysis.scored import scored_items
 from votecast.base.arrays import Floats, Ints
@@ -83,7 +88,7 @@ def analyze(
         ties=ties,
         tolerance=check_share("tolerance", tolerance),
         target=None if target is None else check_share("target", target, zero=False),
-        cost=None if cost is None else _checked_cost(cost),
+        cost=None if cost is None else checked_cost("cost", cost),
     )
     voters = None
     outcome = _scores(record, tally, weights, request) if scored else _agreement(record, request)
@@ -93,12 +98,6 @@ def analyze(
         voters = study_voters(record, outcome.recorded["size"].to_numpy(), draw=draw, ties=ties)
     notes = (*record.notes, *cautions(record, outcome, draw), *(voters.notes if voters else ()))
     return Report(Findings(record, draw, ties, request.tolerance, outcome, voters, notes))
-
-
-def _checked_cost(cost: Any) -> float:
-    if isinstance(cost, bool) or not isinstance(cost, Real) or not 0 < float(cost) < 1e100:
-        raise VotecastError(f"cost is the price of one vote, and must be above 0, not {cost!r}.")
-    return float(cost)
 
 
 def _with_forecast(sizes: Ints, forecast: int | None, every_size: bool) -> Ints:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from votecast.analysis.cautions import source_cautions
 from votecast.base.text import counted
 from votecast.report.findings import Agreement, Scores
 from votecast.votes.tally import Record
@@ -10,17 +11,7 @@ _FEW_ITEMS = 20
 
 
 def cautions(record: Record, outcome: Scores | Agreement, draw: str) -> list[str]:
-    notes = []
-    if record.marks_only:
-        notes.append(
-            "There are only right/wrong marks, so all wrong votes count as one answer. Beyond "
-            "one vote every accuracy is a lower bound: wrong answers that differ split their vote."
-        )
-    if record.stopped_early:
-        notes.append(
-            "These votes were stopped early, so the curve is biased: an item's votes ended when "
-            "they happened to agree. For a curve, sample a fixed size."
-        )
+    notes = source_cautions(record)
     if isinstance(outcome, Agreement):
         return notes
     sizes = record.tally.sizes[record.scored]

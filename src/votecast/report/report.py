@@ -5,10 +5,11 @@ from typing import Any
 import polars as pl
 
 from votecast.base.files import PathLike, write_text
+from votecast.base.text import with_notes
 from votecast.report.document import document
 from votecast.report.findings import Accuracy, Findings
 from votecast.report.tables import item_table
-from votecast.report.terminal import notes_text, report_text
+from votecast.report.terminal import report_text
 
 
 class Report:
@@ -77,7 +78,7 @@ class Report:
         return page
 
     def __repr__(self) -> str:
-        return "\n\n".join(filter(None, [report_text(self._findings), notes_text(self.notes)]))
+        return with_notes(report_text(self._findings), self.notes)
 
     def _repr_html_(self) -> str:
         from votecast.report.page import framed

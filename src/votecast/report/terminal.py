@@ -1,7 +1,5 @@
 """A report as plain text."""
 
-from collections.abc import Iterable
-
 from votecast.base.chart import line_chart
 from votecast.base.text import one_line, paragraph, printable, table
 from votecast.report import sentences
@@ -32,7 +30,3 @@ def groups_text(groups: dict[str, Findings]) -> str:
         blocks[0] += "\n  +: the curve is still rising at the last recorded size"
     blocks += [f"== {one_line(name, 80)} ==\n{report_text(each)}" for name, each in groups.items()]
     return "\n\n".join(blocks)
-
-
-def notes_text(notes: Iterable[str]) -> str:
-    return printable(paragraph(f"Note: {note}" for note in notes))

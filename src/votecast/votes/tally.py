@@ -42,6 +42,11 @@ class Tally:
         return self.sum_by_item(self.counts).astype(np.int64) + self.blanks
 
     @cached_property
+    def typical_size(self) -> int:
+        """The largest size that at least half of the items have the votes for."""
+        return int(np.quantile(self.sizes, 0.5, method="higher"))
+
+    @cached_property
     def right_counts(self) -> Ints:
         return self.sum_by_item(self.counts * self.right).astype(np.int64)
 

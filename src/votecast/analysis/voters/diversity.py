@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from votecast.analysis.intervals import mean_interval
-from votecast.analysis.voters.estimate import Estimate, student_quantile
+from votecast.analysis.intervals import Estimate, mean_interval
 from votecast.analysis.voters.panel import Panel
+from votecast.analysis.voters.quantiles import student_quantile
 from votecast.base.arrays import Floats
 from votecast.base.text import counted, percent
 
@@ -69,13 +69,13 @@ def measure_diversity(panel: Panel) -> Diversity:
     split = np.clip(2 * (right - both_right), 0, 1)
     both_wrong = np.clip(1 - both_right - split, 0, 1)
 
-    disagreement = Estimate(*map(float, mean_interval(split, weights)))
+    disagreement = Estimate.of(mean_interval(split, weights))
     correlation = _correlation(split, right, weights, disagreement)
     size = float(np.average(voters, weights=weights))
     scope = "a sample of " if panel.sampled else ""
     return Diversity(
         disagreement=disagreement,
-        double_fault=Estimate(*map(float, mean_interval(both_wrong, weights))),
+        double_fault=Estimate.of(mean_interval(both_wrong, weights)),
         correlation=correlation,
         independent_voters=correlation and _worth(size, correlation),
         voters_per_item=size,

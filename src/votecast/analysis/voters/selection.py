@@ -6,9 +6,8 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from votecast.analysis.intervals import difference_interval, mean_interval
+from votecast.analysis.intervals import Estimate, difference_interval, mean_interval
 from votecast.analysis.plurality import item_limits
-from votecast.analysis.voters.estimate import Estimate
 from votecast.analysis.voters.held_out import HeldOut, across_splits, hold_out
 from votecast.analysis.voters.in_sample import InSample, apply_rough_rule
 from votecast.analysis.voters.panel import Panel
@@ -129,7 +128,7 @@ def select_or_combine(panel: Panel, names: pl.Series, ties: str) -> Selection:
 
     single = contender(held.single, held.best[:1])
     return Selection(
-        vote=Estimate(*map(float, mean_interval(vote, panel.weights))),
+        vote=Estimate.of(mean_interval(vote, panel.weights)),
         single=single,
         committee=None if held.committee is None else contender(held.committee, held.best),
         own_items=_on_own_items(panel, held, vote, single.voters) if single.stand_ins else None,

@@ -8,8 +8,8 @@ import numpy as np
 
 from votecast.analysis.plurality import item_curves, item_limits, item_singles
 from votecast.analysis.voters.diversity import Diversity, effective_size
-from votecast.analysis.voters.estimate import student_quantile
 from votecast.analysis.voters.panel import Panel
+from votecast.analysis.voters.quantiles import student_quantile
 from votecast.analysis.voters.redraw import redraw_voters
 from votecast.base.arrays import Floats, Ints
 from votecast.base.text import counted, percent

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from votecast.analysis.forecast_patterns import Patterns
+from votecast.analysis.forecast.patterns import Patterns
 from votecast.base.arrays import Floats
 
 # Bins are even in arcsin(sqrt(share)), where a count's noise is the same everywhere.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from votecast.analysis.cautions import source_cautions
 from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted, quoted
@@ -114,7 +115,7 @@ def _common_weights(records: Mapping[str, Record], places: Mapping[str, Ints]) -
 def _notes(records: Mapping[str, Record]) -> tuple[str, ...]:
     owners: dict[str, list[str]] = {}
     for name, record in records.items():
-        for note in (*_cautions(record), *record.notes):
+        for note in (*source_cautions(record), *_cautions(record), *record.notes):
             owners.setdefault(note, []).append(name)
     notes = [
         note if len(names) == len(records) else f"{_listed(names)}: {note}"
@@ -130,10 +131,7 @@ def _notes(records: Mapping[str, Record]) -> tuple[str, ...]:
 
 def _cautions(record: Record) -> list[str]:
     cautions = {
-        "Only right/wrong marks are known, so accuracy is a lower bound, and a difference between "
-        "lower bounds need not be one between accuracies.": record.marks_only,
-        "A stopping rule chose how many votes each item got, which biases the accuracy of each "
-        "size.": record.stopped_early,
+        "A difference between lower bounds need not be one between accuracies.": record.marks_only,
         "The voters are named, so the intervals hold for these voters; others from the same crowd "
         "or forest may differ.": record.ballots is not None,
     }

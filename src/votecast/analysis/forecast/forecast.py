@@ -1,6 +1,6 @@
 """The curve beyond the recorded votes.
 
-A model of the items (`forecast_shares`, `forecast_rivals`) says what further votes would gain.
+A model of the items (`shares`, `rivals`) says what further votes would gain.
 That gain is added to the accuracy with all recorded votes, so it starts on the exact curve.
 """
 
@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from votecast.analysis.forecast_patterns import Patterns, patterns_of
-from votecast.analysis.forecast_rivals import BARS, bar_chances
-from votecast.analysis.forecast_shares import SHARES, fit_spreads
-from votecast.analysis.intervals import mean_interval
+from votecast.analysis.forecast.patterns import Patterns, patterns_of
+from votecast.analysis.forecast.rivals import BARS, bar_chances
+from votecast.analysis.forecast.shares import SHARES, fit_spreads
+from votecast.analysis.intervals import Band, mean_interval
 from votecast.analysis.plurality import item_limits
 from votecast.base.arrays import Bools, Floats
 from votecast.votes.tally import Tally
@@ -27,23 +27,14 @@ _ABOVE_BAR = (BARS[:, None] < SHARES).astype(np.float64)  # bars x bins
 _ENDLESS = 1e15  # an infinite size, kept finite for the arithmetic
 
 
-@dataclass(frozen=True)
-class Forecast:
-    """An entry for each size. The 95% interval is for new items."""
-
-    accuracy: Floats
-    low: Floats
-    high: Floats
-
-
-def forecast(tally: Tally, weights: Floats | None, sizes: Floats, *, ties: str) -> Forecast:
+def forecast(tally: Tally, weights: Floats | None, sizes: Floats, *, ties: str) -> Band:
     """Forecast accuracy at `sizes`, which lie above the most recorded votes and may be infinite."""
     sizes = np.minimum(np.asarray(sizes, dtype=np.float64), _ENDLESS)
     start, low, high = map(float, mean_interval(item_limits(tally, ties), weights))
     patterns = patterns_of(tally, weights)
     if patterns.sizes.max() < 2:
         # Until two votes meet on an item, nothing shows whether errors repeat.
-        return Forecast(np.full(len(sizes), start), np.zeros(len(sizes)), np.ones(len(sizes)))
+        return Band(np.full(len(sizes), start), np.zeros(len(sizes)), np.ones(len(sizes)))
 
     cohorts, doubt = _fit(tally, patterns, ties)
     # On the exact curve an item with few votes lags behind. It catches up one vote a size.
@@ -61,7 +52,7 @@ def forecast(tally: Tally, weights: Floats | None, sizes: Floats, *, ties: str) 
     least, most = np.minimum(accuracy, caught_up), np.maximum(accuracy, caught_up)
     below = np.hypot(least - _moved(low, start, least), margin)
     above = np.hypot(_moved(high, start, most) - most, margin)
-    return Forecast(accuracy, np.maximum(least - below, 0), np.minimum(most + above, 1))
+    return Band(accuracy, np.maximum(least - below, 0), np.minimum(most + above, 1))
 
 
 def _moved(bound: float, start: float, accuracy: Floats) -> Floats:

@@ -27,11 +27,6 @@ class Side:
     cost: float | None
     _kept: dict[bytes, Floats] = field(default_factory=dict)
 
-    @property
-    def reach(self) -> int:
-        """The largest size that at least half of the items have the votes for."""
-        return int(np.quantile(self.tally.sizes, 0.5, method="higher"))
-
     def curves(self, sizes: Ints) -> Floats:
         """Among many groups a side is asked for the same sizes again and again."""
         key = sizes.tobytes()

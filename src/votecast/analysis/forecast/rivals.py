@@ -10,8 +10,8 @@ import math
 import numpy as np
 from scipy.special import gammaln
 
-from votecast.analysis.forecast_patterns import Patterns
-from votecast.analysis.forecast_shares import BINS, EDGES
+from votecast.analysis.forecast.patterns import Patterns
+from votecast.analysis.forecast.shares import BINS, EDGES
 from votecast.base.arrays import Floats, Ints
 from votecast.votes.tally import Tally
 

@@ -1,28 +1,30 @@
 """Which of two or more sets of votes is more accurate, size by size and for the same money."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
-from numbers import Real
 from typing import Any, TypeAlias, overload
 
 import numpy as np
 import polars as pl
 
-from votecast.analysis.compare_bands import Side, paired_band
-from votecast.analysis.compare_items import CommonItems, common_items
-from votecast.analysis.compare_results import Comparison, Standings
+from votecast.analysis.compare.bands import Side, paired_band
+from votecast.analysis.compare.items import CommonItems, common_items
+from votecast.analysis.compare.results import Comparison, Standings
 from votecast.analysis.intervals import CONFIDENCE_LEVEL
-from votecast.analysis.options import LARGEST_SIZE, checked_draw, checked_sizes
+from votecast.analysis.options import (
+    LARGEST_SIZE,
+    checked_cost,
+    checked_draw,
+    checked_sizes,
+    sizes_up_to,
+)
 from votecast.base.arrays import Ints
 from votecast.base.errors import VotecastError
 from votecast.base.progress import progress
 from votecast.base.text import counted, quoted
 from votecast.votes.tally import Record
 from votecast.votes.votes import Votes, record_of
-
-__all__ = ["Comparison", "Standings", "compare"]
 
 Sizes: TypeAlias = int | Iterable[int] | None
 Costs: TypeAlias = Sequence[float] | Mapping[str, float] | None
@@ -107,7 +109,7 @@ def _standings(sides: list[Side], sizes: Ints | None, common: CommonItems) -> St
         for a, b in couples:
             pairs.append(_pair(a, b, sizes, common, _RISK / len(couples)))
             advance(1)
-    size = min(side.reach for side in sides) if sizes is None else int(sizes[-1])
+    size = min(side.tally.typical_size for side in sides) if sizes is None else int(sizes[-1])
     rows = [
         (
             side.name,
@@ -122,14 +124,15 @@ def _standings(sides: list[Side], sizes: Ints | None, common: CommonItems) -> St
 
 
 def _pair(a: Side, b: Side, asked: Ints | None, common: CommonItems, risk: float) -> Comparison:
-    sizes = _sizes_up_to(min(a.reach, b.reach)) if asked is None else asked
+    typical_a, typical_b = a.tally.typical_size, b.tally.typical_size
+    sizes = _default_sizes(min(typical_a, typical_b)) if asked is None else asked
     curve = paired_band(a, b, sizes, sizes, common.weights, risk)
     curve.insert_column(0, pl.Series("size", sizes))
     notes = []
-    if asked is None and a.reach != b.reach:
+    if asked is None and typical_a != typical_b:
         notes.append(
-            f"A typical item has {counted(a.reach, 'vote')} in {quoted(a.name)} and {b.reach:,} in "
-            f"{quoted(b.name)}, so equal sizes end at {sizes[-1]:,}."
+            f"A typical item has {counted(typical_a, 'vote')} in {quoted(a.name)} and "
+            f"{typical_b:,} in {quoted(b.name)}, so equal sizes end at {sizes[-1]:,}."
         )
     equal_cost = None
     if a.cost is not None and b.cost is not None:
@@ -157,10 +160,10 @@ def _bought(
     """For each size of the dearer side, its cost and the most votes of the other that this buys."""
     dear, cheap = (a, b) if cost_a >= cost_b else (b, a)
     price, ratio = max(cost_a, cost_b), max(cost_a, cost_b) / min(cost_a, cost_b)
-    dear_sizes = _sizes_up_to(dear.reach) if asked is None else asked
+    dear_sizes = _default_sizes(dear.tally.typical_size) if asked is None else asked
     # 0.3 / 0.1 falls just short of 3.
     cheap_sizes = np.floor(dear_sizes * min(ratio, 1e12) * (1 + 1e-12))
-    most = cheap.reach if asked is None else _most(cheap)
+    most = cheap.tally.typical_size if asked is None else _most(cheap)
     rows, notes = int((cheap_sizes <= most).sum()), []
     if not rows:
         rows = 1
@@ -174,12 +177,8 @@ def _bought(
     return pl.DataFrame({"cost": sizes[0] * price, "size_a": size_a, "size_b": size_b}), notes
 
 
-def _sizes_up_to(largest: int) -> Ints:
-    """Every size up to 128, then odd sizes 5% apart, and the largest."""
-    sizes, largest = list(range(1, _EVERY_SIZE_UP_TO + 1)), min(largest, LARGEST_SIZE)
-    while sizes[-1] < largest:
-        sizes.append(int(sizes[-1] * 1.05) | 1)
-    return np.unique(np.minimum(sizes, largest))
+def _default_sizes(largest: int) -> Ints:
+    return sizes_up_to(min(largest, LARGEST_SIZE), every_up_to=_EVERY_SIZE_UP_TO)
 
 
 def _most(side: Side) -> int:
@@ -229,10 +228,8 @@ def _checked_costs(costs: Costs, names: list[str]) -> Sequence[float | None]:
         listed = [by_name[name] for name in names] if set(by_name) == set(names) else []
     if len(listed) != len(names):
         raise VotecastError(f"Give one cost for each of {', '.join(map(quoted, names))}.")
-    for name, cost in zip(names, listed, strict=True):
-        if isinstance(cost, bool) or not isinstance(cost, Real) or not 0 < float(cost) < math.inf:
-            raise VotecastError(f"The cost of {quoted(name)} must be a number above 0, not {cost}.")
-    return [float(cost) for cost in listed]
+    pairs = zip(names, listed, strict=True)
+    return [checked_cost(f"The cost of {quoted(name)}", cost) for name, cost in pairs]
 
 
 def _as_list(values: object) -> list[Any]:

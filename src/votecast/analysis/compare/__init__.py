@@ -1,0 +1,1 @@
+"""Two or more sets of votes on their common items. `compare.py` is the entry."""

@@ -1,0 +1,1 @@
+"""The curve beyond the recorded votes. `forecast.py` is the entry."""
