@@ -47,6 +47,22 @@ def test_nemo_verdicts_decide_without_a_truth(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("text", "verdict"),
+    [("**Judgement**: Yes", True), ("Judgement: No\nOr else, Judgement: Yes", False), ("?", False)],
+)
+def test_nemo_judgements_are_read_as_the_tool_reads_them(tmp_path, text, verdict):
+    write_lines(tmp_path / "output-rs0.jsonl", [{"predicted_answer": "a", "judgement": text}])
+    assert rows(logs_of(tmp_path), "correct") == [(verdict,)]
+
+
+def test_nemo_chunks_beside_whole_samples_are_no_new_items(tmp_path):
+    last = layouts.nemo_skills(tmp_path)
+    last.rename(last.with_name("output-rs2_chunk_0.jsonl"))
+    assert rows(logs_of(tmp_path), "item") == [("1",), ("2",)] * 2
+    assert "a chunk" in notes(logs_of(tmp_path))
+
+
+@pytest.mark.parametrize(
     ("gold", "truths"), [((0, 1), ("4", "9")), (([0], [0, 1]), (["4"], ["4", "9"]))]
 )
 def test_lighteval_takes_the_gold_choices_and_the_text_without_reasoning(tmp_path, gold, truths):
@@ -71,6 +87,17 @@ def test_batch_output_of_three_endpoints_with_failures_and_a_refusal(tmp_path):
     expected = [("b", "9"), ("b", None), ("a", "4"), ("a", "5"), ("plain", "2"), ("new", "6")]
     assert rows(logs_of(tmp_path), "item", "answer") == expected
     assert "2 requests that failed" in notes(logs_of(path))
+
+
+def test_batch_replies_that_were_cut_off_are_counted_and_embeddings_refused(tmp_path):
+    records = [
+        layouts.batch_line("a", choices=[{"text": "First 3", "finish_reason": "length"}]),
+        layouts.batch_line("b", output=[], status="incomplete"),
+        layouts.batch_line("c", "4"),
+    ]
+    assert "filter: 2 replies" in notes(logs_of(write_lines(tmp_path / "b.jsonl", records)))
+    with pytest.raises(vc.VotecastError, match="embeddings"):
+        logs_of(write_lines(tmp_path / "b.jsonl", [layouts.batch_line("a", data=[])]))
 
 
 @pytest.mark.parametrize(
@@ -123,6 +150,17 @@ def test_label_studio_json_min_that_never_differs_asks_for_the_question(tmp_path
         (),
         (("Answer.pet.cat", "Answer.pet.dog"), [["true", "false"], *[["false", "true"]] * 2]),
         (
+            ("Answer.agree.on", "Answer.bird.on", "Answer.cat.on", "Answer.dog.on"),
+            [["true", "false", "true", "false"], *[["true", "false", "false", "true"]] * 2],
+        ),
+        (
+            ("Answer.taskAnswers",),
+            [
+                [json.dumps([{"first": {"cat": n == 0}, "second": {"dog": n > 0}}])]
+                for n in range(3)
+            ],
+        ),
+        (
             ("Answer.taskAnswers",),
             [[json.dumps([{"pet": {"label": pet}}])] for pet in ("cat", "dog", "dog")],
         ),
@@ -132,6 +170,13 @@ def test_mturk_forms_without_rejected_work(tmp_path, form):
     logs = logs_of(layouts.mturk(tmp_path, *form))
     assert rows(logs, *LABEL) == [("H1", "W0", "cat", "cat"), ("H1", "W1", "dog", "cat")]
     assert "1 rejected assignment" in notes(logs)
+
+
+def test_mturk_boxes_that_are_ticked_together_stay_questions_of_their_own(tmp_path):
+    cells = [["true", "true", "false"], ["false", "false", "true"], ["false"] * 3]
+    path = layouts.mturk(tmp_path, ("Answer.a.on", "Answer.b.on", "Answer.c.on"), cells)
+    assert "'a.on'" in logs_of(path).description
+    assert rows(logs_of(path, scorer="c.on"), "answer") == [("false",), ("true",)]
 
 
 @pytest.mark.parametrize(

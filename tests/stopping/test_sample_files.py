@@ -157,9 +157,39 @@ def test_bad_questions_are_refused_with_their_place(content, message, tmp_path):
         read_questions(tmp_path / "questions")
 
 
-def test_models_are_kept_apart_and_mixed_settings_are_noted(tmp_path):
+def test_files_of_other_models_settings_or_questions_are_not_pooled(tmp_path):
     first, second = STORED / "samples-1.jsonl", tmp_path / "votes.jsonl"
-    second.write_text(first.read_text().replace('"temperature": null', '"temperature": 1'))
-    assert any("different settings" in note for note in vc.read([first, second]).notes)
-    second.write_text(first.read_text().replace("scripted", "other"))
+    second.write_text(first.read_text())
+    assert vc.read([first, second]).notes[0] == (
+        "Read 2 files of votecast sample, pooled, with answers extracted by 'last-number'."
+    )
+    for old, new, message in [
+        ('"temperature": null', '"temperature": 1', "--by run"),
+        ("d7c31143eed3", "000000000000", "'007' is a different question"),
+        ("scripted", "other", "--by model"),
+    ]:
+        second.write_text(first.read_text().replace(old, new))
+        with pytest.raises(vc.VotecastError, match=message):
+            vc.read([first, second])
     assert sorted(vc.read([first, second], by="model")) == ["other", "scripted"]
+
+
+def test_replies_that_were_sampled_whole_get_a_preset_or_stay_whole(sample):
+    sample.server.usual = lambda request: completion("I think that the answer is 7.")
+    sample("--size", 2)
+    votes = vc.read(sample.output)
+    assert vc.curve(votes)["accuracy"].to_list() == [1, 1]
+    assert "not sampled with --extract 'last-number'" in " ".join(votes.notes)
+    sample.output.write_text(sample.output.read_text().replace("is 7.", "is blue."))
+    assert "each whole text" in vc.read(sample.output).notes[0]
+
+
+def test_truths_of_a_second_file_take_the_form_of_the_stored_answers():
+    votes = vc.read(STORED / "samples-1.jsonl", truth_file={"007": "3 + 4 #### 7"})
+    assert "7" in votes._record.truths
+
+
+def test_the_matching_of_the_rule_is_named_when_it_is_not_the_usual(sample, tmp_path):
+    vc.rules.Beta(8, match="exact", blanks=["skip"]).save(tmp_path / "rule.json")
+    sample("--rule", tmp_path / "rule.json")
+    assert "used --match exact --blanks 'skip'." in " ".join(vc.read(sample.output).notes)

@@ -10,25 +10,26 @@ _BOX = re.compile(r"\\(?:boxed|fbox)(?![a-zA-Z])\s{0,9}")
 _BRACE = re.compile(r"\\.|[{}]")
 _UNBRACED = re.compile(r"[^\s$]{1,200}")
 
-_THOUSANDS = r"(?:,\\!|,|\{,\}|\\,|[\u2009\u202f])"
+_THOUSANDS = r"(?:,\\!|,|\{,\}|\\,|[\u00a0\u2009\u202f])"
+_MINUS = r"[-\u2212\u2013]"  # models also write an en dash
 _CURRENCY = r"(?:\\?[$€£¥])"
 _NUMBER = re.compile(
     r"\^\{?-?\d+"  # an exponent, as in cm^2, is passed over
-    rf"|(?P<minus>(?<![\da-zA-Z)\-])[-\u2212]{_CURRENCY}?)?"
+    rf"|(?P<minus>(?<![\da-zA-Z)\-]){_MINUS}{_CURRENCY}?)?"
     r"(?:\\[dt]?frac\{(?P<over>\d+)\}\{(?P<under>\d+)\}"
     rf"|(?P<digits>(?:\d{{1,3}}(?:{_THOUSANDS}\d{{3}}(?!\d))+|\d+|(?<![\w.)])(?=\.\d))"
     r"(?:\.\d+)?(?:[eE][-+]?\d+)?(?:/\d+)?))",
     re.ASCII,
 )
 ONLY_A_NUMBER = re.compile(
-    rf"[-\u2212]?{_CURRENCY}?(?:[1-9]\d{{0,2}}(?:{_THOUSANDS}\d{{3}})+|\d+|(?=\.\d))(?:\.\d+)?\.?",
+    rf"{_MINUS}?{_CURRENCY}?(?:[1-9]\d{{0,2}}(?:{_THOUSANDS}\d{{3}})+|\d+|(?=\.\d))(?:\.\d+)?\.?",
     re.ASCII,
 )
 
 _DRESS = r"(?:[\s*_$:\uff1a(\[{\"'`]|\\[(\[]|\\(?:boxed|text|textbf|mathbf|mathrm)\b){0,16}"
 # A and I are also words.
 _LETTER = (
-    r"(?:[B-HJ]|A(?! (?!because|since|as |is |which)[a-z])|I(?! [a-z])|[a-j](?=[).\]}*]|\s*$))"
+    r"(?:[B-HJ]|A(?! (?!because|since|as |is |which)[a-z])|I(?! [a-z])|[a-j](?=[).\]}*<]|\s*$))"
     r"(?![\w'\u2019]|\.\w)"
 )
 _LINK = r"(?:\*\*)?(?i: is| would be| must be)?(?i::? (?:option|choice))?(?![a-zA-Z])"
@@ -40,6 +41,7 @@ _STATED_CHOICES = [
         f"NSWER{_LINK}",
         f"orrect (?i:choice|option){_LINK}",
         r"\\boxed",
+        "<answer>",
     )
 ]
 ONLY_A_CHOICE = re.compile(rf"{_DRESS}([A-Ja-j])[\s*_$)\]}}.\\]{{0,16}}")

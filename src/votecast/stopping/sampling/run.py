@@ -11,7 +11,7 @@ from votecast.base.errors import VotecastError
 from votecast.base.progress import announce, progress
 from votecast.base.text import counted
 from votecast.readers.extract import Extractor
-from votecast.readers.logs.evaluations.samples import CUT_OFF, answer_in
+from votecast.readers.logs.evaluations.samples import CUT_OFF
 from votecast.stopping.classic import Fixed
 from votecast.stopping.live import Count, Decision, together
 from votecast.stopping.rule import Rule
@@ -151,7 +151,7 @@ class _Run:
             {
                 "item": question.item,
                 "voter": voter,
-                "answer": answer_in(text, finish, self.extractor, self.settings.keep_cut_off),
+                "answer": self._answer(text, finish),
                 "truth": question.truth,
                 "text": text,
                 "finish": finish,
@@ -163,6 +163,12 @@ class _Run:
         self.journal.add(votes)
         self._failed_in_a_row = 0
         self._add_to_totals(votes, reply)
+
+    def _answer(self, text: str | None, finish: str | None) -> str | None:
+        """A reply that was cut off has none: its last number is not a result."""
+        if text is None or (finish in CUT_OFF and not self.settings.keep_cut_off):
+            return None
+        return self.extractor(text) if self.extractor else text.strip() or None
 
     def _add_to_totals(self, votes: list[dict[str, Any]], reply: Reply) -> None:
         outcome = self.outcome

@@ -38,12 +38,15 @@ def read(paths: Sequence[Path], options: Options) -> Logs:
     texts = Texts(options)
     runs, notes = [], []
     sampled = {path.parent for path in paths if path.name.startswith("output-rs")}
+    merged = {path.parent for path in paths if re.match(r"output-rs\d+\.jsonl(?!-)", path.name)}
     with progress("Reading samples", len(paths)) as advance:
         for path in paths:
             if path.name.endswith("-async"):
                 notes.append(f"Left out {name_of(path)}: it is unfinished, and in no fixed order.")
             elif path.parent in sampled and re.match(r"output[._]", path.name):
                 notes.append(f"Left out {name_of(path)}: it is the greedy run, and no sample.")
+            elif path.parent in merged and "_chunk_" in path.name:
+                notes.append(f"Left out {name_of(path)}: it is a chunk beside whole samples.")
             else:
                 runs.append(_run(path, texts, options.scorer))
             advance(1)
@@ -83,7 +86,7 @@ def _verdict(record: dict[str, Any], grader: str | None) -> bool | None:
     if grader is not None and grader not in record:
         raise VotecastError(f"These {NAME} files have no {quoted(grader)}. Leave out --scorer.")
     verdict = record.get(grader or next((key for key in _GRADERS if key in record), ""))
-    if isinstance(verdict, str):  # a judging model's text
-        said = re.findall(r"judgement\W{0,9}(yes|no)\b", verdict, re.IGNORECASE)
-        return said[-1].lower() == "yes" if said else None
+    if isinstance(verdict, str):  # a judge's text: the tool takes its first verdict, and none as no
+        said = re.search(r"judgement\*{0,2}\s{0,9}:[\s*]{0,99}(yes)?", verdict, re.IGNORECASE)
+        return bool(said and said[1])
     return bool(verdict) if verdict in (0, 1) else None

@@ -42,6 +42,7 @@ class Run:
     settings: str = ""  # runs are pooled only where these are equal
     unit: str = "line"
     raw: bool = True  # whether the answers were taken from raw text, and not from the tool
+    whole_replies: bool = False  # where no preset suits, even prose is an answer as it stands
     votes: list[Vote] = field(default_factory=list)
     questions: dict[str, int] = field(default_factory=dict)  # a hash of each item's question
 
@@ -140,18 +141,18 @@ class _Way:
         self._marks_only = False
         self.description = ""
         if self._votes and given is None:
-            self._choose(runs[0].name)
+            self._choose(runs[0])
         if self._votes and self.extractor is not None:
             self.description = f"answers extracted by {quoted(self.extractor.spec)}"
 
-    def _choose(self, name: str) -> None:
+    def _choose(self, run: Run) -> None:
         seen = Counter(vote.answer for vote in self._votes if isinstance(vote.answer, Candidates))
         truths = {vote.item: vote.truths for vote in self._votes}
         preset = choose_preset(seen, (truth for some in truths.values() for truth in some))
         prose = sum(count for text, count in seen.items() if text.prose)
         if preset is not None:
             self.extractor = Extractor(preset)
-        elif prose <= len(self._votes) / 2:
+        elif prose <= len(self._votes) / 2 or run.whole_replies:
             self.description = "each whole text as the answer"
         elif any(vote.correct is not None for vote in self._votes):
             self._marks_only = True
@@ -159,9 +160,9 @@ class _Way:
         else:
             example = min(text.whole for text in seen if text.prose)
             raise VotecastError(
-                f"{name} holds raw texts, such as {quoted(example)}, and no preset suits them and "
-                f"their truths. Say where the answer is with --extract: {', '.join(PRESETS)}, or "
-                "a regular expression such as 'Answer: (.+)'. '(?s).+' takes the whole text."
+                f"{run.name} holds raw texts, such as {quoted(example)}, and no preset suits them "
+                f"and their truths. Say where the answer is with --extract: {', '.join(PRESETS)}, "
+                "or a regular expression such as 'Answer: (.+)'. '(?s).+' takes the whole text."
             )
 
     def _answer(self, vote: Vote) -> str | None:

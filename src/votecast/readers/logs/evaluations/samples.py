@@ -2,17 +2,18 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from votecast.base.errors import VotecastError
-from votecast.base.text import counted
-from votecast.readers.extract import Extractor
+from votecast.base.text import counted, one_line, quoted
+from votecast.readers.extract import Extractor, abridged
 from votecast.readers.files.opening import name_of, open_bytes
-from votecast.readers.logs.shape import Logs, Options, Peek, held_part
+from votecast.readers.logs.evaluations.runs import Run, Texts, Vote, gathered, refuse_scorer
+from votecast.readers.logs.fields import text_of, truths_of
+from votecast.readers.logs.shape import Logs, Options, Peek
+from votecast.votes.matching import BLANKS
 
 NAME = "votecast sample"
 FORMAT = "votecast-samples"
@@ -71,7 +72,8 @@ def _is_vote(record: Any) -> bool:
     if not isinstance(record, dict):
         return False
     truth = record.get("truth")
-    texts = [record.get("answer", 0), record.get("text"), *_listed(truth)]
+    truths = truth if isinstance(truth, list) else [truth]
+    texts = [record.get("answer", 0), record.get("text"), *truths]
     return (
         isinstance(record.get("item"), str)
         and type(record.get("voter")) is int
@@ -79,72 +81,77 @@ def _is_vote(record: Any) -> bool:
     )
 
 
-def _listed(truth: Any) -> list[Any]:
-    return truth if isinstance(truth, list) else [truth]
-
-
-def answer_in(
-    text: str | None, finish: str | None, extractor: Extractor | None, keep_cut_off: bool
-) -> str | None:
-    """The answer of a reply. One that was cut off has none: its last number is not a result."""
-    if text is None or (finish in CUT_OFF and not keep_cut_off):
-        return None
-    return extractor(text) if extractor else text.strip() or None
-
-
 def recognises(peek: Peek) -> bool:
     return peek.record.get("format") == FORMAT
 
 
 def read(paths: Sequence[Path], options: Options) -> Logs:
+    refuse_scorer(options, NAME)
+    texts = Texts(options)
     files = [SampleFile(path) for path in paths]
     settings = [file.settings() for file in files]
-    models = sorted({str(each.get("model")) for each in settings})
-    notes = []
-    if len({json.dumps(each, sort_keys=True) for each in settings}) > len(models):
-        notes.append("Files of one model were sampled with different settings, and are pooled.")
-    parts = []
-    for file, own in zip(files, settings, strict=True):
-        votes = _votes(file, own, options.extract, notes)
-        if len(models) > 1:
-            votes = votes.with_columns(group=pl.lit(str(own.get("model"))))
-        parts.append(held_part(name_of(file.path), votes))
-    return Logs(
-        parts,
-        f"votes of {', '.join(models)} from `votecast sample`",
-        notes,
-        named_voters=False,
-        stopped_early=any(each.get("rule") is not None for each in settings),
-        group_name="model" if len(models) > 1 else None,
+    notes: list[str] = []
+    runs = [_run(file, own, texts, notes) for file, own in zip(files, settings, strict=True)]
+    specs = sorted({str(own["extract"]) for own in settings if own.get("extract")})
+    source = f"answers extracted by {' or '.join(map(quoted, specs))}"
+    logs = gathered(NAME, runs, texts, notes=notes, source=source)
+    rules = [own["rule"] for own in settings if own.get("rule") is not None]
+    late_notes = [note for rule in rules for note in _matching_notes(rule)]
+    if logs.extractor is not None and specs != [logs.extractor.spec]:
+        late_notes.append(
+            f"The replies were not sampled with --extract {quoted(logs.extractor.spec)}. A rule "
+            "that is calibrated on these answers needs that option in `votecast sample`."
+        )
+    stored = Extractor(specs[0]) if len(specs) == 1 else None
+    return replace(
+        logs,
+        notes=[*logs.notes, *dict.fromkeys(late_notes)],
+        stopped_early=bool(rules),
+        extractor=logs.extractor or stored,
     )
 
 
-def _votes(
-    file: SampleFile, settings: Mapping[str, Any], extract: str | None, notes: list[str]
-) -> pl.DataFrame:
-    """A row for each vote. With `extract`, answers are taken anew from the stored replies."""
-    extractor = None if extract is None else Extractor(extract)
-    keep_cut_off = bool(settings.get("keep_cut_off"))
-    rows, cut_off = [], 0
+def _run(file: SampleFile, settings: Mapping[str, Any], texts: Texts, notes: list[str]) -> Run:
+    """The stored answers; or the replies, if --extract is given now or was not given then."""
+    raw = texts.extractor is not None or not settings.get("extract")
+    apart = {key: settings[key] for key in sorted(settings.keys() - {"version", "extract"})}
+    run = Run(
+        name_of(file.path),
+        model=text_of(settings.get("model")) or "",
+        settings=json.dumps([apart, raw or settings["extract"]]),
+        raw=raw,
+        whole_replies=True,
+    )
+    cut_off = 0
     for line, vote in file.votes():
-        answer, truth = vote["answer"], vote.get("truth")
-        truths = None if truth is None else _listed(truth)
-        if extractor:
-            answer = answer_in(vote.get("text"), vote.get("finish"), extractor, keep_cut_off)
-            truths = truths and [extractor.truth(each) for each in truths]
-        cut_off += vote.get("finish") in CUT_OFF
-        rows.append((vote["item"], answer, truths, line))
-    name = name_of(file.path)
-    if not rows:
-        raise VotecastError(f"{name} holds no votes yet. Run `votecast sample` again.")
+        is_blank = vote.get("finish") in CUT_OFF and not settings.get("keep_cut_off")
+        cut_off += is_blank
+        text = None if is_blank else text_of(vote.get("text" if raw else "answer"))
+        answer = texts.reduced(text) if raw else text and abridged(text)
+        item = text_of(vote["item"]) or ""
+        run.votes.append(Vote(item, answer, truths_of(vote.get("truth")), None, line))
+        run.questions[item] = hash(text_of(vote.get("question")))
+    if not run.votes:
+        raise VotecastError(f"{run.name} holds no votes yet. Run `votecast sample` again.")
     if file.torn_at is not None:
-        notes.append(f"The last line of {name} is unfinished, and was left out.")
-    if cut_off and not keep_cut_off:
-        notes.append(f"Cut off, and so blank: {counted(cut_off, 'reply', 'replies')} in {name}.")
-    schema = {"item": pl.String, "answer": pl.String, "truth": pl.List(pl.String), "row": pl.Int64}
-    votes = pl.DataFrame(rows, schema, orient="row")  # type: ignore[arg-type]
-    if votes["truth"].null_count() == len(votes):
-        return votes.drop("truth")
-    if votes["truth"].list.len().max() == 1:
-        return votes.with_columns(pl.col("truth").list.first())
-    return votes
+        notes.append(f"The last line of {run.name} is unfinished, and was left out.")
+    if cut_off:
+        replies = counted(cut_off, "reply", "replies")
+        notes.append(f"Cut off, and so blank: {replies} in {run.name}.")
+    return run
+
+
+def _matching_notes(rule: Any) -> Iterator[str]:
+    """A rule's own matching chose the winners, and other matching may count other ones."""
+    if not isinstance(rule, dict):
+        return
+    options = []
+    if rule.get("match", "text") != "text":
+        options.append(f"--match {one_line(str(rule['match']))}")
+    if isinstance(blanks := rule.get("blanks"), list) and blanks != list(BLANKS):
+        options += [f"--blanks {quoted(str(blank))}" for blank in blanks or [""]]
+    if options:
+        yield (
+            f"The rule that stopped these votes used {' '.join(options)}. Only the same options "
+            "here give its winners."
+        )

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
@@ -30,7 +30,7 @@ _REMARK = re.compile(r"comment|feedback|remark|reason|explanation|notes?$", re.I
 class Label(NamedTuple):
     item: str
     worker: str | None
-    answers: Mapping[str, str | None]  # by question
+    answers: dict[str, str | None]  # by question
     truth: str | None
     row: int
     true_answers: Mapping[str, str | None] = {}  # by question, where the tool marks them
@@ -97,10 +97,17 @@ def labelled(tool: str, exports: Sequence[Export], options: Options, notes: Sequ
 
 
 def _question(exports: Sequence[Export], asked: str | None, notes: list[str]) -> str:
-    """The one named, or else the most answered that is no remark."""
-    labels = (label for export in exports for label in export.labels)
-    counts = Counter(name for label in labels for name, answer in label.answers.items() if answer)
-    names = sorted(counts, key=lambda name: (bool(_REMARK.search(name)), -counts[name], name))
+    """The one named, or else the most answered that is no remark and no box that all must tick."""
+    answers: defaultdict[str, list[str]] = defaultdict(list)
+    for label in (label for export in exports for label in export.labels):
+        for name, answer in label.answers.items():
+            if answer:
+                answers[name].append(answer)
+
+    def rank(name: str) -> tuple[bool, bool, int, str]:
+        return bool(_REMARK.search(name)), len(set(answers[name])) < 2, -len(answers[name]), name
+
+    names = sorted(answers, key=rank)
     if not names:
         advice = "Votes are choices, ratings, numbers or texts for a whole item."
         raise VotecastError(" ".join([f"{exports[0].name} holds no votes.", *notes, advice]))

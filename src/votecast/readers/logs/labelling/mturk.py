@@ -20,6 +20,7 @@ from votecast.readers.logs.labelling.labels import (
 from votecast.readers.logs.shape import Logs, Options, Peek
 
 NAME = "MTurk"
+_GROUP = "radio buttons"  # the question that buttons with names of their own make up
 
 
 def recognises(peek: Peek) -> bool:
@@ -29,6 +30,7 @@ def recognises(peek: Peek) -> bool:
 
 def read(paths: Sequence[Path], options: Options) -> Logs:
     exports, rejected = [], 0
+    lone: set[str] = set()
     for path in paths:
         export = Export(name_of(path), "line", [])
         for line, row in csv_rows(path):
@@ -38,8 +40,10 @@ def read(paths: Sequence[Path], options: Options) -> Logs:
             with reading(NAME, f"{export.name}, line {line}"):
                 item, worker = identifier(row, "HITId"), identifier(row, "WorkerId")
                 truth = truth_among(_prefixed(row, "Input."))
-                export.labels.append(Label(item, worker, _answers(row), truth, line))
+                export.labels.append(Label(item, worker, _answers(row, lone), truth, line))
         exports.append(export)
+    if (options.scorer or _GROUP).removeprefix("Answer.") not in lone:
+        _join_radio_buttons([label for export in exports for label in export.labels], lone)
     notes = [f"Left out {counted(rejected, 'rejected assignment')}."] if rejected else []
     return labelled(NAME, exports, options, notes)
 
@@ -48,8 +52,11 @@ def _prefixed(row: dict[str, str], prefix: str) -> dict[str, str]:
     return {key.removeprefix(prefix): cell for key, cell in row.items() if key.startswith(prefix)}
 
 
-def _answers(row: dict[str, str]) -> dict[str, str | None]:
-    """Crowd forms write a true or false for each button: 'mood.happy', 'mood.sad'."""
+def _answers(row: dict[str, str], lone: set[str]) -> dict[str, str | None]:
+    """Crowd forms write a true or false for each button: 'mood.happy', 'mood.sad'.
+
+    A button that shares its name with no other is added to `lone`.
+    """
     fields: dict[str, Any] = _prefixed(row, "Answer.")
     if packed := fields.pop("taskAnswers", None):
         try:
@@ -68,7 +75,27 @@ def _answers(row: dict[str, str]) -> dict[str, str | None]:
             answers[question] = as_one_answer([button for button in pressed if pressed[button]])
             for button in pressed:
                 del answers[f"{question}.{button}"]
+        else:
+            lone.update(f"{question}.{button}" for button in pressed)
     return answers
+
+
+def _join_radio_buttons(labels: Sequence[Label], lone: set[str]) -> None:
+    """In a crowd-radio-group each button has its own name: 'cat.on', 'dog.on', or 'first.cat'.
+
+    They are one question if nobody pressed two. A box that all must tick is none of them.
+    """
+    ticks = [{b for b in lone if str(label.answers.get(b)).lower() == "true"} for label in labels]
+    buttons = lone - lone.intersection(*ticks)
+    if len(buttons) < 2 or any(len(ticked & buttons) > 1 for ticked in ticks):
+        return
+    words = {button: button.partition(".")[2] for button in buttons}
+    if len(set(words.values())) < len(words):
+        words = {button: button.partition(".")[0] for button in buttons}
+    for label, ticked in zip(labels, ticks, strict=True):
+        for button in buttons:
+            label.answers.pop(button, None)
+        label.answers[_GROUP] = as_one_answer([words[button] for button in ticked & buttons])
 
 
 def _flattened(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
