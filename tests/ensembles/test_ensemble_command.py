@@ -137,16 +137,16 @@ def test_copied_rows_are_noted(report):
 
 
 def test_slips_in_spelling_and_units_are_named(report):
-    prices = [f"${abs(size):.1f}" for size in SIZE]
+    weights = [f"{abs(size):.1f} kg" for size in SIZE]
     columns = {
         "colour": ["RED", *COLOUR[1:].tolist()],
-        "price": prices,
+        "weight": weights,
         "y": ["big.", *BIG[1:].tolist()],
     }
     notes = report(columns, members=5)["notes"]
     assert "'RED', 'red' are taken as different" in notes
     assert "'big', 'big.' are taken as different" in notes
-    assert "'price' is taken as text" in notes
+    assert "'weight' is taken as text" in notes
 
 
 def test_the_votes_are_those_of_the_same_pool_in_python(report):

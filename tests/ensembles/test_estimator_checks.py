@@ -10,10 +10,10 @@ from votecast import MonteCarloClassifier, SphereClassifier
 
 ESTIMATORS = [
     *(
-        MonteCarloClassifier(n_estimators=3, size=4, redraw=redraw)
+        MonteCarloClassifier(n_estimators=3, size=4, redraw=redraw, random_state=0)
         for redraw in ("item", "never", "occurrence")
     ),
-    SphereClassifier(),
+    SphereClassifier(random_state=0),
 ]
 
 

@@ -1,6 +1,7 @@
 """from_ensemble, against asking each member by hand."""
 
-from copy import deepcopy
+import pickle
+from copy import copy, deepcopy
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import votecast as vc
 from tests.ensembles.cast import cast, notes, truths
+from tests.ensembles.releases import extra_trees_gaps
 from votecast.analysis.plurality import item_limits
 
 ROWS, CODES = make_classification(120, 6, n_informative=4, n_classes=3, flip_y=0.1, random_state=0)
@@ -172,6 +174,40 @@ def test_an_early_exit_forest_gives_its_trees():
     assert cast(votes) == by_index(model, TEST, "tree")
 
 
+@pytest.mark.parametrize(
+    "model",
+    [forest(), forest(max_depth=2), bagging(max_features=2, max_samples=4), forest(max_samples=1)],
+)
+@pytest.mark.filterwarnings("ignore:Using the fractional value", "ignore:The number of unique")
+def test_the_trees_of_a_loaded_early_exit_forest_still_vote(model):
+    gaps = np.where(ROWS > 1.5, np.nan, ROWS)
+    model.fit(pd.DataFrame(gaps[:80], columns=list("abcdef")), Y)
+    rows = pd.DataFrame(gaps[80:], columns=list("abcdef"))
+    loaded = loaded_forest(model)
+    votes = vc.from_ensemble(loaded, rows, TRUTH)
+    assert cast(votes) == by_index(model, gaps[80:], "tree")
+    assert "averages its members' probabilities" in notes(votes)
+    drawn = (vc.MonteCarloClassifier.from_fitted(pool, random_state=0) for pool in (loaded, model))
+    assert np.allclose(*(each.predict_proba(rows) for each in drawn))
+
+
+@pytest.mark.parametrize("copied", [copy, deepcopy])
+def test_a_copy_of_an_early_exit_forest_keeps_its_out_of_bag_votes(copied):
+    model = forest().fit(X, Y)
+    twin = copied(vc.EarlyExitForest.from_fitted(FrozenEstimator(model)))
+    assert (twin.estimator_ is model) == (copied is copy)
+    assert (twin.predict(TEST) == model.predict(TEST)).all()
+    expected = cast(vc.from_ensemble(model, X, Y, oob=True))
+    assert cast(vc.from_ensemble(twin, X, Y, oob=True)) == expected
+
+
+def test_a_forests_trees_are_not_misread_where_the_test_set_lacks_a_class():
+    trees = forest().fit(X, CODES[:80] + 1).estimators_
+    some = CODES > 0
+    with pytest.raises(vc.VotecastError, match="class indices"):
+        vc.from_ensemble(trees, ROWS[some], CODES[some] + 1)
+
+
 def test_a_monte_carlo_classifier_gives_its_pool():
     model = vc.MonteCarloClassifier(GaussianNB(), n_estimators=6, random_state=0).fit(X, Y)
     expected = {
@@ -218,7 +254,10 @@ def test_rows_that_are_not_the_training_data_are_noticed(model):
     assert "X is the model's training data" in notes(vc.from_ensemble(model, X, Y))
 
 
-@pytest.mark.parametrize("kind", [sk.RandomForestClassifier, sk.ExtraTreesClassifier])
+@pytest.mark.parametrize(
+    "kind",
+    [sk.RandomForestClassifier, pytest.param(sk.ExtraTreesClassifier, marks=extra_trees_gaps)],
+)
 def test_training_data_with_gaps_and_weights_is_recognised(kind):
     gaps = np.where(np.random.default_rng(0).random(X.shape) < 0.3, np.nan, X)
     model = kind(30, bootstrap=True, random_state=0).fit(gaps, Y, sample_weight=np.arange(80) % 3)
@@ -228,6 +267,14 @@ def test_training_data_with_gaps_and_weights_is_recognised(kind):
 def test_rows_that_cannot_be_checked_get_a_note():
     votes = vc.from_ensemble(bagging(GaussianNB()).fit(X, Y), X, Y, oob=True)
     assert "cannot tell" in notes(votes)
+
+
+def loaded_forest(model):
+    return pickle.loads(pickle.dumps(vc.EarlyExitForest.from_fitted(model)))
+
+
+def bagged_frozen_forest():
+    return bagging(FrozenEstimator(forest().fit(X, CODES[:80] + 1))).fit(X, Y)
 
 
 def grown_twice():
@@ -241,6 +288,7 @@ def grown_twice():
         (lambda: sk.AdaBoostClassifier(n_estimators=2).fit(X, Y), "no out-of-bag votes"),
         (lambda: [GaussianNB().fit(X, Y)], "A list of models"),
         (grown_twice, "warm_start"),
+        (lambda: loaded_forest(forest().fit(X, Y)), "was made from"),
     ],
 )
 def test_models_without_out_of_bag_votes_are_refused(build, message):
@@ -264,7 +312,7 @@ def test_models_without_out_of_bag_votes_are_refused(build, message):
         (lambda: [GaussianNB().fit(X, Y), GaussianNB().fit(X, CODES[:80])], "different types"),
         (lambda: make_pipeline(StandardScaler(), forest()), "not fitted"),
         (lambda: "forest.pkl", "not a classifier"),
-        (lambda: deepcopy(vc.EarlyExitForest.from_fitted(forest().fit(X, Y))), "was made from"),
+        (bagged_frozen_forest, "trained on those classes"),
         (list, "empty"),
     ],
 )

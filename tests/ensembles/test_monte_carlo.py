@@ -21,6 +21,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
+from tests.ensembles.releases import polars_names
 from votecast import MonteCarloClassifier, SphereClassifier, VotecastError
 
 X, CODES = load_iris(return_X_y=True)
@@ -56,7 +57,7 @@ def test_a_grid_search_over_a_pipeline_with_frames_and_text_labels(frame, learne
     assert set(search.predict(table)) == {"None", "NA"}
 
 
-@pytest.mark.parametrize("frame", FRAMES)
+@pytest.mark.parametrize("frame", [pd.DataFrame, pytest.param(pl.DataFrame, marks=polars_names)])
 def test_a_base_pipeline_gets_text_columns_by_name(frame):
     table = frame({"colour": ["red", "blue"] * 15, "noise": np.arange(30.0)})
     encode = make_column_transformer((OneHotEncoder(), ["colour"]))
@@ -116,6 +117,23 @@ def test_a_fitted_pool_survives_a_grid_search(as_list):
     assert search.best_estimator_.estimators_[0].tree_ is fitted.estimators_[0].tree_
 
 
+@pytest.mark.parametrize("model", [small(), SphereClassifier()])
+def test_scikit_learns_complaints_about_input_are_votecast_errors(model):
+    with pytest.raises(VotecastError, match="continuous"):
+        model.fit(X, X[:, 0])
+    with pytest.raises(VotecastError, match="3 features"):
+        model.fit(X, CODES > 0).predict(X[:, :3])
+
+
+def test_a_bad_cell_is_refused_though_no_sample_holds_its_row():
+    model = small(n_estimators=1).fit(X, Y)
+    unseen = np.setdiff1d(np.arange(len(X)), model.estimators_samples_[0])[0]
+    spoiled = X.astype(object)
+    spoiled[unseen, 0] = "five"
+    with pytest.raises(VotecastError, match="five"):
+        model.fit(spoiled, Y)
+
+
 def test_threads_give_the_same_pool():
     alone, together = (small(n_jobs=jobs).fit(X, Y) for jobs in (None, 2))
     between = (X[1:] + X[:-1][::-1]) / 2
@@ -149,6 +167,7 @@ def test_a_dask_cluster_fits_the_same_pool_in_its_workers():
         ({"size": 10**16}, "size can be at most"),
         ({"n_estimators": 10**12}, "n_estimators can be at most"),
         ({"redraw": "always"}, "redraw must be one of"),
+        ({"random_state": "a"}, "seed"),
         ({"weights": [1, 2]}, "7 members"),
         ({"weights": [0] * 7}, "not all 0"),
         ({"estimator": LinearRegression()}, "must be a scikit-learn classifier"),

@@ -17,6 +17,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from tests.ensembles.releases import polars_names
 from tests.forest.forests import fitted_forests, forest_of_shares, table
 from votecast import EarlyExitForest
 from votecast.ensembles.forest.tree_votes import is_tree_ensemble, tree_votes
@@ -116,7 +117,7 @@ def test_every_form_of_input(form):
     assert_same(forest, form(X[:1]))
 
 
-@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize("library", [pd, pytest.param(pl, marks=polars_names)])
 def test_dataframes_with_mixed_columns_and_nulls(library):
     X, y = table(300)
     columns = {"a": X[:, 0], "b": X[:, 1].astype(int), "c": [None, *X[1:, 2]]}

@@ -156,9 +156,9 @@ def test_a_pickle_keeps_the_order_and_the_recipe_but_no_scikit_learn_object(fast
 
 def test_the_stored_pickle_of_format_1_predicts_as_scikit_learn_did():
     loaded = pickle.loads((STORED / "forest-1.pkl").read_bytes())
-    rows = pl.read_csv(STORED / "forest-1.csv")
-    features = rows.select(loaded.feature_names_in_.tolist())
-    assert_array_equal(loaded.predict_proba(features), rows.select(loaded.classes_.tolist()))
+    rows = pl.read_csv(STORED / "forest-1.csv").to_pandas()
+    features = rows[loaded.feature_names_in_]
+    assert_array_equal(loaded.predict_proba(features), rows[loaded.classes_])
     assert_array_equal(loaded.set_params(risk=0).predict(features), rows["label"])
     assert loaded.tree_order_.tolist() == np.random.RandomState(0).permutation(25).tolist()
     assert loaded.estimator.estimator.max_depth == 4

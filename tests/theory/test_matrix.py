@@ -250,3 +250,8 @@ UNEQUAL = ItemAccuracies([0.7, 0.4], item_weights=[0.6, 0.4])
 def test_bad_input_is_named(call, message):
     with pytest.raises(VotecastError, match=message):
         call()
+
+
+def test_the_rough_rule_reports_the_exact_share_of_voters():
+    matrix = MonteCarloMatrix([[1] + [1] * 19, [1] + [0] * 9 + [1] * 10, [1] + [1] * 10 + [0] * 9])
+    assert matrix.rough_rule().share_reaching == matrix.share_reaching() == 0.1

@@ -1,5 +1,6 @@
 """The paper's Table 1: which voter is right on which item."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -111,9 +112,10 @@ class MonteCarloMatrix(ItemAccuracies):
 
     def rough_rule(self) -> strategy.RoughRule:
         """The paper's rule for selection against combination. It speaks of large sizes only."""
-        return strategy.rough_rule(
+        rule = strategy.rough_rule(
             self.single, self.strict_limit, self.voter_accuracies, self.voter_weights, tolerance=0
         )
+        return replace(rule, share_reaching=self.share_reaching())  # summed without rounding
 
     def precise_rule(
         self,

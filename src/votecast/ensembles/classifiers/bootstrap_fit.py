@@ -27,7 +27,10 @@ def fit_members(
     estimator: Any, X: Any, y: NDArray[Any], seeds: Ints, n_jobs: int | None
 ) -> Iterator[Any]:
     """Yield a fitted member for each seed, in order, through joblib's current back end."""
-    prefer = "threads" if isinstance(estimator, BaseDecisionTree) else None  # trees free the GIL
+    is_tree = isinstance(estimator, BaseDecisionTree)
+    if is_tree and isinstance(X, np.ndarray) and X.dtype == object:
+        X = X.astype(np.float64)  # so that a bad cell is refused even if no sample holds its row
+    prefer = "threads" if is_tree else None  # trees free the GIL
     parallel = Parallel(n_jobs=n_jobs, prefer=prefer, return_as="generator")
     yield from parallel(delayed(fit_member)(estimator, X, y, int(seed)) for seed in seeds)
 

@@ -19,6 +19,8 @@ from votecast.base.errors import VotecastError, check_choice, check_count
 from votecast.base.progress import progress
 from votecast.ensembles.classifiers.bootstrap_fit import bootstrap_rows, fit_members, member_seeds
 from votecast.ensembles.classifiers.member_draws import Draw, draws_by_row, shared_draws
+from votecast.ensembles.classifiers.state import from_state, to_state
+from votecast.ensembles.errors import as_votecast_error
 from votecast.ensembles.members.labels import class_shares, training_shares
 from votecast.ensembles.members.out_of_bag import RowMarks
 from votecast.ensembles.members.pool import Pool, checked_weights, numbered, pool_of
@@ -78,6 +80,8 @@ class MonteCarloClassifier(ClassifierMixin, BaseEstimator):
     ['low', 'high']
     """
 
+    __module__ = "votecast"  # what pickles name, so that this file is free to move
+
     def __init__(
         self,
         estimator: Any = None,
@@ -100,6 +104,7 @@ class MonteCarloClassifier(ClassifierMixin, BaseEstimator):
         self.verbose = verbose
 
     @classmethod
+    @as_votecast_error()
     def from_fitted(
         cls,
         pool: Any,
@@ -126,6 +131,7 @@ class MonteCarloClassifier(ClassifierMixin, BaseEstimator):
         shares = training_shares(found) if y is None else class_shares(y, found.classes)
         return model._adopt(found, shares, check_random_state(random_state))
 
+    @as_votecast_error()
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Fit the pool, unless `estimator` is one already, and count the classes."""
         self._check_draws()
@@ -190,6 +196,7 @@ class MonteCarloClassifier(ClassifierMixin, BaseEstimator):
     def _member_pool(self) -> Pool:
         return self._pool if self._is_given_pool() else replace(self._pool, ensemble=self)
 
+    @as_votecast_error()
     def _count_votes(self, X: Any) -> Ints:
         check_is_fitted(self, "estimators_")
         self._check_draws()
@@ -251,6 +258,12 @@ class MonteCarloClassifier(ClassifierMixin, BaseEstimator):
             tags.classifier_tags = inner.classifier_tags or tags.classifier_tags
             tags.classifier_tags.multi_label = False
         return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return to_state(self.__dict__)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(from_state(state))
 
 
 def _check_learner(estimator: Any) -> None:

@@ -14,6 +14,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from votecast.base.arrays import Bools, Floats
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted
+from votecast.ensembles.errors import as_votecast_error, check_format
+
+_FORMAT = 1
 
 
 class SphereClassifier(ClassifierMixin, BaseEstimator):
@@ -44,16 +47,20 @@ class SphereClassifier(ClassifierMixin, BaseEstimator):
     [3.0, 2.0, 4.0]
     """
 
+    __module__ = "votecast"  # what pickles name, so that this file is free to move
+
     def __init__(self, *, positive: Any = None, random_state: Any = None) -> None:
         self.positive = positive
         self.random_state = random_state
 
+    @as_votecast_error()
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Put the sphere around one positive row, drawn at random."""
         positives, negatives = self._split(X, y)
         drawn = check_random_state(self.random_state).randint(len(positives))
         return self._put_around(positives[drawn], negatives)
 
+    @as_votecast_error()
     def fit_all(self, X: Any, y: ArrayLike) -> list[Self]:
         """Every sphere that `fit` can learn: one for each positive row, in the rows' order.
 
@@ -63,6 +70,7 @@ class SphereClassifier(ClassifierMixin, BaseEstimator):
         positives, negatives = blank._split(X, y)
         return [copy(blank)._put_around(center, negatives) for center in positives]
 
+    @as_votecast_error()
     def predict(self, X: Any) -> NDArray[Any]:
         """The positive class inside the sphere, and the other class outside."""
         check_is_fitted(self, "radius_")
@@ -99,6 +107,13 @@ class SphereClassifier(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.multi_class = False
         tags.classifier_tags.poor_score = True
         return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"format": _FORMAT, "attributes": dict(self.__dict__)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_format("SphereClassifier", state, _FORMAT)
+        self.__dict__.update(state["attributes"])
 
 
 def _distances(rows: Floats, center: Floats) -> Floats:

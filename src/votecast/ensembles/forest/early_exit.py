@@ -1,5 +1,6 @@
 """A forest that stops asking trees once a row's label is settled."""
 
+from copy import deepcopy
 from functools import reduce
 from itertools import pairwise
 from typing import Any, Self
@@ -7,15 +8,16 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError, check_share
+from votecast.ensembles.errors import as_votecast_error
 from votecast.ensembles.forest.exit_bounds import exit_plan
 from votecast.ensembles.forest.packed_trees import PackedTrees, is_forest, pack_trees
 from votecast.ensembles.forest.row_blocks import (
-    as_votecast_error,
     block_keys,
     checked_rows,
     count_threads,
@@ -80,6 +82,8 @@ class EarlyExitForest(ClassifierMixin, BaseEstimator):
         cls, forest: Any, *, risk: float = 0.0, n_jobs: int | None = None, random_state: Any = None
     ) -> Self:
         """Make a fitted classifier from a fitted forest, which is left as it is."""
+        while isinstance(forest, FrozenEstimator):
+            forest = forest.estimator
         _check_kind(forest)
         if not getattr(forest, "estimators_", None):
             raise VotecastError(
@@ -171,6 +175,16 @@ class EarlyExitForest(ClassifierMixin, BaseEstimator):
             self.feature_names_in_ = forest.feature_names_in_.copy()
         return self
 
+    def _single_trees(self) -> list["EarlyExitForest"]:
+        """Each tree as a classifier of its own, which lets a loaded forest's trees vote."""
+        singles = []
+        for tree in self._fitted_trees().one_by_one():
+            single = EarlyExitForest()
+            single._trees, single._order = tree, np.zeros(1, np.uint32)
+            single.classes_, single.n_features_in_ = self.classes_, self.n_features_in_
+            singles.append(single)
+        return singles
+
     def _fitted_trees(self) -> PackedTrees:
         if not hasattr(self, "_trees"):
             check_is_fitted(self)
@@ -186,6 +200,17 @@ class EarlyExitForest(ClassifierMixin, BaseEstimator):
             not is_forest(self.estimator) or get_tags(self.estimator).input_tags.allow_nan
         )
         return tags
+
+    # Copies would otherwise go the way of pickles, and lose `estimator_`.
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = object.__new__(type(self))
+        twin.__dict__.update(deepcopy(self.__dict__, memo))
+        return twin
 
     def __getstate__(self) -> dict[str, Any]:
         return to_state(self.__dict__)
@@ -210,7 +235,8 @@ def _check_kind(forest: Any) -> None:
         raise VotecastError(
             "EarlyExitForest needs a RandomForestClassifier, an ExtraTreesClassifier or a "
             f"BaggingClassifier of decision trees, not {kind}. From a pipeline or a search, "
-            "take the forest itself: pipeline[-1], search.best_estimator_."
+            "take the forest itself: pipeline[-1], search.best_estimator_. A frozen forest goes to "
+            "from_fitted."
         )
 
 

@@ -7,8 +7,9 @@ A leaf has no jump and the threshold `LEAF + code`, which no key exceeds. A code
 of classes is the one class of a pure leaf. The codes after that count the tree's mixed leaves.
 """
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -52,6 +53,24 @@ class PackedTrees:
             self._for_nan = nodes
         nodes = self._for_nan if nan else self.nodes
         return nodes, self.roots, self.depth, self.first_mixed, self.mixed
+
+    def one_by_one(self) -> list[Self]:
+        """Each tree as a forest of its own, in views of these arrays."""
+        nodes = pairwise([*self.roots.tolist(), len(self.nodes)])
+        mixed = pairwise([*self.first_mixed.tolist(), len(self.mixed)])
+        start = np.zeros(1, np.uint32)
+        return [
+            replace(
+                self,
+                nodes=self.nodes[slice(*own_nodes)],
+                nan_goes_right=self.nan_goes_right[slice(*own_nodes)],
+                mixed=self.mixed[slice(*own_mixed)],
+                roots=start,
+                first_mixed=start,
+                sum_starts=start,
+            )
+            for own_nodes, own_mixed in zip(nodes, mixed, strict=True)
+        ]
 
 
 def is_forest(model: Any) -> bool:

@@ -4,8 +4,7 @@ Whatever takes time in proportion to the rows (casts, copies, the search for inf
 for one block at a time, on that block's thread.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -16,6 +15,7 @@ from sklearn.utils.validation import check_array, validate_data
 from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError
 from votecast.base.threads import cores, thread_map
+from votecast.ensembles.errors import as_votecast_error
 from votecast.ensembles.forest.packed_trees import PackedTrees
 from votecast.ensembles.forest.tree_kernels import FINITE, HAS_INFINITY, HAS_NAN, Forest, fill_keys
 
@@ -27,18 +27,6 @@ _BLOCK_BYTES = 2**23
 _FEWEST_ROWS = 128  # fewer do not repay the start of a thread
 _AS_FLOAT32 = {"dtype": np.float32, "ensure_all_finite": False}
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
-
-
-@contextmanager
-def as_votecast_error() -> Iterator[None]:
-    """Give scikit-learn's complaints about input the type of all others, in its own words."""
-    try:
-        with np.errstate(over="ignore"):  # what overflows float32 is refused later, by its place
-            yield
-    except VotecastError:
-        raise
-    except ValueError as error:
-        raise VotecastError(str(error)) from error
 
 
 def count_threads(n_jobs: Any) -> int:

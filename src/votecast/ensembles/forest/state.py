@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.ensemble import BaggingClassifier, ExtraTreesClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
-from votecast.base.errors import VotecastError
+from votecast.ensembles.errors import check_format
 from votecast.ensembles.forest.packed_trees import PackedTrees, make_nodes
 
 FORMAT = 1
@@ -44,11 +44,7 @@ def to_state(attributes: dict[str, Any]) -> dict[str, Any]:
 
 
 def from_state(state: dict[str, Any]) -> dict[str, Any]:
-    if state.get("format") != FORMAT:
-        raise VotecastError(
-            f"This EarlyExitForest was saved in format {state.get('format')}, and this release "
-            f"of votecast reads format {FORMAT}. Upgrade votecast to load it."
-        )
+    check_format("EarlyExitForest", state, FORMAT)
     attributes = {**state["attributes"], "estimator": _from_recipe(state["estimator"])}
     if (stored := state["trees"]) is not None:
         attributes["_order"] = np.array(state["order"])

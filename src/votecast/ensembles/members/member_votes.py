@@ -98,8 +98,11 @@ def votes_from_codes(
 def _truths(pool: Pool, y: ArrayLike) -> tuple[Ints, list[Any]]:
     truths, labels = label_codes(y, pool.classes)
     known = len(pool.classes)
-    as_many = len(labels) > known == len(np.unique(truths[truths >= 0]))
-    if pool.ensemble is None and as_many and labels[:known] == list(range(known)):
+    distinct = len(np.unique(truths[truths >= 0]))
+    # A forest's trees have floats as classes, which gives them away even if y lacks a class.
+    renamed = distinct == known or (distinct < known and pool.classes.dtype.kind == "f")
+    are_indices = pool.ensemble is None and labels[:known] == list(range(known))
+    if are_indices and len(labels) > known and renamed:
         raise VotecastError(
             f"The listed models predict {listed(labels[:known])}, but y also has "
             f"{listed(labels[known:])}. The members of a forest or of bagging predict class "

@@ -10,6 +10,7 @@ from sklearn.utils import _safe_indexing
 from votecast.base.arrays import Bools, Ints
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted
+from votecast.ensembles.forest.early_exit import EarlyExitForest
 from votecast.ensembles.members.pool import Member, Pool
 from votecast.ensembles.members.row_hashes import Hashes, row_hashes
 
@@ -81,6 +82,11 @@ def _training_rows(pool: Pool) -> int | None:
 
 def _samples(pool: Pool) -> list[Ints]:
     samples = getattr(pool.ensemble, "estimators_samples_", None)
+    if isinstance(pool.ensemble, EarlyExitForest):
+        raise VotecastError(
+            "A pickled EarlyExitForest does not record which rows each tree was trained on, so it "
+            f"has no out-of-bag votes. Give the forest that it was made from, or {_HELD_OUT}."
+        )
     if samples is None:
         kind = "A list of models" if pool.ensemble is None else type(pool.ensemble).__name__
         raise VotecastError(

@@ -23,7 +23,8 @@ from votecast.base.errors import VotecastError
 from votecast.base.text import counted
 from votecast.ensembles.forest.early_exit import EarlyExitForest
 
-FORESTS = (RandomForestClassifier, ExtraTreesClassifier)
+# An EarlyExitForest is a pool's ensemble only when it was loaded without scikit-learn's forest.
+FORESTS = (RandomForestClassifier, ExtraTreesClassifier, EarlyExitForest)
 _BOOSTERS = ("GradientBoosting", "XGB", "LGBM", "CatBoost")
 _ACCEPTED = (
     "a random forest, extra trees, a BaggingClassifier, VotingClassifier, AdaBoostClassifier or "
@@ -76,13 +77,12 @@ class Pool:
         answers = np.asarray(member.model.predict(member.own_columns(X)))
         if answers.ndim == 2 and answers.shape[1] == 1:
             answers = answers[:, 0]
-        if member.predicts_indices:
-            return answers.astype(np.intp)
-        codes = np.searchsorted(self.classes, answers).clip(max=len(self.classes) - 1)
-        if answers.ndim != 1 or (self.classes[codes] != answers).any():
+        known = np.arange(len(self.classes)) if member.predicts_indices else self.classes
+        codes = np.searchsorted(known, answers).clip(max=len(known) - 1)
+        if answers.ndim != 1 or (known[codes] != answers).any():
             raise VotecastError(
-                f"The predictions of {member.name} are not one of its classes for each row. "
-                "Only classifiers with a single output can vote."
+                f"The predictions of {member.name} are not one of the ensemble's classes for each "
+                "row. Only classifiers with a single output, trained on those classes, can vote."
             )
         return codes
 
@@ -103,12 +103,9 @@ def pool_of(model: Any, X: Any = None) -> Pool:
         return pool_of(model.best_estimator_, X)
     _check_votes(model, "The model")
     if isinstance(model, EarlyExitForest):
-        if not hasattr(model, "estimator_"):
-            raise VotecastError(
-                "An EarlyExitForest that was loaded or copied no longer holds scikit-learn's "
-                "forest. Give the forest that it was made from."
-            )
-        return pool_of(model.estimator_)
+        if hasattr(model, "estimator_"):
+            return pool_of(model.estimator_)
+        return Pool(numbered("tree", model._single_trees()), model.classes_, ensemble=model)
     if hasattr(model, "_member_pool"):  # MonteCarloClassifier, which is built on this module
         return model._member_pool()
     return _ensemble_pool(model)
