@@ -7,19 +7,30 @@ changed answers and accuracy.
 
 "Beta tuned" is the Beta rule with its threshold chosen on the same half, under the same allowance
 for overfitting, and like ours it also stops on a lead that cannot be overtaken. "Beta 0.95" and
-"window 5" are as published. The prior behind the calibrated family was chosen among twelve that
-were tried on the LLM sets, which flatters it there; the crowd sets, with a budget of 20, had no
-part in that.
+"window 5" are as published.
+
+The prior behind the calibrated family was chosen among twelve that were tried on the LLM sets,
+which flatters it there. The other sets had no part in that: the crowds, with a budget of 20; the 40
+trees of a forest on up to 400 held-out rows of each table; and 400 simulated items with 40 votes
+each, whose chances of each answer come from the Dirichlet law that is named, but for a share of
+easy items that always get one answer.
+
+The rules of both families cost about the same for the same share of changed answers, but neither
+offers every share. On an easy set, going from two equal votes to three is a large step in cost, and
+the two families take it at slightly different shares. Which is cheaper then depends on the set.
 """
 
 import time
 from collections import Counter
-from collections.abc import Iterator
-from itertools import cycle
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import cycle, product
+from statistics import geometric_mean
 
 import numpy as np
 import polars as pl
 from scipy.special import betainc
+from sklearn.ensemble import RandomForestClassifier
 
 import votecast as vc
 from benchmarks.harness import DATA, Row, duration
@@ -28,6 +39,7 @@ from votecast.stopping.calibration.replay import Profile, profiles_of, replay
 from votecast.stopping.calibration.risk_control import RiskControl, worst_changed
 
 BUDGET, MAX_CHANGED, SPLITS = 40, 0.01, 200
+LAWS = ((1, 1), (3, 1, 1, 1), (2, 0.5, 0.3, 0.2, 0.1, 0.1))
 
 
 def read_profiles(path) -> list[Profile]:
@@ -42,6 +54,7 @@ def beta_doubts(budget: int) -> np.ndarray:
     return betainc(top + 1, second + 1, 0.5)
 
 
+@cache
 def beta_family(budget: int) -> np.ndarray:
     """Every threshold that makes a difference, from the boldest on."""
     doubts = beta_doubts(budget)
@@ -56,10 +69,16 @@ def scores(profiles: list[Profile], levels: np.ndarray) -> np.ndarray:
     return np.stack([replayed.size, replayed.changed, replayed.right], axis=-1)
 
 
-def tuned(profiles: list[Profile], levels: np.ndarray) -> np.ndarray:
-    """What `calibrate` does, with each item replayed once for all splits."""
+@cache
+def worst_of(kind: Callable, budget: int, recorded: int) -> np.ndarray:
+    return worst_changed(kind(budget), recorded)
+
+
+def tuned(profiles: list[Profile], kind: Callable, budget: int = BUDGET) -> np.ndarray:
+    """What `calibrate` does with a kind of family, with each item replayed once for all splits."""
+    levels = kind(budget)
     changed, scored = replay(profiles, levels, 4000).changed, scores(profiles, levels)
-    worst = worst_changed(levels, min(sum(each.counts) + each.blanks for each in profiles))
+    worst = worst_of(kind, budget, min(sum(each.counts) + each.blanks for each in profiles))
     rng, results = np.random.default_rng(0), []
     for _ in range(SPLITS):
         pilot, rest = np.array_split(rng.permutation(len(profiles)), 2)
@@ -102,13 +121,13 @@ def decision_seconds(rule: vc.rules.Rule) -> float:
 
 def run() -> Iterator[Row]:
     results, singles = {}, {}
-    doubts, betas = beta_doubts(BUDGET), beta_family(BUDGET)
+    doubts = beta_doubts(BUDGET)
     for path in sorted((DATA / "llm").glob("*.csv")):
         profiles = read_profiles(path)
         singles[path.stem] = np.mean([p.right / (sum(p.counts) + p.blanks) for p in profiles])
         results[path.stem] = {
-            "**ours**": tuned(profiles, family(BUDGET)),
-            "Beta tuned": tuned(profiles, betas),
+            "**ours**": tuned(profiles, family),
+            "Beta tuned": tuned(profiles, beta_family),
             "Beta 0.95": untuned(profiles, doubts <= 0.05),
             "window 5": window(profiles),
             "fixed 40": untuned(profiles, doubts < 0),
@@ -117,16 +136,54 @@ def run() -> Iterator[Row]:
         yield Row(f"{path.stem}, {len(profiles)} items", "<br>".join(cells))
     yield from targets(results, singles)
 
-    for path in sorted((DATA / "crowd").glob("*.csv")):
-        profiles = read_profiles(path)
-        ours, beta = tuned(profiles, family(20)), tuned(profiles, beta_family(20))
-        cells = f"**ours**: {cell(ours)}<br>Beta tuned: {cell(beta)}"
-        yield Row(f"crowd {path.stem}, {len(profiles)} items", cells)
+    yield from unseen_sets()
 
     calibrated = vc.calibrate(vc.read(DATA / "llm" / "gpqa-phi4.csv"))
     kinds = (vc.rules.Fixed, vc.rules.Unbeatable, vc.rules.Beta, vc.rules.Window, vc.rules.Proven)
     slowest = max(map(decision_seconds, [calibrated, *(kind(BUDGET) for kind in kinds)]))
     yield Row("a decision, slowest rule", f"{duration(slowest)} a vote", "< 20 µs", slowest < 2e-5)
+
+
+def forest_profiles(path) -> list[Profile]:
+    table = pl.read_csv(path, infer_schema_length=None)
+    X, y = table.drop("label").to_numpy(), table["label"].to_numpy()
+    rows = np.random.default_rng(0).permutation(len(y))
+    test, train = np.split(rows, [min(400, len(y) // 2)])
+    forest = RandomForestClassifier(BUDGET, random_state=0).fit(X[train], y[train])
+    return profiles_of(vc.from_ensemble(forest, X[test], y[test])._record.tally)
+
+
+def simulated_profiles(law: tuple[float, ...], easy: float) -> list[Profile]:
+    rng = np.random.default_rng(0)
+    chances = rng.dirichlet(law, 400)
+    chances[rng.random(400) < easy] = np.eye(len(law))[0]
+    answers = [rng.choice(len(law), BUDGET, p=row) for row in chances]
+    return profiles_of(vc.Votes(answers, [0] * 400)._record.tally)
+
+
+def unseen_sets() -> Iterator[Row]:
+    """Sets that had no part in the choice of the prior."""
+    sets = {}
+    for path in sorted((DATA / "crowd").glob("*.csv")):
+        sets[f"crowd {path.stem}"] = read_profiles(path), 20
+    for path in sorted((DATA / "tables").glob("*.csv")):
+        sets[f"forest on {path.stem}"] = forest_profiles(path), BUDGET
+    for law, easy in product(LAWS, (0, 0.5, 0.9)):
+        sets[f"Dirichlet{law}, {easy:.0%} easy"] = simulated_profiles(law, easy), BUDGET
+    ratios, changed = {}, []
+    for name, (profiles, budget) in sets.items():
+        ours, beta = tuned(profiles, family, budget), tuned(profiles, beta_family, budget)
+        ratios[name] = beta[0] / ours[0]
+        changed.append(ours[1])
+        cells = f"**ours**: {cell(ours)}<br>Beta tuned: {cell(beta)}"
+        yield Row(f"{name}, {len(profiles)} items", cells)
+    yield Row("changed, worst unseen set", f"{max(changed):.2%}", "≤ 2%", max(changed) <= 0.02)
+    mean, worst = geometric_mean(ratios.values()), min(ratios, key=ratios.get)
+    what = "Beta tuned's votes over ours"
+    yield Row(f"{what}, geometric mean of unseen sets", f"{mean:.3f}x", "> 1x", mean > 1)
+    cheaper = f"{sum(ratio >= 1 for ratio in ratios.values())} of {len(ratios)}"
+    yield Row("unseen sets on which ours is no dearer", cheaper)
+    yield Row(f"{what}, worst unseen set", f"{ratios[worst]:.3f}x, on {worst}")
 
 
 def targets(results: dict, singles: dict) -> Iterator[Row]:

@@ -146,6 +146,8 @@ def test_unfit_pilots_are_refused_with_the_pilot_that_is_needed():
     ]:
         with pytest.raises(vc.VotecastError, match=message):
             vc.calibrate(pilot, budget=budget)
+    with pytest.raises(vc.VotecastError, match="means 5%"):
+        vc.calibrate(votes, budget=3, max_changed=1)
 
 
 def test_the_command_saves_draws_and_prints(cli, tmp_path):
@@ -161,3 +163,11 @@ def test_the_command_saves_draws_and_prints(cli, tmp_path):
     assert "unchanged answers" in plot.read_text()
     assert json.loads(cli(*arguments, "--json").out) == json.loads(output.read_text())
     assert "also an input" in cli(*arguments, "--output", pilot).err
+
+
+def test_accepted_truths_that_a_live_vote_cannot_join_are_noted():
+    def notes(answers, truth):
+        return " ".join(vc.calibrate(vc.Votes([answers], [truth]), budget=2).measured.notes)
+
+    assert "On 1 item the pilot counts several" in notes(["US", "USA"], ["US", "USA"])
+    assert "several" not in notes(["cat | dog", "cat"], "cat | dog")

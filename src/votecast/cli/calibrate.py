@@ -10,6 +10,7 @@ from votecast.base.files import check_writable
 from votecast.base.text import paragraph
 from votecast.cli.output import show, show_json, show_note
 from votecast.cli.reading import Reading, reads_votes
+from votecast.cli.reporting import Json
 
 
 @reads_votes
@@ -25,7 +26,7 @@ def calibrate(
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="Draw cost against accuracy: PNG, SVG or PDF.")
     ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print the rule as JSON.")] = False,
+    as_json: Json = False,
     *,
     reading: Reading,
 ) -> None:

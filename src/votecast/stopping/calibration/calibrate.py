@@ -27,11 +27,11 @@ def calibrate(votes: Votes, *, budget: int = 40, max_changed: float = 0.01) -> C
 
     An answer is changed if it is not among the full budget's leaders. The share holds for new
     items from the pilot's source, on average over pilots. Each item needs `budget` recorded votes;
-    truth is optional, and does not affect the rule. Print the result to see what it costs.
+    truth is optional, and only adds accuracy. Print the result to see what it costs.
     """
     record = record_of(votes)
     budget = check_count("budget", budget, most=LARGEST_BUDGET)
-    max_changed = check_share("max_changed", max_changed)
+    max_changed = check_share("max_changed", max_changed, one=False)  # 1 is a slip for 1%
     _check_pilot(record, budget)
 
     items = _pilot_items(record)
@@ -130,6 +130,13 @@ def _estimate(*values: Floats) -> Estimate:
     return Estimate(*map(float, values))
 
 
+def _items_with_listed_truths(record: Record) -> int:
+    """A list is shown as 'a | b'. So is one answer of several ticks, but votes spell that."""
+    listed = record.truths.filter(record.truths.str.contains(" | ", literal=True))
+    voted = record.tally.spellings.gather(np.unique(record.tally.labels))
+    return int((~listed.is_in(voted.implode())).sum())
+
+
 def _notes(record: Record, control: RiskControl, replayed: Replay) -> tuple[str, ...]:
     notes = []
     items = len(control.weights)
@@ -142,6 +149,12 @@ def _notes(record: Record, control: RiskControl, replayed: Replay) -> tuple[str,
         notes.append(
             f"The rule allows for harder items than the {items:,} seen. If these are typical, a "
             f"much larger pilot would save up to {percent(saving, 0)} of its votes."
+        )
+    if listed := _items_with_listed_truths(record):
+        notes.append(
+            f"On {counted(listed, 'item')} the pilot counts several accepted truths as one answer. "
+            "A live vote cannot, and may cost and change more. To allow for that, calibrate "
+            "without the truths."
         )
     if record.ballots is not None:
         notes.append("Voters are named: the promise holds if they are asked in random order.")
