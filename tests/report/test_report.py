@@ -3,6 +3,7 @@ from itertools import combinations
 from math import comb
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -74,7 +75,7 @@ def test_each_item_gets_its_rival_margin_and_verdict():
     items = [item(15, [3, 2]), item(3, [15], 2), item(11, [9]), item(20, []), item(10, [10]), ["x"]]
     table = vc.analyze(vc.Votes(items, ["t"] * 5 + [None])).item_table()
     assert table["more_votes"].to_list() == [
-        *["help", "hurt", "cannot tell", "no change", "cannot tell", None]
+        *["help", "hurt", "cannot tell", "stays right", "cannot tell", None]
     ]
     assert table["rival"].to_list() == ["w0", "w0", "w0", None, "w0", None]
     assert table["margin"][:5].to_list() == pytest.approx([0.6, -0.6, 0.1, 1, 0])
@@ -144,7 +145,7 @@ def test_a_further_point_costs_the_added_votes_over_the_gain():
     report = vc.analyze(vc.Votes([list("11122")], ["1"]), sizes=[1, 2, 3], cost=0.5)
     costs = report.to_dict()["costs"]
     assert [step["cost"] for step in costs] == [0.5, 1, 1.5]
-    assert [step["cost_per_point"] for step in costs] == [None, None, pytest.approx(0.5 / 10)]
+    assert [step["cost_per_point"] for step in costs] == [None, None, pytest.approx(1 / 10)]
 
 
 def test_chosen_sizes_leave_the_summaries_alone():
@@ -160,3 +161,54 @@ def test_chosen_sizes_leave_the_summaries_alone():
 def test_bad_options_are_named(options):
     with pytest.raises(vc.VotecastError, match=next(iter(options))):
         vc.analyze(vc.Votes([["a"]], ["a"]), **options)
+
+
+def test_winning_back_a_dip_is_priced_from_before_it():
+    votes = vc.Votes([list("11122")], ["1"])
+    costs = vc.analyze(votes, sizes=[1, 2, 3, 4], ties="wrong", cost=1).to_dict()["costs"]
+    assert [step["cost_per_point"] for step in costs] == [None, None, pytest.approx(2 / 10), None]
+
+
+def test_a_truth_that_never_appears_is_lost_only_to_a_clear_rival_or_in_many_votes():
+    items = [item(0, [8]), item(0, [1] * 8), item(0, [1] * 40), item(0, [], 8)]
+    effects = vc.analyze(vc.Votes(items, ["t"] * 4)).item_table()["more_votes"].to_list()
+    assert effects == ["stays wrong", "cannot tell", "stays wrong", "cannot tell"]
+
+
+@pytest.mark.parametrize(("most_have", "said"), [(1, "cannot say"), (3, "still rising at 3")])
+def test_a_few_items_with_many_votes_do_not_make_the_others_enough(most_have, said):
+    right = np.random.default_rng(0).random((1000, 15)) < 0.7
+    items = [row[: most_have if place else None] for place, row in enumerate(right.tolist())]
+    assert said in words(vc.analyze(vc.Votes(items, [True] * 1000)))
+
+
+def test_a_curve_that_has_levelled_off_is_not_still_rising():
+    report = vc.analyze(vc.Votes([item(15, [5])] * 50, ["t"] * 50))
+    assert report.curve["accuracy"][10] == 1
+    assert not report.to_dict()["still_rising"]
+
+
+def test_marks_alone_never_say_that_voting_harms():
+    # With wrong answers that all differ, these votes would reach 100%.
+    marks = pl.DataFrame({"item": range(200), "correct": 8, "total": 20})
+    said = words(vc.analyze(vc.read(marks, correct="correct", total="total")))
+    assert "Only the answers themselves can say" in said
+    assert not any(claim in said for claim in ("harm", "is enough", "clearly behind"))
+
+
+def test_a_target_beyond_the_sizes_sought_is_not_ruled_out():
+    votes = vc.Votes([item(101, [99])] * 2000, ["t"] * 2000)
+    assert vc.curve(votes, sizes=100_001, draw="pool")["accuracy"][0] > 0.99
+    report = vc.analyze(votes, target=0.99, draw="pool")
+    assert report.to_dict()["target"]["outlook"] == "uncertain"
+    assert "No size up to 1,024" in words(report)
+
+
+def test_the_limits_interval_allows_for_items_just_under_a_half():
+    reports = (vc.analyze(simulated([0.9, 0.45] * 1500, 4, seed)) for seed in range(5))
+    assert sum(report.limit.low <= 0.5 for report in reports) >= 4
+
+
+def test_agreement_on_too_few_votes_is_not_quoted():
+    assert "says little" in words(vc.analyze(vc.Votes([["a"], ["b"]])))
+    assert "unanimous on 1 item" in words(vc.analyze(vc.Votes([list("aaa"), list("aab")])))

@@ -52,7 +52,7 @@ def test_ctrl_c_stops_the_command_and_leaves_no_file(tmp_path):
     answers = np.random.default_rng(0).integers(0, 30, (4000, 300))
     path, output = tmp_path / "votes.parquet", tmp_path / "curve.csv"
     pl.DataFrame({"item": range(4000), "answers": answers.tolist(), "truth": 0}).write_parquet(path)
-    # The signal is sent from inside the work on the curve, which would go on for many minutes.
+    # The signal is sent from inside the work on the curve, which would go on for a minute.
     program = (
         "import os, signal, sys; from votecast.analysis import plurality as p\n"
         "from votecast.cli.app import main; band, sent = p._band, iter([True])\n"
@@ -62,8 +62,20 @@ def test_ctrl_c_stops_the_command_and_leaves_no_file(tmp_path):
         "    return band(*arguments)\n"
         "p._band = interrupted; main(sys.argv[1:])"
     )
-    words = ["analyze", path, "--draw", "pool", "--sizes", "1-20000", "--output", output]
+    words = ["analyze", path, "--draw", "pool", "--sizes", "1-4000", "--output", output]
     run = subprocess.run([sys.executable, "-c", program, *words], capture_output=True, timeout=120)
     assert run.returncode == 130
     assert b"Traceback" not in run.stderr
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_many_different_answers_are_equally_likely_to_win():
+    votes = vc.Votes(np.arange(50_000)[None], [0])
+    found = vc.curve(votes, sizes=[2, 1000, 40_000])["accuracy"].to_list()
+    assert found == pytest.approx([1 / 50_000] * 3, abs=1e-12)
+
+
+def test_endless_work_on_the_pool_is_refused():
+    votes = vc.read(random_rows(6000, 300))
+    with pytest.raises(vc.VotecastError, match="fewer or smaller sizes"):
+        vc.curve(votes, sizes=range(100, 10**6, 100), draw="pool")

@@ -11,6 +11,11 @@ from votecast.analysis.plurality import item_limits, item_singles
 from votecast.base.arrays import Bools, Floats, Ints
 from votecast.votes.tally import Record, Tally
 
+# A truth that is absent from this many votes is behind even where no rival gathers any: its share
+# is then under a tenth, at 5%.
+_LONG_ABSENCE = 30
+_EFFECTS = ("cannot tell", "stays right", "stays wrong", "help", "hurt")
+
 
 @dataclass(frozen=True)
 class ItemCounts:
@@ -39,8 +44,7 @@ class Margins:
         right = item_singles(tally)
         rival, share = strongest(tally, ~tally.right)
         ours, theirs = right * tally.sizes, share * tally.sizes
-        # A truth that never appears is behind even where no rival gathers votes.
-        behind = clearly_leads(np.where(right == 0, tally.sizes, theirs), ours)
+        behind = clearly_leads(theirs, ours) | ((right == 0) & (tally.sizes >= _LONG_ABSENCE))
         return cls(
             right, rival, share, clearly_leads(ours, theirs), behind, item_limits(tally, ties)
         )
@@ -62,14 +66,14 @@ def margins_table(record: Record, margins: Margins, items: Ints) -> pl.DataFrame
     """A row for each of these items. What needs the truth is null where it is unknown."""
     right, rival = margins.right_share[items], margins.rival_share[items]
     ahead, behind = margins.ahead[items], margins.behind[items]
-    effect = np.select([~ahead & ~behind, (right == 0) | (right == 1), ahead], [0, 1, 2], 3)
+    effect = np.select([~ahead & ~behind, right == 1, right == 0, ahead], [0, 1, 2, 3], 4)
     judged = pl.DataFrame(
         {
             "right_share": right,
             "rival": answers_of(record.tally, margins.rival[items]),
             "rival_share": rival,
             "margin": right - rival,
-            "more_votes": pl.Series(["cannot tell", "no change", "help", "hurt"]).gather(effect),
+            "more_votes": pl.Series(_EFFECTS).gather(effect),
         }
     )
     known = pl.Series(record.scored[items])

@@ -7,12 +7,13 @@ from votecast.base.arrays import Bools, Floats, Ints
 from votecast.votes.tally import Tally
 
 _LEVEL = 0.05
+LEAST_CLEAR_LEAD = 5  # to none, at that level
 # The critical lead lies between these multiples of sqrt(votes), so few items need the exact test.
 _SURELY_NOT, _SURELY = 1.6, 2.3
 
 
 def clearly_leads(ahead: Floats, behind: Floats) -> Bools:
-    """A one-sided sign test at 5% on two answers' counts. The least clear lead is 5 to 0."""
+    """A one-sided sign test at 5% on two answers' counts."""
     lead, spread = ahead - behind, np.sqrt(ahead + behind)
     clear = lead > _SURELY * spread
     close = np.flatnonzero(~clear & (lead > _SURELY_NOT * spread))

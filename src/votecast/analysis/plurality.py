@@ -9,12 +9,14 @@ from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import roots_legendre
 
 from votecast.analysis import plurality_kernel as kernels
 from votecast.analysis.intervals import Moments, weight_sums
 from votecast.analysis.lanes import WIDTH
 from votecast.analysis.patterns import Contests, contests_of, distinct_patterns
 from votecast.base.arrays import Floats, Ints
+from votecast.base.errors import VotecastError
 from votecast.base.progress import progress
 from votecast.base.sorting import run_openers
 from votecast.base.threads import thread_map
@@ -27,6 +29,9 @@ _BAND_REACH = 3.0
 # Blocks of patterns are cut to about this many cells x votes, some hundredths of a second.
 _BLOCK_WORK = 1_500_000
 _BLOCK_PATTERNS = 4096
+# Draws from the pool cost what is asked for, not what was read. This is a minute or two of them.
+_MOST_POOL_WORK = 1e10
+_ALWAYS_AFFORDED = 1024
 
 
 def item_curves(
@@ -81,7 +86,10 @@ def _by_block(
 ) -> Iterator[Result]:
     pool = draw == "pool"
     votes = np.full(len(examples), sizes[-1]) if pool else tally.sizes[examples]
-    work = np.cumsum((np.diff(tally.starts)[examples] + 1) * np.minimum(votes, sizes[-1]))
+    cells = np.diff(tally.starts)[examples] + 1
+    if pool and sizes[-1] > max(_ALWAYS_AFFORDED, tally.sizes.max()):
+        _check_affordable(int(cells.sum()), sizes)
+    work = np.cumsum(cells * np.minimum(votes, sizes[-1]))
     opens = run_openers(votes, work // _BLOCK_WORK, np.arange(len(examples)) // _BLOCK_PATTERNS)
     blocks = [slice(*ends) for ends in pairwise([*np.flatnonzero(opens), len(examples)])]
 
@@ -94,6 +102,16 @@ def _by_block(
         for result in thread_map(run, blocks, threads):
             advance(1)
             yield result
+
+
+def _check_affordable(cells: int, sizes: Ints) -> None:
+    """Each band of sizes costs about its size for every cell."""
+    bands = sizes[run_openers((np.sqrt(sizes) // _BAND_REACH).astype(np.int64))]
+    if cells * float(bands.sum()) > _MOST_POOL_WORK:
+        raise VotecastError(
+            f"Drawing up to {sizes[-1]:,} votes from the pool would take many minutes on these "
+            "items. Ask for fewer or smaller sizes; the limit tells what endless draws reach."
+        )
 
 
 def _block_chances(block: Tally, sizes: Ints, pool: bool, ties: str) -> Floats:
@@ -175,5 +193,8 @@ def _quadrature(rivals: int, ties: str) -> tuple[Ints, Floats]:
 
 @cache
 def _gauss_legendre(length: int) -> Floats:
-    nodes, weights = np.polynomial.legendre.leggauss(length)
+    if length <= 100:
+        nodes, weights = np.polynomial.legendre.leggauss(length)
+    else:  # NumPy takes cubic time; SciPy does not, but loads its linear algebra
+        nodes, weights = roots_legendre(length)
     return np.column_stack([(nodes + 1) / 2, weights / 2])

@@ -1,7 +1,6 @@
 """Reading sizes off a curve: the best, enough, the one for a target, and what each step costs."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -14,6 +13,10 @@ from votecast.votes.tally import Tally
 # Accuracies this close are equal.
 ROUNDING = 1e-12
 _SMALLEST_PRICED_GAIN = 0.0005
+# How far beyond the recorded votes a target is looked for.
+TARGET_HORIZON = 1024
+# It takes this many votes for a majority to overrule one.
+LEAST_TELLING_SIZE = 3
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class CostStep:
     size: int
     kind: str
     cost: float  # for an item
-    cost_per_point: float | None  # for an item, since the step before; None where nothing is gained
+    cost_per_point: float | None  # for an item, since the last step that gained; None without gain
 
 
 def first_size_reaching(curve: pl.DataFrame, column: str, level: float) -> int | None:
@@ -62,24 +65,43 @@ def changes(
     return [Change(*step, *row) for step, row in zip(steps, estimates.tolist(), strict=True)]
 
 
-def target_of(curve: pl.DataFrame, accuracy: float) -> Target:
+def is_rising(curve: pl.DataFrame, size: int, tolerance: float) -> bool:
+    """Whether the doubling up to `size` gained more than the tolerance, and had not levelled off.
+
+    On a curve that closes in as 1 / size, the last quarter brings a third of the last half's gain.
+    """
+    rows = curve.filter(pl.col("size") <= size)
+    sizes, accuracy = rows["size"].to_numpy(), rows["accuracy"].to_numpy()
+
+    def gain_since(earlier: int) -> float:
+        return float(accuracy[-2:].max() - accuracy[sizes <= max(earlier, 1)].max() - ROUNDING)
+
+    quarter = min(3 * size // 4, size - 2)
+    return gain_since((size + 1) // 2) > tolerance and gain_since(quarter) > tolerance / 3
+
+
+def target_of(curve: pl.DataFrame, accuracy: float, highest_limit: float) -> Target:
     """`curve` runs as far as it is worth looking, forecasts included."""
     size = first_size_reaching(curve, "accuracy", accuracy)
     if size is not None:
         kind = curve.row(by_predicate=pl.col("size") == size, named=True)["kind"]
         outlook = "forecast" if kind == "forecast" else "reached"
     else:
-        outlook = "uncertain" if first_size_reaching(curve, "high", accuracy) else "unlikely"
+        possible = highest_limit >= accuracy or first_size_reaching(curve, "high", accuracy)
+        outlook = "uncertain" if possible else "unlikely"
     return Target(accuracy, outlook, size, first_size_reaching(curve, "low", accuracy))
 
 
 def cost_steps(curve: pl.DataFrame, sizes: list[int], cost: float) -> list[CostStep]:
-    """The price of each further point of accuracy, from each of these sizes to the next."""
+    """The price of each further point of accuracy. Winning back a dip is no gain."""
     points = curve.filter(pl.col("size").is_in(sizes)).select("size", "accuracy", "kind").rows()
-    steps = [CostStep(points[0][0], points[0][2], points[0][0] * cost, None)]
-    for (smaller, before, _), (size, accuracy, kind) in pairwise(points):
-        gain = accuracy - before
-        price = (size - smaller) * cost / (100 * gain) if gain >= _SMALLEST_PRICED_GAIN else None
+    smaller, before, _ = points[0]
+    steps = []
+    for size, accuracy, kind in points:
+        price = None
+        if accuracy - before >= _SMALLEST_PRICED_GAIN:
+            price = (size - smaller) * cost / (100 * (accuracy - before))
+            smaller, before = size, accuracy
         steps.append(CostStep(size, kind, size * cost, price))
     return steps
 
@@ -90,6 +112,6 @@ def ladder(sizes: Ints, keep: list[int], *, most: int = 12) -> list[int]:
     if len(listed) <= most:
         return listed
     powers = [2**power for power in range(3, listed[-1].bit_length())]
-    rungs = [1, 3, 5, *powers[:: len(powers) // 7 + 1]]
+    rungs = [1, 3, 5, *powers[:: len(powers) // 9 + 1]]
     nearest = sizes[np.searchsorted(sizes, rungs).clip(max=len(sizes) - 1)].tolist()
     return sorted({*nearest, listed[-1], *(size for size in keep if size in listed)})

@@ -1,6 +1,5 @@
 """Gathering the results of one set of votes in a report."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +11,7 @@ from votecast.analysis import sizing
 from votecast.analysis.aggregate import settled_items
 from votecast.analysis.agreement import agreement_curve
 from votecast.analysis.curve import curve_of
-from votecast.analysis.forecast.forecast import forecast as forecast_accuracy
+from votecast.analysis.forecast.forecast import limit_range
 from votecast.analysis.intervals import mean_interval
 from votecast.analysis.items import Margins
 from votecast.analysis.options import (
@@ -31,9 +30,6 @@ from votecast.report.findings import Accuracy, Agreement, Findings, Scores
 from votecast.report.report import Report
 from votecast.votes.tally import Record, Tally
 from votecast.votes.votes import Votes, record_of
-
-# How far beyond the recorded votes a target is looked for.
-_TARGET_HORIZON = 1024
 
 
 @dataclass(frozen=True)
@@ -116,32 +112,25 @@ def _scores(record: Record, tally: Tally, weights: Floats | None, request: _Requ
     enough = sizing.size_within(recorded, "accuracy", request.tolerance)
     gain, fall = _gain_and_fall(tally, weights, recorded, best, request)
 
-    target = None
-    if request.target is not None:
-        further = np.setdiff1d(sizes_up_to(_TARGET_HORIZON), sizes)
-        sought = known
-        if len(further) and sizing.first_size_reaching(recorded, "low", request.target) is None:
-            ahead = curve_of(tally, weights, further, draw=draw, ties=ties)
-            sought = pl.concat([known, ahead]).sort("size")
-        target = sizing.target_of(sought, request.target)
-
     curve = known.filter(pl.col("size").is_in(request.sizes.tolist()))
     marked = [enough, gain.to_size, *([best] if fall.high < 0 else [])]
     shown = sizing.ladder(request.sizes, marked)
     margins = Margins.of(record.tally, ties)
+    limit = _limit(tally, weights, margins.limit[record.scored], request)
     return Scores(
         curve=_with_pass_at_k(curve, tally, weights, draw),
         recorded=recorded,
         single=Accuracy(*recorded.select("accuracy", "low", "high").row(0)),
-        limit=_limit(tally, weights, margins.limit[record.scored], request),
+        limit=limit,
         best_size=best,
         enough_size=enough,
         gain=gain,
         peak=fall if fall.high < 0 else None,
-        still_rising=_is_rising(recorded, request.tolerance),
+        typical_size=tally.typical_size,
+        rising_at=_rising_at(recorded, tally.typical_size, request.tolerance),
         margins=margins,
         counts=margins.counts(record.scored),
-        target=target,
+        target=_target(tally, weights, known, limit, request),
         costs=None if request.cost is None else sizing.cost_steps(curve, shown, request.cost),
         shown_sizes=shown,
     )
@@ -157,19 +146,31 @@ def _gain_and_fall(
     return sizing.changes(tally, weights, steps, draw=request.draw, ties=request.ties)
 
 
-def _is_rising(recorded: pl.DataFrame, tolerance: float) -> bool:
-    """Whether the last doubling of the size gained more than the tolerance."""
-    sizes, accuracy = recorded["size"].to_numpy(), recorded["accuracy"].to_numpy()
-    earlier = accuracy[sizes <= (sizes[-1] + 1) // 2]
-    return bool(accuracy[-2:].max() > earlier.max() + tolerance + sizing.ROUNDING)
+def _rising_at(recorded: pl.DataFrame, typical: int, tolerance: float) -> int | None:
+    """Beyond the typical size, a curve may be flat only because most items have run out."""
+    ends = int(recorded["size"][-1]), typical
+    return next((end for end in ends if sizing.is_rising(recorded, end, tolerance)), None)
+
+
+def _target(
+    tally: Tally, weights: Floats | None, known: pl.DataFrame, limit: Accuracy, request: _Request
+) -> sizing.Target | None:
+    if request.target is None:
+        return None
+    further = np.setdiff1d(sizes_up_to(sizing.TARGET_HORIZON), known["size"].to_numpy())
+    sure = sizing.first_size_reaching(known, "low", request.target)
+    if len(further) and (sure is None or sure > further[0]):
+        ahead = curve_of(tally, weights, further, draw=request.draw, ties=request.ties)
+        known = pl.concat([known, ahead]).sort("size")
+    return sizing.target_of(known, request.target, limit.high)
 
 
 def _limit(tally: Tally, weights: Floats | None, scores: Floats, request: _Request) -> Accuracy:
     """All recorded votes stand for endless ones, so the interval spans the forecast for those."""
     accuracy, low, high = map(float, mean_interval(scores, weights))
     if request.draw == "fresh":
-        endless = forecast_accuracy(tally, weights, np.array([math.inf]), ties=request.ties)
-        low, high = min(low, float(endless.low[0])), max(high, float(endless.high[0]))
+        lowest, highest = limit_range(tally, weights, ties=request.ties)
+        low, high = min(low, lowest), max(high, highest)
     return Accuracy(accuracy, low, high)
 
 
@@ -203,6 +204,7 @@ def _agreement(record: Record, request: _Request) -> Agreement:
         steady_size=steady,
         single=known["agreement"][0],
         unsettled=int((~settled_items(tally)).sum()),
+        unanimous=int(((np.diff(tally.starts) == 1) & (tally.sizes - tally.blanks > 1)).sum()),
         tied=int((tally.sum_by_item(tally.leads) > 1).sum()),
         shown_sizes=sizing.ladder(request.sizes, [steady]),
     )

@@ -14,6 +14,11 @@ def cautions(record: Record, outcome: Scores | Agreement, draw: str) -> list[str
     notes = source_cautions(record)
     if isinstance(outcome, Agreement):
         return notes
+    if record.marks_only and record.ballots is not None:
+        notes.append(
+            "With marks alone a single voter is favoured: its accuracy is exact, and the vote's is "
+            "a lower bound."
+        )
     sizes = record.tally.sizes[record.scored]
     if outcome.at(outcome.enough_size)["kind"] == "partial":
         short = int(np.sum(sizes < outcome.enough_size))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from votecast.analysis.items import ItemCounts, Margins
-from votecast.analysis.sizing import Change, CostStep, Target
+from votecast.analysis.sizing import LEAST_TELLING_SIZE, Change, CostStep, Target
 from votecast.votes.tally import Record
 
 if TYPE_CHECKING:
@@ -34,12 +34,17 @@ class Scores:
     enough_size: int
     gain: Change  # from one vote to the largest recorded size
     peak: Change | None  # the fall after the best size, if it is beyond noise
-    still_rising: bool
+    typical_size: int  # half of the items have this many votes
+    rising_at: int | None  # the size at which votes ran out while the curve still rose
     margins: Margins
     counts: ItemCounts
     target: Target | None
     costs: list[CostStep] | None
     shown_sizes: list[int]
+
+    @property
+    def still_rising(self) -> bool:
+        return self.rising_at is not None
 
     def at(self, size: int) -> dict[str, Any]:
         return self.recorded.row(by_predicate=pl.col("size") == size, named=True)
@@ -53,6 +58,7 @@ class Agreement:
     steady_size: int  # the smallest that agrees with the vote of all, within the tolerance
     single: float
     unsettled: int
+    unanimous: int
     tied: int
     shown_sizes: list[int]
 
@@ -73,6 +79,9 @@ class Findings:
 
     @property
     def tells_enough(self) -> bool:
-        """Whether the enough size is advice. It takes 3 votes for a majority to overrule one."""
+        """Whether the enough size is advice."""
         scores = self.scores
-        return scores is not None and scores.gain.to_size >= 3 and not self.record.stopped_early
+        if scores is None or self.record.stopped_early or scores.typical_size < LEAST_TELLING_SIZE:
+            return False
+        # A lower bound that never rises says nothing of what the answers would do.
+        return not (self.record.marks_only and scores.enough_size == 1)

@@ -2,7 +2,14 @@
 
 from typing import Any
 
-from votecast.analysis.sizing import Change, Target, first_size_reaching
+from votecast.analysis.leads import LEAST_CLEAR_LEAD
+from votecast.analysis.sizing import (
+    LEAST_TELLING_SIZE,
+    TARGET_HORIZON,
+    Change,
+    Target,
+    first_size_reaching,
+)
 from votecast.base.text import counted, percent, points
 from votecast.report.findings import Agreement, Findings, Scores
 
@@ -15,10 +22,14 @@ def headline(findings: Findings) -> str:
     selection = findings.voters and findings.voters.selection
     if selection and selection.advice == "select":
         return "The best voters beat the vote of all"
+    if findings.record.stopped_early:
+        return "Stopped early"
+    if scores.typical_size < LEAST_TELLING_SIZE:
+        return "Too few votes to tell"
     if not findings.tells_enough:
-        return "Stopped early" if findings.record.stopped_early else "Too few votes to tell"
-    if scores.still_rising:
-        return f"Still rising at {counted(scores.gain.to_size, 'vote')}"
+        return "Marks alone cannot tell"
+    if scores.rising_at is not None:
+        return f"Still rising at {counted(scores.rising_at, 'vote')}"
     return (
         "One vote is enough"
         if scores.enough_size == 1
@@ -39,8 +50,8 @@ def answer(findings: Findings) -> list[str]:
         _on_enough(findings, scores),
     ]
     if scores.gain.to_size > 1:
-        lines += [*_on_early_gain(scores), _on_all_votes(findings, scores), *_on_peak(scores)]
-        lines.append(_on_items(findings, scores))
+        lines += [*_on_early_gain(findings, scores), _on_all_votes(findings, scores)]
+        lines += [*_on_peak(findings, scores), _on_items(findings, scores)]
     last = scores.curve.row(-1, named=True)
     if last["kind"] == "forecast" and _is_blind(last):
         lines.append(
@@ -74,8 +85,12 @@ def _is_blind(row: dict[str, Any]) -> bool:
 
 
 def _reach(findings: Findings, row: dict[str, Any]) -> str:
-    bound = "at least " if findings.record.marks_only else ""
-    return f"{bound}{percent(row['accuracy'])} ({percent(row['low'])} to {percent(row['high'])})"
+    span = f"{percent(row['low'])} to {percent(row['high'])}"
+    return f"{_at_least(findings, row['accuracy'])} ({span})"
+
+
+def _at_least(findings: Findings, accuracy: float) -> str:
+    return f"{'at least ' * findings.record.marks_only}{percent(accuracy)}"
 
 
 def _change(change: Change) -> str:
@@ -97,73 +112,83 @@ def _on_stopped_votes(findings: Findings, scores: Scores) -> list[str]:
 
 def _on_enough(findings: Findings, scores: Scores) -> str:
     most, enough = scores.gain.to_size, scores.enough_size
+    if scores.typical_size < LEAST_TELLING_SIZE:
+        return (
+            f"Most items have no more than {counted(scores.typical_size, 'vote')}, so the data "
+            "cannot say how many are enough. Record 4 or more."
+        )
     if not findings.tells_enough:
         return (
-            f"With at most {counted(most, 'vote')} an item, the data cannot say how many are "
-            "enough. Record 4 or more."
+            "The lower bound does not rise with more votes, but accuracy may. Only the answers "
+            "themselves can say how many are enough."
         )
     if enough == 1:
         return f"One vote is enough: no size up to {most:,} gains more than {_tolerance(findings)}."
     reach = _reach(findings, scores.at(enough))
-    if scores.still_rising:
-        return (
-            f"{enough:,} votes are enough to come within {_tolerance(findings)} of the best "
-            f"recorded size: they reach {reach}. But the curve is still rising at {most:,}, so "
-            "more may pay."
-        )
+    subject = f"{enough:,} votes are enough{' for the lower bound' * findings.record.marks_only}"
+    if scores.rising_at is None:
+        return f"{subject}: they reach {reach}, within {_tolerance(findings)} of the best size."
+    where = "" if scores.rising_at == most else ", where most items run out of votes"
     return (
-        f"{enough:,} votes are enough: they reach {reach}, within {_tolerance(findings)} of the "
-        "best size."
+        f"{subject} to come within {_tolerance(findings)} of the best recorded size: they reach "
+        f"{reach}. But the curve is still rising at {scores.rising_at:,}{where}, so more may pay."
     )
 
 
-def _on_early_gain(scores: Scores) -> list[str]:
+def _on_early_gain(findings: Findings, scores: Scores) -> list[str]:
     """On a long flat curve the last half point takes most of the votes."""
     single, best = scores.single.accuracy, scores.at(scores.best_size)["accuracy"]
     size = first_size_reaching(scores.recorded, "accuracy", single + 0.8 * (best - single))
-    if size is None or 3 * size > scores.enough_size:
+    if size is None or 3 * size > scores.enough_size or not findings.tells_enough:
         return []
-    reach = percent(scores.at(size)["accuracy"])
+    reach = _at_least(findings, scores.at(size)["accuracy"])
     return [f"Four fifths of the gain come with the first {size:,} votes, which reach {reach}."]
 
 
 def _on_all_votes(findings: Findings, scores: Scores) -> str:
-    gain, limit = scores.gain, scores.limit
-    bound = "at least " if findings.record.marks_only else ""
-    tends = f"{percent(limit.low)} to {percent(limit.high)}"
+    gain, limit = scores.gain, vars(scores.limit)
     if findings.draw == "pool":
+        # Endless draws break a tied pool by chance, which only split ties score alike.
+        end = "Endless draws tend to" if findings.ties == "split" else "The whole pool reaches"
         return (
-            f"{gain.to_size:,} draws differ from one by {_change(gain)}. Endless draws tend to "
-            f"{bound}{percent(limit.accuracy)} ({tends})."
+            f"{gain.to_size:,} draws differ from one by {_change(gain)}. "
+            f"{end} {_reach(findings, limit)}."
         )
+    span = f"{percent(limit['low'])} to {percent(limit['high'])}"
+    endless = f"Endless votes are forecast to reach {span}"
+    if _is_blind(limit):
+        endless = "They are too few to tell what endless votes would reach"
+    elif findings.record.marks_only:
+        endless = f"With endless votes the lower bound is forecast at {span}"
     return (
-        f"All recorded votes reach {bound}{percent(limit.accuracy)}, {_change(gain)} on one vote. "
-        f"Endless votes are forecast to reach {tends}."
+        f"All recorded votes reach {_at_least(findings, limit['accuracy'])}, {_change(gain)} on "
+        f"one vote. {endless}."
     )
 
 
-def _on_peak(scores: Scores) -> list[str]:
-    peak = scores.peak
-    if peak is None:
+def _on_peak(findings: Findings, scores: Scores) -> list[str]:
+    peak, bound = scores.peak, findings.record.marks_only
+    if peak is None or (bound and peak.from_size == 1):
         return []
     if peak.from_size == 1:
         return ["Voting does harm here: the fall from one vote is beyond noise."]
     return [
-        f"Accuracy peaks at {peak.from_size:,} votes, and changes by {_change(peak)} from there "
-        f"to {peak.to_size:,}."
+        f"{'The lower bound' if bound else 'Accuracy'} peaks at {peak.from_size:,} votes, and "
+        f"changes by {_change(peak)} from there to {peak.to_size:,}."
     ]
 
 
 def _on_items(findings: Findings, scores: Scores) -> str:
     counts, items = scores.counts, counted(int(findings.record.scored.sum()), "item")
-    close = f"on {counts.too_close:,} the votes are too few or too divided to tell"
+    close = ""
+    if counts.too_close:
+        close = f"; on {counts.too_close:,} the votes are too few or too divided to tell"
     if not counts.clearly_wrong:
-        return f"Of {items}, none is clearly beyond the help of more votes; {close}."
-    verb = "may not" if findings.record.marks_only else "will not"
-    return (
-        f"More votes {verb} fix {counts.clearly_wrong:,} of {items}, where the truth is clearly "
-        f"behind; {close}."
-    )
+        return f"Of {items}, none is clearly beyond the help of more votes{close}."
+    verb, reason = "will not", "the truth is clearly behind"
+    if findings.record.marks_only:
+        verb, reason = "may not", "most votes are clearly wrong"
+    return f"More votes {verb} fix {counts.clearly_wrong:,} of {items}, where {reason}{close}."
 
 
 def _on_target(findings: Findings, scores: Scores, target: Target) -> str:
@@ -175,22 +200,46 @@ def _on_target(findings: Findings, scores: Scores, target: Target) -> str:
             return f"These votes are too few to tell whether any size reaches {level}."
         if target.outlook == "unlikely":
             return f"No size is likely to reach {level}."
-        return f"No size is expected to reach {level}, though the interval does not rule it out."
+        sought = max(TARGET_HORIZON, scores.gain.to_size, scores.curve["size"][-1])
+        return (
+            f"No size up to {sought:,} is expected to reach {level}, though the intervals do not "
+            "rule it out."
+        )
     needs = "is forecast to take" if target.outlook == "forecast" else "takes"
-    sure = "the interval stays partly below it at every size"
+    if findings.record.marks_only and target.size > 1:
+        needs += " at most"
+    sure = "the interval stays partly below it"
     if target.sure_size is not None:
-        sure = f"the whole interval is above it from {counted(target.sure_size, 'vote')}"
+        sure = f"the whole interval is above it at {counted(target.sure_size, 'vote')}"
+        if findings.draw == "fresh" and target.sure_size > scores.gain.to_size:
+            sure = f"by the forecast, {sure}"
     return f"Reaching {level} {needs} {counted(target.size, 'vote')}; {sure}."
 
 
 def _on_agreement(findings: Findings, agreement: Agreement) -> list[str]:
-    items = counted(len(findings.record.ids), "item")
-    return [
-        "No item has a truth, so this tells how steady the vote is, not whether it is right.",
-        f"One vote agrees with the vote of all {percent(agreement.single)} of the time.",
-        f"With {counted(agreement.steady_size, 'vote')}, agreement comes within "
-        f"{_tolerance(findings)} of its highest. It runs high near the recorded number of votes, "
-        "which it is measured against.",
-        f"{agreement.unsettled:,} of {items} are still unsettled, {agreement.tied:,} of them tied: "
-        "more votes could change their answer.",
-    ]
+    items, typical = counted(len(findings.record.ids), "item"), findings.record.tally.typical_size
+    lines = ["No item has a truth, so this tells how steady the vote is, not whether it is right."]
+    if typical < LEAST_TELLING_SIZE:
+        lines.append(
+            f"Most items have no more than {counted(typical, 'vote')}, so agreement is high by "
+            "construction and says little. Record 5 or more."
+        )
+    else:
+        lines += [
+            f"One vote agrees with the vote of all {percent(agreement.single)} of the time.",
+            f"With {counted(agreement.steady_size, 'vote')}, agreement comes within "
+            f"{_tolerance(findings)} of its highest. It runs high near the recorded number of "
+            "votes, which it is measured against.",
+        ]
+    if not agreement.unsettled:
+        return [*lines, "Every item is settled: its winner leads by more than chance."]
+    lines.append(
+        f"More votes could change the answer on {agreement.unsettled:,} of {items}, which are "
+        f"still unsettled ({agreement.tied:,} tied)."
+    )
+    if typical < LEAST_CLEAR_LEAD:
+        lines.append(
+            f"Settling an item takes at least {LEAST_CLEAR_LEAD} votes. So far the votes are "
+            f"unanimous on {counted(agreement.unanimous, 'item')}."
+        )
+    return lines

@@ -52,10 +52,12 @@ def group_cells(groups: dict[str, Findings]) -> Cells:
         if (scores := findings.scores) is None:
             rows.append([*row, "no truth", "", "", ""])
             continue
-        limit, enough = scores.limit, f"{scores.enough_size:,}{'+' * scores.still_rising}"
-        row += [percent(scores.single.accuracy), percent(limit.accuracy)]
-        rows.append([*row, _span(limit.low, limit.high), enough])
-    return Cells(["group", "items", "one vote", "limit", "95% interval", "enough"], rows)
+        limit, enough = scores.limit, "unknown"
+        if findings.tells_enough:
+            enough = f"{scores.enough_size:,}{'+' * scores.still_rising}"
+        row += [enough, percent(scores.single.accuracy), percent(limit.accuracy)]
+        rows.append([*row, _span(limit.low, limit.high)])
+    return Cells(["group", "items", "enough", "one vote", "limit", "95% interval"], rows)
 
 
 def item_table(findings: Findings, items: Ints | None = None) -> pl.DataFrame:

@@ -26,7 +26,9 @@ def report_text(findings: Findings) -> str:
 def groups_text(groups: dict[str, Findings]) -> str:
     cells = group_cells(groups)
     blocks = [table(cells.header, [[one_line(cell) for cell in row] for row in cells.rows], left=1)]
-    if any(row[-1].endswith("+") for row in cells.rows):
-        blocks[0] += "\n  +: the curve is still rising at the last recorded size"
+    if any(
+        each.tells_enough and each.scores and each.scores.still_rising for each in groups.values()
+    ):
+        blocks[0] += "\n  +: the curve is still rising where the votes end"
     blocks += [f"== {one_line(name, 80)} ==\n{report_text(each)}" for name, each in groups.items()]
     return "\n\n".join(blocks)

@@ -29,6 +29,21 @@ _ENDLESS = 1e15  # an infinite size, kept finite for the arithmetic
 
 def forecast(tally: Tally, weights: Floats | None, sizes: Floats, *, ties: str) -> Band:
     """Forecast accuracy at `sizes`, which lie above the most recorded votes and may be infinite."""
+    return _forecast(tally, weights, sizes, ties, swing=0)
+
+
+def limit_range(tally: Tally, weights: Floats | None, *, ties: str) -> tuple[float, float]:
+    """Where endless votes may end.
+
+    No pilot tells a share just under the bar from one just over it, and endless votes part the
+    two. So the items in doubt may all fall one way: one with even odds, of variance 1/4, moves by
+    a half.
+    """
+    _, low, high = _forecast(tally, weights, np.array([np.inf]), ties, swing=2)
+    return float(low[0]), float(high[0])
+
+
+def _forecast(tally: Tally, weights: Floats | None, sizes: Floats, ties: str, swing: float) -> Band:
     sizes = np.minimum(np.asarray(sizes, dtype=np.float64), _ENDLESS)
     start, low, high = map(float, mean_interval(item_limits(tally, ties), weights))
     patterns = patterns_of(tally, weights)
@@ -49,6 +64,7 @@ def forecast(tally: Tally, weights: Floats | None, sizes: Floats, *, ties: str) 
     misfit = sum(each.misfit(sizes) for each in cohorts)
     gain_error = _GAIN_ERROR * (caught_up - start)
     margin = _Z * np.sqrt((doubt * unseen) ** 2 + misfit**2 + gain_error**2)
+    margin = np.hypot(margin, swing * unsettled)
     least, most = np.minimum(accuracy, caught_up), np.maximum(accuracy, caught_up)
     below = np.hypot(least - _moved(low, start, least), margin)
     above = np.hypot(_moved(high, start, most) - most, margin)

@@ -93,12 +93,13 @@ class Selection:
         """The advice, the evidence for it, and what the paper's rule says."""
         first = self.contender
         few = "few voters" if first is self.committee else "voter"
+        own = first is self.own_items
+        where = ", on the items that it saw" if own else ""
         advice = {
-            "select": f"Select: keeping only the best {few} beats the vote of all.",
+            "select": f"Select: keeping only the best {few} beats the vote of all{where}.",
             "combine": "Combine: the vote of all beats keeping only the best voters.",
             "either": f"Either: these items show no clear gap between the vote and the best {few}.",
         }[self.advice]
-        own = first is self.own_items
         evidence = (
             f"On {'their own ' if own else ''}items that had no part in the choice, "
             f"{first.describe()} scored {percent(first.accuracy.value)} against the vote's "

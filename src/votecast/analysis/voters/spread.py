@@ -12,7 +12,7 @@ from votecast.analysis.voters.panel import Panel
 from votecast.analysis.voters.quantiles import student_quantile
 from votecast.analysis.voters.redraw import redraw_voters
 from votecast.base.arrays import Floats, Ints
-from votecast.base.text import counted, percent
+from votecast.base.text import percent
 from votecast.votes.tally import Tally
 
 LEAST_VOTERS = 5
@@ -37,6 +37,7 @@ class Spread:
     rows: tuple[SpreadRow, ...]
     crowds: int  # how many bootstrap samples of the voters were drawn
     items: int  # and the fewest items on which they were scored at any size
+    last_items: int  # those at the last size, which the report quotes
 
     def to_dict(self) -> dict[str, Any]:
         return {"rows": list(map(asdict, self.rows)), "crowds": self.crowds, "items": self.items}
@@ -44,7 +45,7 @@ class Spread:
     def sentences(self) -> list[str]:
         last = self.rows[-1]
         return [
-            f"With {counted(last.size, 'vote')} an item, new voters of the same kind would score "
+            f"At size {last.size:,}, new voters of the same kind would score "
             f"{percent(last.low)} to {percent(last.high)} on these items, where these voters "
             f"score {percent(last.accuracy)}."
         ]
@@ -67,7 +68,7 @@ def measure_spread(
     shown = _handful(sizes, int(votes.max()), draw)
     crowds = int(np.clip(_CROWD_EFFORT // (votes.sum() + 20 * panel.seats.voter_count), *_CROWDS))
     accuracy, variance = np.empty((2, len(shown)))
-    fewest = len(votes)
+    counts = np.empty(len(shown), np.int64)
 
     # One vote and all votes need only counting, so that they can afford many more items.
     ends = (shown == 1) | ((shown == votes.max()) & (draw == "fresh"))
@@ -92,12 +93,14 @@ def measure_spread(
             count = min(max(affordable, _LEAST_ITEMS), len(votes))
             accuracy[part] = np.clip(panel.mean(score(panel.tally)), 0, 1)
             variance[part] = _angle_variance(panel, score, count, crowds)
-            fewest = min(fewest, count)
+            counts[part] = count
 
     voters = effective_voters(panel)
     error = np.sqrt(variance * _flattening(diversity, shown) * voters / (voters - 1))
     freedom = 1 / (1 / (voters - 1) + 1 / (crowds - 1))
-    return Spread(_rows(shown, accuracy, error, freedom), crowds, fewest)
+    return Spread(
+        _rows(shown, accuracy, error, freedom), crowds, int(counts.min()), int(counts[-1])
+    )
 
 
 def _rows(sizes: Ints, accuracy: Floats, error: Floats, freedom: float) -> tuple[SpreadRow, ...]:

@@ -95,10 +95,10 @@ def _notes(
             f"The spread over new voters is not given: that takes at least {LEAST_VOTERS} voters "
             "with a fair share of the votes."
         )
-    elif spread.items < len(panel.items):
+    elif spread.last_items < len(panel.items):
         notes.append(
             f"The spread over new voters comes from a seeded sample of "
-            f"{counted(spread.items, 'item')}, which makes it err on the wide side."
+            f"{counted(spread.last_items, 'item')}, which makes it err on the wide side."
         )
     if record.stopped_early:
         notes.append(
