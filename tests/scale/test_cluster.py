@@ -95,3 +95,12 @@ def test_an_unreachable_scheduler_is_named(cli, shards):
         run = cli("analyze", shards, "--scheduler", address)
     assert run.code == 2
     assert f"Cannot reach a Dask scheduler at {address}" in run.err
+
+
+def test_notes_on_reading_come_back_from_the_workers(cluster, tmp_path):
+    path = tmp_path / "votes.jsonl"
+    rows = [{"item": f"q{n}", "answers": ["a", "b", "a"][:n], "truth": "a"} for n in range(4)]
+    path.write_text("\n".join(map(json.dumps, rows)))
+    here = vc.read(path).notes
+    assert any("left out" in note.lower() for note in here)
+    assert vc.read(path, scheduler=cluster.scheduler_address).notes == here

@@ -62,7 +62,7 @@ def test_ctrl_c_stops_the_command_and_leaves_no_file(tmp_path):
         "    return band(*arguments)\n"
         "p._band = interrupted; main(sys.argv[1:])"
     )
-    words = ["analyze", path, "--draw", "pool", "--sizes", "1-4000", "--output", output]
+    words = ["analyze", path, "--draw", "pool", "--sizes", "1-2500", "--output", output]
     run = subprocess.run([sys.executable, "-c", program, *words], capture_output=True, timeout=120)
     assert run.returncode == 130
     assert b"Traceback" not in run.stderr

@@ -29,8 +29,8 @@ _BAND_REACH = 3.0
 # Blocks of patterns are cut to about this many cells x votes, some hundredths of a second.
 _BLOCK_WORK = 1_500_000
 _BLOCK_PATTERNS = 4096
-# Draws from the pool cost what is asked for, not what was read. This is a minute or two of them.
-_MOST_POOL_WORK = 1e10
+# Draws from the pool cost what is asked for, not what was read. This is up to a minute of them.
+_MOST_POOL_WORK = 3e9
 _ALWAYS_AFFORDED = 1024
 
 
@@ -109,7 +109,7 @@ def _check_affordable(cells: int, sizes: Ints) -> None:
     bands = sizes[run_openers((np.sqrt(sizes) // _BAND_REACH).astype(np.int64))]
     if cells * float(bands.sum()) > _MOST_POOL_WORK:
         raise VotecastError(
-            f"Drawing up to {sizes[-1]:,} votes from the pool would take many minutes on these "
+            f"Drawing up to {sizes[-1]:,} votes from the pool would take too long on these "
             "items. Ask for fewer or smaller sizes; the limit tells what endless draws reach."
         )
 

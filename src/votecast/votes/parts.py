@@ -26,7 +26,8 @@ class Part:
     row           integer                  the row's place in the source, for messages
     ============  =======================  =====================================================
 
-    A part is pickled when a cluster reads it.
+    A part is pickled when a cluster reads it. If `batches` has `adopt`, that is given the `seen` of
+    the copy that did the reading.
     """
 
     name: str

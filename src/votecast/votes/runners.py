@@ -63,15 +63,17 @@ def _connect(distributed: Any, address: Any) -> Any:
         ) from error
 
 
-def _run_part(part: Part) -> list[Condensed]:
-    return [condense(part, batch) for batch in part.batches()]
+def _run_part(number: int, part: Part) -> tuple[int, list[Condensed], Any]:
+    """What the reader saw comes back too, since the notes on the source are made from it."""
+    batches = [condense(part, batch) for batch in part.batches()]
+    return number, batches, getattr(part.batches, "seen", None)
 
 
 def _run_on_cluster(distributed: Any, client: Any, parts: Sequence[Part]) -> Iterator[Condensed]:
     """A task for each part. Dask runs a dead worker's tasks again; each result is taken once."""
     _wait_for_a_worker(client)
     # Submitting a few at a time keeps finished results from piling up on the workers.
-    waiting = (client.submit(partial(_run_part, part), pure=False) for part in parts)
+    waiting = (client.submit(partial(_run_part, *each), pure=False) for each in enumerate(parts))
     running = set(islice(waiting, _TASKS_FOR_EACH_THREAD * max(1, sum(client.nthreads().values()))))
     with progress("Reading votes on the cluster", len(parts)) as advance:
         while running:
@@ -90,7 +92,9 @@ def _run_on_cluster(distributed: Any, client: Any, parts: Sequence[Part]) -> Ite
                     "needs this version of votecast, and the files under the same paths."
                 ) from error
             running.update(islice(waiting, len(done)))
-            for batches in results:
+            for number, batches, seen in results:
+                if adopt := getattr(parts[number].batches, "adopt", None):
+                    adopt(seen)
                 yield from batches
                 advance(1)
 
