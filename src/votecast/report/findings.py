@@ -83,5 +83,7 @@ class Findings:
         scores = self.scores
         if scores is None or self.record.stopped_early or scores.typical_size < LEAST_TELLING_SIZE:
             return False
+        if scores.single.accuracy == 0:
+            return False
         # A lower bound that never rises says nothing of what the answers would do.
         return not (self.record.marks_only and scores.enough_size == 1)

@@ -24,6 +24,8 @@ def headline(findings: Findings) -> str:
         return "The best voters beat the vote of all"
     if findings.record.stopped_early:
         return "Stopped early"
+    if scores.single.accuracy == 0:
+        return "No vote is right"
     if scores.typical_size < LEAST_TELLING_SIZE:
         return "Too few votes to tell"
     if not findings.tells_enough:
@@ -112,6 +114,8 @@ def _on_stopped_votes(findings: Findings, scores: Scores) -> list[str]:
 
 def _on_enough(findings: Findings, scores: Scores) -> str:
     most, enough = scores.gain.to_size, scores.enough_size
+    if scores.single.accuracy == 0:
+        return "No vote is right, so no size is enough."
     if scores.typical_size < LEAST_TELLING_SIZE:
         return (
             f"Most items have no more than {counted(scores.typical_size, 'vote')}, so the data "
