@@ -92,10 +92,10 @@ def test_other_columns_are_not_taken_for_votes_or_items():
     [
         (LONG.with_columns(prediction="voter"), "--answer"),
         (LONG.rename({"truth": "gold"}).with_columns(target="item"), "--truth"),
-        (renamed(LONG, "question id answer truth"), "--item"),
-        (renamed(LONG, "item voter Antwort truth"), "--answer"),
+        (renamed(LONG, "question id answer truth").drop("truth"), "--item"),
+        (renamed(LONG, "item voter Antwort truth").rename({"truth": "Wahl"}), "--answer"),
         (renamed(LONG, "Frage voter answer truth"), "--item"),
-        (renamed(LONG, "q w a truth"), "--answer"),
+        (renamed(LONG, "q w a truth"), "--item"),
     ],
 )
 def test_doubt_is_a_question_and_not_a_guess(table, option):

@@ -66,3 +66,20 @@ def test_a_stray_word_among_numbers_is_refused_with_its_line(tmp_path):
 def test_numbers_as_accountants_write_them(tmp_path):
     table = read_table(saved(tmp_path, "a;b;c\n(1,5);12,5%;3 €\n2,5-;50 %;-$1.200,5\n"))
     assert table.frame.rows() == [(-1.5, 0.125, 3.0), (-2.5, 0.5, -1200.5)]
+
+
+def test_ignored_columns_are_never_refused(tmp_path):
+    path = tmp_path / "table.parquet"
+    sizes = [*map(str, range(40)), "unsure"]
+    pl.DataFrame({"Size": sizes, "tags": [["a"]] * 41, "width": 2.5}).write_parquet(path)
+    frame = read_table(path, ignore=["size ", "tags"]).frame
+    assert frame.unique().rows() == [(None, None, 2.5)]
+
+
+def test_units_and_lookalike_labels_are_pointed_out(tmp_path):
+    path = tmp_path / "table.csv"
+    rows = "".join(f"{size}.5 cm,{'cat' if size else 'Cat'}\n" for size in range(20))
+    path.write_text(f"length,label\n{rows}")
+    description = read_table(path).description
+    assert "remove the unit" in description
+    assert "'Cat' and 'cat' look alike" in description

@@ -12,6 +12,10 @@ def _names(words: str, endings: str = "") -> tuple[str, ...]:
     return tuple(word + ending for word in words.split() for ending in ("", *endings.split()))
 
 
+def _joined(firsts: str, seconds: str) -> tuple[str, ...]:
+    return tuple(first + second for first in firsts.split() for second in seconds.split())
+
+
 _NUMBERING = "id idx index no num number"
 _THINGS = "question problem task example instance doc document image prompt query case unit hit"
 
@@ -54,7 +58,7 @@ EXTRACTED = _names(
 )
 PREDICTED = _names(
     "prediction pred predicted predictedlabel predlabel ypred vote annotation judgment judgement "
-    "rating choice guess decision workerlabel workeranswer"
+    "rating choice guess decision workerlabel workeranswer yhat predictedclass"
 )
 ANSWER_OR_TRUTH = _names("answer label ans class")
 RAW = _names(
@@ -62,6 +66,7 @@ RAW = _names(
 )
 ANSWER = (*EXTRACTED, *PREDICTED, *ANSWER_OR_TRUTH, *RAW)
 ANSWER_LISTS = tuple(name + "s" for name in (*ANSWER, "sample", "rollout", "run", "candidate"))
+OTHER_LISTS = _names("solutions attempts trials")
 
 TRUTH = _names(
     "truth groundtruth gold goldanswer goldlabel goldstandard correctanswer correctlabel "
@@ -69,26 +74,50 @@ TRUTH = _names(
     "expectedanswer expected referenceanswer target ytrue gt gtanswer answerkey actual reference",
     "s",
 )
-MAYBE_TRUTH = _names("solution key true")
-MARK = _names("correct iscorrect correctness right isright verdict passed pass success", "s")
+_ANSWER_NOUNS = "answer label class category output response result value option choice letter y"
+OTHER_TRUTH = (
+    *_joined("gold golden truth groundtruth true gt expected reference ref target", _ANSWER_NOUNS),
+    *_joined(_ANSWER_NOUNS, "gold golden truth groundtruth gt expected reference target"),
+    *_joined("correct right actual", "answer label class category value option choice letter"),
+    *_names("golden ideal ytest"),
+)
+MAYBE_TRUTH = _names("solution key true y expertlabel expertanswer")
+ACTUAL = _names("actual actualoutput actualanswer actualresult")  # the vote, beside 'expected'
+MARK = _names(
+    "correct iscorrect correctness right isright verdict passed pass success resolved solved", "s"
+)
 MAYBE_MARK = _names("score reward acc accuracy exactmatch em mark result grade", "s")
-RIGHT_COUNT = _names("ncorrect numcorrect correctcount nright numright correct right successes c k")
-TOTAL = _names(
-    "total ntotal numtotal n nsamples numsamples nvotes numvotes attempts trials samples votes"
+RIGHT_COUNT = (
+    *_joined("n num total", "correct right passed solved successes"),
+    *_names("correctcount passcount correct right successes passes c k"),
+)
+TOTAL = (
+    *_names("total ntotal numtotal totalcount n"),
+    *_joined("n num total", "samples votes attempts trials runs rollouts"),
+    *_names("attempts trials samples votes runs"),
 )
 WRONG_COUNT = _names("wrong incorrect nwrong numwrong nincorrect numincorrect failures")
 COUNT = _names("count counts nvotes numvotes votecount votes frequency freq")
-COUNTS_BY_ANSWER = _names("counts answercounts votecounts labelcounts tally histogram")
+COUNTS_BY_ANSWER = (
+    *_names("counts counter tally histogram"),
+    *_joined("answer vote label", "counts count counter tally histogram distribution"),
+)
+_COUNT_WORD = "(?:n|num|counts?|votes)"
 ITEM_WEIGHT = _names("itemweight questionweight taskweight", "s")
 VOTER_WEIGHT = _names("voterweight workerweight annotatorweight", "s")
 WEIGHT = _names("weight sampleweight", "s")
 
-# Beside a column for each voter, these are not voters.
-DETAIL = _names(
+# Beside a column for each voter, these are not voters. A summary is made from the votes.
+SUMMARY = _names(
+    "majority majorityvote maj consensus plurality winner aggregate aggregated agg final ensemble "
+    "mode voted adjudicated agreement agree mean median average avg sum confidence conf prob "
+    "probability logprob",
+    "s",
+)
+DETAIL = SUMMARY + _names(
     "note remark comment description explanation rationale reason date time timestamp createdat "
     "duration latency cost token difficulty level type source tag option context title name batch "
-    "majority majorityvote consensus plurality winner aggregate final agreement confidence mean "
-    "average sum year fold status conf prob probability logprob second ms length",
+    "year fold status second ms length",
     "s",
 )
 
@@ -123,10 +152,25 @@ def words(name: str) -> set[str]:
     return set(map(key, re.split(r"[\W_]+|(?<=[a-z])(?=[A-Z0-9])", name)))
 
 
+def last_word(name: str) -> str:
+    """'answer' for 'llm_answer', 'Answer (A-D)' and 'answer_list'."""
+    pieces = re.split(r"[\W_]+|(?<=[a-z])(?=[A-Z])", re.sub(r"\(.*\)", "", name))
+    return next((key(one) for one in reversed(pieces) if key(one) not in ("", "list")), "")
+
+
 def stem(name: str) -> str | None:
     """'run' for 'run_12', '' for '12'; None for a name that does not end in a number."""
     short = key(name).rstrip("0123456789")
     return None if short == key(name) else short
+
+
+def counted_answers(columns: Sequence[str]) -> list[str]:
+    """'cat' and 'dog' for columns of counts such as 'n_cat' and 'n_dog'."""
+    for pattern in (f"{_COUNT_WORD}[_ .](.+)", f"(.+)[_ .]{_COUNT_WORD}"):
+        found = [re.fullmatch(pattern, name, re.IGNORECASE) for name in columns]
+        if all(found):
+            return [one[1] for one in found if one]
+    return list(columns)
 
 
 def unnamed(place: int) -> str:

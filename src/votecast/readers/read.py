@@ -225,7 +225,10 @@ class _Job:
         records = self.count(tables.parts, named_voters=named, truths=part, notes=notes)
         late_notes += tables.notes(self.wishes.extract is not None)
         return {
-            name: replace(record, notes=(record.notes[0], *late_notes, *record.notes[1:]))
+            name: replace(
+                record,
+                notes=(record.notes[0], *late_notes, *_lone_notes(record), *record.notes[1:]),
+            )
             for name, record in records.items()
         }
 
@@ -263,6 +266,15 @@ class _Job:
                 f"Use --by {logs.group_name} to take each apart, or name the files of one."
             )
         return records
+
+
+def _lone_notes(record: Record) -> list[str]:
+    if len(record.ids) < 2 or record.tally.sizes.max() > 1:
+        return []
+    return [
+        "Each item has only one vote. If the table holds more, name the column that they share "
+        "with --item, or their own columns with --answer."
+    ]
 
 
 def _in_group(part: Part) -> Iterator[pl.DataFrame]:

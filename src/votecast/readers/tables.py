@@ -1,7 +1,8 @@
 """A table of features, read as files of votes are."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import polars as pl
 
@@ -12,6 +13,7 @@ from votecast.readers import names
 from votecast.readers.files.sources import files_of
 from votecast.readers.grids.formats import open_grid
 from votecast.readers.grids.grid import ROW, Format, Grid
+from votecast.readers.lookalikes import first_lookalikes
 from votecast.readers.values.numbers import (
     MISSING,
     decimal_marks,
@@ -21,6 +23,8 @@ from votecast.readers.values.numbers import (
 )
 from votecast.votes.matching import text_column
 
+_WITH_UNIT = r"^[-+]?[0-9][0-9.,]* ?[\pL°/]{1,6}$"
+_MOST_KINDS = 1000
 _SHEET_ERRORS = r"^#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)$"
 
 
@@ -47,8 +51,12 @@ def read_table(
     sheet: str | None = None,
     header: bool | None = None,
     named_columns: Sequence[str] = (),
+    ignore: Sequence[str] = (),
 ) -> Table:
-    """Read one table. `named_columns` are names that help to find its header."""
+    """Read one table. `named_columns` are names that help to find its header.
+
+    The columns of `ignore` are kept, but empty, so that nothing in them is refused.
+    """
     given = Format(separator, decimal, encoding, sheet, header, tuple(named_columns))
     with files_of([path]) as files:
         if len(files) > 1:
@@ -57,25 +65,45 @@ def read_table(
         batches = [batch.frame for batch in grid.rows(grid.columns, False)]
     cells = pl.concat(batches, how="vertical_relaxed")
     rows = cells.drop_in_place(ROW)
+    ignored = {name.strip().casefold() for name in ignore}
+    empty = pl.Series(dtype=pl.String).clear(cells.height)
+    cells = pl.DataFrame(
+        [
+            empty.alias(one.name) if one.name.casefold() in ignored else one
+            for one in cells
+            if not (names.is_unnamed(one.name) and one.is_null().all())
+        ]
+    )
     nested = [column.name for column in cells if column.dtype.is_nested()]
     if nested:
         raise VotecastError(
             f"{grid.name}: the column {quoted(nested[0])} holds lists. Give each value a column."
         )
-    cells = pl.DataFrame(
-        [one for one in cells if not (names.is_unnamed(one.name) and one.is_null().all())]
-    )
     decimal = decimal or _decimal_mark(cells, grid)
     text = pl.DataFrame([_tidy(text_column(column).rename(column.name)) for column in cells])
     frame = pl.DataFrame([_typed(one, text[one.name], decimal, grid, rows) for one in cells])
-    numeric = sum(dtype == pl.Float64 for dtype in frame.dtypes)
+    used = [one for one in frame if one.name.casefold() not in ignored]
+    texts = [one for one in used if one.dtype == pl.String]
     description = (
-        f"Read {counted(numeric, 'column')} of numbers and {frame.width - numeric:,} of text"
+        f"Read {counted(len(used) - len(texts), 'column')} of numbers and {len(texts):,} of text"
         f"{', with decimal commas' if decimal == ',' else ''}"
         f"{', without a header' if grid.headless else ''}."
     )
-    description = " ".join((description, *dict.fromkeys(grid.notes)))
+    description = " ".join((description, *dict.fromkeys(grid.notes), *islice(_doubts(texts), 3)))
     return Table(frame, description, text, rows, grid.name, grid.unit, grid.headless)
+
+
+def _doubts(texts: Sequence[pl.Series]) -> Iterator[str]:
+    """Notes on text that may be meant as numbers, or as one value in two spellings."""
+    for column in texts:
+        values = column.drop_nulls().unique().sort()
+        if len(values) > 10 and values.str.contains(_WITH_UNIT).all():
+            yield (
+                f"{quoted(column.name)} was read as text; to use values such as "
+                f"{quoted(values[0])} as numbers, remove the unit."
+            )
+        elif len(values) <= _MOST_KINDS and (pair := first_lookalikes(values)):
+            yield f"In {quoted(column.name)}, {names.listed(pair)} look alike but were kept apart."
 
 
 def _decimal_mark(cells: pl.DataFrame, grid: Grid) -> str | None:

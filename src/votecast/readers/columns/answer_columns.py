@@ -9,9 +9,12 @@ import polars as pl
 from votecast.readers import names
 from votecast.readers.columns.evidence import Evidence
 from votecast.readers.columns.plan import Asked, Columns
-from votecast.readers.values.marks import are_marks
 
 _TEXT_IN_OBJECTS = ("text", "content", "value")  # as in samples: [{"text": ...}, ...]
+_NO_ANSWERS = {*names.ITEM, *names.PERSON, *names.SAMPLE, *names.OTHER_TRUTH, *names.MAYBE_MARK}
+_ASIDES = {*names.SUMMARY, *names.MARK, "id", "tokens", "time"}
+_NO_VOTES = {*names.TRUTH, *names.MARK, "choices", "possible", "accepted", "valid", "wrong"}
+_NO_VOTES |= {"acceptable", "alternative", "incorrect", "candidate", "true"}
 _SEPARATED = {"|": r"\|", ";": ";", ",": ",", " ": r"^\S{1,12}( \S{1,12})+$"}
 
 
@@ -21,6 +24,10 @@ def answer_names(evidence: Evidence) -> list[str]:
 
 def sure_truth(evidence: Evidence) -> list[str]:
     columns = evidence.usual(names.TRUTH)
+    if not columns or names.key(columns[0]) in names.ACTUAL:
+        columns += evidence.usual(names.OTHER_TRUTH)
+    if any("expected" in names.words(name) for name in columns):
+        columns = [name for name in columns if names.key(name) not in names.ACTUAL]
     if len(columns) > 1:
         first = columns[0]
         rivals = [name for name in columns if not evidence.are_equal(name, first)]
@@ -30,8 +37,15 @@ def sure_truth(evidence: Evidence) -> list[str]:
     return columns[:1]
 
 
+def maybe_truths(evidence: Evidence, more: Columns = ()) -> list[str]:
+    """'y' is the truth, except beside 'x' or 'z'."""
+    lettered = {"x", "z"} & set(map(names.key, evidence.grid.columns))
+    columns = evidence.usual((*names.MAYBE_TRUTH, *more))
+    return [name for name in columns if not (lettered and names.key(name) == "y")]
+
+
 def doubtful_truth(evidence: Evidence, answer: str, key: Columns) -> list[str]:
-    columns = [*evidence.usual(names.ANSWER_OR_TRUTH), *evidence.usual(names.MAYBE_TRUTH)]
+    columns = [*evidence.usual(names.ANSWER_OR_TRUTH), *maybe_truths(evidence)]
     columns = [name for name in columns if "." not in name or not evidence.is_list(name)]
     columns += [
         name
@@ -43,7 +57,7 @@ def doubtful_truth(evidence: Evidence, answer: str, key: Columns) -> list[str]:
 
 def _is_verdict(evidence: Evidence, name: str, answer: str, key: Columns) -> bool:
     """Marks that look like the answers, and stay while an item's answers change, are truths."""
-    if not are_marks(evidence.head[name]):
+    if not evidence.holds_marks(name):
         return False
     answers = evidence.text(answer)
     if evidence.is_list(answer):
@@ -61,14 +75,39 @@ def without_truths(evidence: Evidence, columns: list[str], key: Columns) -> list
     return varying or [name for name in columns if not is_doubtful(name)] or columns
 
 
+def unusual_answers(evidence: Evidence, truth: Columns, key: Columns) -> list[str]:
+    """Columns of no usual name with a vote in each row: 'llm_answer', or one like the truth."""
+    columns = [
+        name
+        for name in evidence.free
+        if name not in truth
+        and not (evidence.is_list(name) or evidence.head[name].dtype.is_nested())
+        and not (names.key(name) in _NO_ANSWERS or names.words(name) & _ASIDES)
+        and not names.is_unnamed(name)
+    ]
+    if not evidence.is_unique(key):
+        columns = [name for name in columns if not evidence.is_fixed(name, key)]
+    tests = (
+        lambda name: names.last_word(name) in names.ANSWER or names.key(name) in names.ACTUAL,
+        lambda name: any(evidence.agree(name, one) for one in truth),
+        lambda name: not evidence.is_unique(key) and evidence.holds_responses(name),
+    )
+    return next(filter(None, (list(filter(test, columns)) for test in tests)), [])
+
+
 def best_answer(evidence: Evidence, columns: list[str], extracting: bool) -> str:
-    raw = [name for name in columns if _singular(name) in (*names.RAW, *_TEXT_IN_OBJECTS)]
+    raw = [name for name in columns if _is_raw(name)]
     short = [name for name in columns if name not in raw]
     extracted = [name for name in short if _singular(name) in names.EXTRACTED]
     best = (raw if extracting else []) or extracted or short or raw
     if not all(evidence.are_equal(name, best[0]) for name in best[1:]):
         raise evidence.ambiguous(best, "the answers", "answer")
     return best[0]
+
+
+def _is_raw(name: str) -> bool:
+    spellings = (_singular(name), names.last_word(name).removesuffix("s"))
+    return _singular(name) in _TEXT_IN_OBJECTS or any(one in names.RAW for one in spellings)
 
 
 def list_columns(evidence: Evidence, found: Asked, key: Columns) -> list[str]:
@@ -81,7 +120,33 @@ def list_columns(evidence: Evidence, found: Asked, key: Columns) -> list[str]:
         and names.key(name.partition(".")[0]) in names.ANSWER_LISTS
     ]
     columns = dict.fromkeys((*answer_names(evidence), *inner))
-    return [name for name in columns if holds_votes(evidence, name, found, key)]
+    lists = [name for name in columns if holds_votes(evidence, name, found, key)]
+    votes = [name for name in lists if not _are_options(evidence, name, found, key)]
+    if all(names.key(name) == "choices" for name in votes):
+        votes = _unusual_lists(evidence, key) or votes
+    return [name for name in votes if names.key(name) != "choices"] or votes
+
+
+def _are_options(evidence: Evidence, name: str, found: Asked, key: Columns) -> bool:
+    """'choices' beside a single answer are what the question offers."""
+    if names.key(name) not in ("choices", "candidates"):
+        return False
+    singles = [one for one in answer_names(evidence) if not evidence.is_list(one)]
+    if names.key(name) == "choices" and (found.truth or not all(map(is_doubtful, singles))):
+        return bool(singles)
+    return bool(singles) and not evidence.is_unique(key) and evidence.is_fixed(name, key)
+
+
+def _unusual_lists(evidence: Evidence, key: Columns) -> list[str]:
+    """Lists such as 'sampled_answers' and 'attempts', in a table with a row for each item."""
+    return [
+        name
+        for name in evidence.free
+        if names.last_word(name) in (*names.ANSWER_LISTS, *names.ANSWER, *names.OTHER_LISTS)
+        and not names.words(name) & _NO_VOTES
+        and evidence.is_list(name)
+        and evidence.is_unique(key)
+    ]
 
 
 def holds_votes(evidence: Evidence, name: str, found: Asked, key: Columns) -> bool:

@@ -1,6 +1,8 @@
 """The columns of a table that have no meaning yet, and what its first rows say about them."""
 
 import difflib
+import math
+import re
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 
@@ -11,7 +13,10 @@ from votecast.base.text import quoted
 from votecast.readers import names
 from votecast.readers.columns.plan import Columns
 from votecast.readers.grids.grid import Grid, named
+from votecast.readers.values.marks import are_marks
 from votecast.votes.matching import text_column
+
+RESPONSE = r"(?i)\\boxed|####|answer(?: is|[* ]*:)"
 
 
 class Evidence:
@@ -27,7 +32,7 @@ class Evidence:
     def usual(self, vocabulary: Sequence[str]) -> list[str]:
         """The free columns with these names, in their order. 'doc.id' is an id if no other is."""
         ranks = {key: rank for rank, key in reversed(list(enumerate(vocabulary)))}
-        for spelling in (str, lambda name: name.rpartition(".")[2]):
+        for spelling in (str, _innermost):
             found = {name: ranks.get(names.key(spelling(name))) for name in self.free}
             ranked = [(rank, name) for name, rank in found.items() if rank is not None]
             if ranked:
@@ -94,6 +99,30 @@ class Evidence:
     def are_equal(self, one: str, other: str) -> bool:
         return self.text(one).equals(self.text(other))
 
+    def agree(self, one: str, other: str) -> bool:
+        """Whether two columns have the same value in a row clearly more often than by chance."""
+        pairs = pl.DataFrame({"one": self._value(one), "other": self._value(other)}).drop_nulls()
+        if not (rows := pairs.height):
+            return False
+        left, right = (column.rename("value").value_counts(normalize=True) for column in pairs)
+        shares = left.join(right, on="value")
+        chance = float((shares["proportion"] * shares["proportion_right"]).sum())
+        excess = int((pairs["one"] == pairs["other"]).sum()) / rows - chance
+        noise = math.sqrt(max(chance * (1 - chance), 0) / rows)
+        return excess > max(0.1 * (1 - chance), 2.5 * noise, 1e-9)
+
+    def _value(self, name: str) -> pl.Series:
+        return self.text(name).str.strip_suffix(".0")
+
+    def holds_marks(self, name: str) -> bool:
+        column = self.head[name]
+        if column.dtype == pl.String and self.is_list(name):
+            column = column.str.extract_all(r"""[^\[\],'"\s]+""")
+        return are_marks(column)
+
+    def holds_responses(self, name: str) -> bool:
+        return self.share(name, RESPONSE) >= 0.5
+
     def distinct(self, columns: Collection[str]) -> int:
         return pl.DataFrame({name: self.text(name) for name in columns}).n_unique()
 
@@ -125,6 +154,11 @@ class Evidence:
         if column.dtype != pl.String or not len(values := column.drop_nulls()):
             return 0.0
         return int(values.str.contains(pattern).sum()) / len(values)
+
+
+def _innermost(name: str) -> str:
+    """'id' for 'doc.id' and 'INPUT:id', and 'Answer' for 'Answer (A-D)'."""
+    return re.split("[.:]", re.sub(r" \([^()]*\)$", "", name))[-1]
 
 
 def flag(option: str) -> str:

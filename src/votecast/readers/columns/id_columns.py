@@ -5,18 +5,74 @@ from votecast.readers.columns.evidence import Evidence
 from votecast.readers.columns.plan import Asked, Columns
 
 _MOST_GROUPS = 100
+_ITEM_NAMES = (names.ITEM, names.MAYBE_ITEM, names.LAST_RESORT_ITEM)
+_NO_ITEMS = {*names.KNOWN, *names.DETAIL} - {*names.MAYBE_ITEM, "comment", "subject", "text"}
+_ENOUGH_ROWS = 20  # for a column not to go with the truths by luck
+_REPEATING = 0.7  # a column of items has fewer values than this for each row
 
 
-def find_item(evidence: Evidence, *, long: bool) -> Columns:
+def find_item(evidence: Evidence, *, long: bool, asked: Asked) -> Columns:
     """With `long`, an item is expected to have several rows."""
-    for vocabulary in (names.ITEM, names.MAYBE_ITEM, names.LAST_RESORT_ITEM):
+    if not long:
+        return _by_name(evidence, long) or _first_if_ids(evidence)
+    truth = asked.truth or tuple(evidence.usual(names.TRUTH)[:1])
+    voter = asked.voter or (*evidence.usual(names.PERSON), *evidence.usual(names.SAMPLE))
+    usual = [name for vocabulary in _ITEM_NAMES for name in evidence.usual(vocabulary)]
+    usual = [name for name in usual if not evidence.is_list(name)]
+    if truth and len(usual) > 1 and evidence.head.height >= _ENOUGH_ROWS:
+        fitting = [name for name in usual if _has_one_truth(evidence, name, truth)]
+        if any(not evidence.is_unique([name], _REPEATING) for name in fitting):
+            usual = fitting
+    item = _by_name(evidence, long, usual)
+    if item and (names.key(item[0]) in names.ITEM or not evidence.is_unique(item)):
+        return item
+    # What is named like an id may number the rows, while another column holds the items.
+    others = [
+        name
+        for name in (*usual, *_other_ids(evidence, bool(voter)))
+        if _gathers_votes(evidence, name, truth, [one for one in voter if one != name])
+    ]
+    if others and (truth or voter or evidence.grid.whole):
+        return (_choose(evidence, others, long),)
+    return item
+
+
+def _has_one_truth(evidence: Evidence, name: str, truth: Columns) -> bool:
+    groups = [one for one in evidence.usual(names.GROUP) if one != name]
+    return evidence.is_fixed(truth[0], [name, *groups])
+
+
+def _other_ids(evidence: Evidence, rated: bool) -> list[str]:
+    """Such as 'tweet_id'. Where there are raters, a 'subject' is what they rate."""
+    return [
+        name
+        for name in evidence.free
+        if (names.last_word(name) == "id" or (rated and names.key(name) == "subject"))
+        and names.key(name) not in names.MAYBE_ITEM
+        and not names.words(name) & _NO_ITEMS
+        and not evidence.is_list(name)
+    ]
+
+
+def _gathers_votes(evidence: Evidence, name: str, truth: Columns, voter: list[str]) -> bool:
+    """Whether the rows with one value of a column could be the votes on one item."""
+    if evidence.distinct([name]) == 1 or evidence.is_unique([name], _REPEATING):
+        return False
+    if voter and not evidence.is_unique([name, *voter], share=0.9):
+        return False
+    return not truth or evidence.is_fixed(truth[0], [name])
+
+
+def _by_name(evidence: Evidence, long: bool, among: list[str] | None = None) -> Columns:
+    for vocabulary in _ITEM_NAMES:
         columns = [name for name in evidence.usual(vocabulary) if not evidence.is_list(name)]
+        columns = [name for name in columns if among is None or name in among]
         columns = [name for name in columns if not _names_the_benchmark(evidence, name, long)]
         if len(columns) > 1:
             return (_choose(evidence, columns, long),)
         if columns:
             return (columns[0],)
-    return () if long else _first_if_ids(evidence)
+    return ()
 
 
 def _names_the_benchmark(evidence: Evidence, name: str, long: bool) -> bool:

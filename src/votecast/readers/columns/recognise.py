@@ -15,19 +15,21 @@ from votecast.readers.columns.answer_columns import (
     best_answer,
     doubtful_truth,
     holds_votes,
+    is_doubtful,
     keys_are_answers,
     list_columns,
+    maybe_truths,
     sure_truth,
+    unusual_answers,
     without_truths,
 )
-from votecast.readers.columns.evidence import Evidence, flag
+from votecast.readers.columns.checks import check_columns
+from votecast.readers.columns.count_columns import tally_columns
+from votecast.readers.columns.evidence import Evidence
 from votecast.readers.columns.headless import with_positions
 from votecast.readers.columns.id_columns import find_item, find_suspects, find_voter
 from votecast.readers.columns.plan import Asked, Columns, Layout, Plan, Wishes
 from votecast.readers.grids.grid import Grid
-from votecast.readers.values.marks import are_marks
-
-_SINGLE = ("truth", "total", "count", "item_weights", "voter_weights")
 
 
 def recognise(grid: Grid, asked: Asked, wishes: Wishes) -> tuple[Plan, Evidence]:
@@ -55,7 +57,7 @@ class _Recogniser:
         self._take_asked(patterns=True)
         layout = self._asked_layout() or self._found_layout()
         self._find_the_rest(layout)
-        self._check(layout)
+        check_columns(evidence, layout, self.found, self.asked, self.wishes)
         found = self.found
         if layout == "wide":
             numbered = voter_columns.are_numbered(found.answer or found.correct)
@@ -108,7 +110,10 @@ class _Recogniser:
         voted = self.found.answer or self.found.correct or answer_names(evidence)
         several = len(self.asked.answer or self.asked.correct) > 1
         long = bool(voted) and not several and not any(map(evidence.is_list, voted))
-        self._find("item", find_item(evidence, long=long or bool(voted and self._has_voter())))
+        item = find_item(evidence, long=long or self._has_voter(), asked=self.found)
+        if not (item or voted):
+            item = find_item(evidence, long=False, asked=self.found)
+        self._find("item", item)
 
     def _has_voter(self) -> bool:
         columns = (*self.found.voter, *self.evidence.usual((*names.PERSON, *names.SAMPLE)))
@@ -141,16 +146,64 @@ class _Recogniser:
         may_be_wide = not self._has_voter() or not (singles or self.found.voter)
         if may_be_wide and (layout := self._wide(singles)):
             return layout
+        if self._has_totals():
+            return self._found_marks()
+        singles = without_truths(evidence, singles, self._key)
+        if self._are_truths(singles):
+            truth = self.found.truth or tuple(singles[:1])
+            if unusual := unusual_answers(evidence, truth, self._key):
+                singles = unusual
+            elif self._has_changing_marks():
+                singles = []
+        singles = singles or self._only_other_column()
         if singles:
-            singles = without_truths(evidence, singles, self._key)
             self._find("answer", [best_answer(evidence, singles, extracting)])
             return "long"
         return self._found_marks()
 
+    def _are_truths(self, singles: list[str]) -> bool:
+        """Whether all that is named like an answer may be the truth, and the votes elsewhere."""
+        if singles and (self.found.truth or self.wishes.truth_file):
+            return False
+        return all(is_doubtful(one) and self.evidence.is_fixed(one, self._key) for one in singles)
+
+    def _has_changing_marks(self) -> bool:
+        """One answer has one verdict, so marks that change beside it belong to other answers."""
+        evidence = self.evidence
+        return any(
+            evidence.is_list(name) or not evidence.is_fixed(name, self._key)
+            for name in (*evidence.usual(names.MARK), *self._scores())
+            if evidence.holds_marks(name)
+        )
+
+    def _has_totals(self) -> bool:
+        evidence = self.evidence
+        columns = [*evidence.usual(names.RIGHT_COUNT)[:1], *self._totals()[:1]]
+        whole = [name for name in columns if evidence.text(name).str.contains(r"^[0-9.]+$").all()]
+        return (
+            len(whole) == 2 and evidence.is_unique(self._key) and not evidence.holds_marks(whole[0])
+        )
+
+    def _only_other_column(self) -> list[str]:
+        """Beside an item and its rater, a single other column can only be what they said."""
+        evidence = self.evidence
+        rater = self.found.voter or evidence.usual(names.PERSON)[:1]
+        others = [one for one in evidence.free if one not in rater and not names.is_unnamed(one)]
+        if not (self.found.item and rater and len(others) == 1) or evidence.usual(names.MARK):
+            return []
+        if self._scores() and not self.wishes.truth_file:
+            if self.found.truth and evidence.holds_marks(self.found.truth[0]):
+                raise VotecastError(
+                    f"{evidence.grid.name}: the column {quoted(others[0])} could hold answers or "
+                    "right/wrong marks. Name it with --answer or with --correct."
+                )
+            return []
+        return [] if names.key(others[0]) in names.DETAIL else others
+
     def _found_marks(self) -> Layout:
         evidence = self.evidence
         counts = evidence.usual(names.RIGHT_COUNT)[:1] if self._totals() else []
-        if counts and not are_marks(evidence.head[counts[0]]):
+        if counts and not evidence.holds_marks(counts[0]):
             self._find("correct", counts)
         self._find("correct", evidence.usual(names.MARK)[:1] or counts or self._scores())
         if not self.found.correct:
@@ -166,7 +219,7 @@ class _Recogniser:
         if evidence.is_list(marks):
             return "nested"
         totals = self._totals()
-        if totals and (evidence.is_unique(self._key) or not are_marks(evidence.head[marks])):
+        if totals and (evidence.is_unique(self._key) or not evidence.holds_marks(marks)):
             self._find("total", totals[:1])
             return "totals"
         return "long"
@@ -176,7 +229,7 @@ class _Recogniser:
 
     def _scores(self) -> list[str]:
         scores = self.evidence.usual(names.MAYBE_MARK)
-        return [name for name in scores if are_marks(self.evidence.head[name])][:1]
+        return [name for name in scores if self.evidence.holds_marks(name)][:1]
 
     def _wide(self, singles: list[str]) -> Layout | None:
         evidence = self.evidence
@@ -189,28 +242,32 @@ class _Recogniser:
             return None
         truth = self.found.truth or tuple(
             evidence.usual(names.ANSWER_OR_TRUTH)[:1]
-            or evidence.usual((*names.MAYBE_TRUTH, "correct", "right"))[:1]
+            or ([] if self.wishes.truth_file else maybe_truths(evidence, ("correct", "right"))[:1])
         )
-        columns = voter_columns.family(evidence, bool(self.wishes.extract))
+        if tallies := tally_columns(evidence, truth):
+            self._find("truth", truth)
+            self._find("answer", tallies)
+            return "tallies"
+        columns = voter_columns.family(evidence, truth, bool(self.wishes.extract), row_per_item)
         columns = voter_columns.with_first_member(evidence, columns, truth)
         left_out: Columns = ()
         named_so = bool(columns) or voter_columns.has_voter_names(evidence)
         if not named_so and (marks := voter_columns.mark_family(evidence)):
             self._find("correct", marks)
             return "wide"
-        if not named_so and (tallies := voter_columns.tally_columns(evidence, truth)):
-            self._find("truth", truth)
-            self._find("answer", tallies)
-            return "tallies"
         if not columns and (named_so or (row_per_item and (self.found.item or truth))):
             strict = not self.found.item or bool(set(singles) - set(truth))
             columns, left_out = voter_columns.voter_columns(evidence, truth, strict=strict)
-        if len(columns) < 2 or (left_out and not (self.found.item or named_so)):
+        if left_out and not (self.found.item or named_so):
+            return None
+        if row_per_item and (len(columns) > 1 or (truth and not set(singles) - set(truth))):
+            columns, left_out = self._checked_voters(columns, left_out, truth)
+        if len(columns) < 2:
             return None
         self._find("truth", truth)
         marked = voter_columns.hold_marks(evidence, columns, truth, self.wishes.truth_file)
         self._find("correct" if marked else "answer", columns)
-        if not (marked or truth or self.wishes.truth_file) and are_marks(evidence.head[columns[0]]):
+        if not (marked or truth or self.wishes.truth_file) and evidence.holds_marks(columns[0]):
             self.notes.append("If these are right/wrong marks and not answers, use --correct '*'.")
         if left_out:
             self.notes.append(
@@ -218,6 +275,26 @@ class _Recogniser:
                 "To choose the voters' columns, use --answer."
             )
         return "wide"
+
+    def _checked_voters(
+        self, columns: Columns, left_out: Columns, truth: Columns
+    ) -> tuple[Columns, Columns]:
+        """The voters and the columns left out, once values have been set against names."""
+        evidence = self.evidence
+        more, summaries = voter_columns.passed_over(evidence, columns, truth)
+        if len(columns) > 1 and voter_columns.are_numbered(columns):
+            more, summaries = (), (*more, *summaries)  # 'greedy' is no sample like 'run_1'
+        columns += more
+        for name in voter_columns.unrelated(evidence, columns, truth):
+            others = tuple(one for one in columns if one != name)
+            if voter_columns.has_foreign_values(evidence, name, (*others, *truth)):
+                columns, left_out = others, (*left_out, name)
+            else:
+                self.notes.append(
+                    f"The column {quoted(name)} was taken for a voter, though it hardly agrees "
+                    "with the others. If it is none, name the voters' columns with --answer."
+                )
+        return columns, tuple({*left_out, *summaries} - set(columns))
 
     def _find_the_rest(self, layout: Layout) -> None:
         evidence = self.evidence
@@ -230,11 +307,13 @@ class _Recogniser:
             if self.wishes.use_verdicts or not (self.found.truth or self.wishes.truth_file):
                 marks += self._scores()
             fitting = [name for name in marks if evidence.is_list(name) == (layout == "nested")]
-            self._find("correct", [name for name in fitting if are_marks(evidence.head[name])][:1])
+            self._find("correct", [name for name in fitting if evidence.holds_marks(name)][:1])
         if layout == "nested" and self.found.answer:
             self._find_nested_counts()
         if layout == "long" and not self.found.voter:
             counts = [name for name in evidence.usual(names.COUNT) if not evidence.is_list(name)]
+            if not evidence.is_unique(self._key):  # as R's count() names it
+                counts += [name for name in evidence.usual(("n",)) if evidence.distinct([name]) > 1]
             if counts and evidence.is_unique(
                 [*self._key, *(self.found.answer or self.found.correct)]
             ):
@@ -255,32 +334,3 @@ class _Recogniser:
         by_voter = found.voter == (f"{outer}.voter",) and not (self.asked.voter or found.count)
         if by_voter and found.truth and keys_are_answers(evidence, found):
             self.found = replace(found, answer=found.voter, voter=(), count=found.answer)
-
-    def _check(self, layout: Layout) -> None:
-        found, evidence = self.found, self.evidence
-        name = evidence.grid.name
-        if not found.item and (layout == "long" or self.wishes.truth_file):
-            raise VotecastError(
-                f"{name} has no item column, to tell which votes belong together. Name it with "
-                f"--item. {evidence.listing}"
-            )
-        for role in _SINGLE:
-            if len(getattr(found, role)) > 1:
-                raise VotecastError(f"{name}: {flag(role)} takes one column. {evidence.listing}")
-        if layout == "totals" and (len(found.correct) != 1 or found.answer):
-            raise VotecastError(
-                f"{name}: --total goes with one column of --correct, and without --answer."
-            )
-        if layout == "wide" and found.answer and len(found.correct) not in (0, len(found.answer)):
-            raise VotecastError(f"{name}: --correct needs a column for each column of --answer.")
-        for role in ("voter", "voter_weights", "count"):
-            if layout not in ("long", "nested") and getattr(self.asked, role):
-                raise VotecastError(
-                    f"{name} has a row for each item, so no column can hold {flag(role)}. "
-                    "That needs a row for each vote."
-                )
-        if twice := set(found.answer) & {*found.truth, *found.item, *found.correct}:
-            raise VotecastError(
-                f"{name}: the column {quoted(min(twice))} cannot hold the answers and also the "
-                "truth, the item or the marks. Name another column."
-            )

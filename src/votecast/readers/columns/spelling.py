@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import polars as pl
 
+from votecast.base.errors import VotecastError
+from votecast.base.text import quoted
 from votecast.readers import names
 from votecast.readers.columns.answer_columns import list_separator
-from votecast.readers.columns.evidence import Evidence
+from votecast.readers.columns.evidence import RESPONSE, Evidence
 from votecast.readers.columns.plan import Plan, Wishes
 from votecast.readers.extract import Extractor, guess_preset
 from votecast.readers.grids.grid import ROW
@@ -15,13 +17,14 @@ from votecast.readers.values.lists import as_lists
 from votecast.readers.values.numbers import decimal_marks
 
 _NUMBER_OR_BLANK = r"(?i)^\s*([-+]?[0-9.,\s]+(e[-+]?[0-9]+)?|na|n/a|nan|null|none|\[invalid\])?\s*$"
-_RESPONSE = r"(?i)\\boxed|####|answer(?: is|[* ]*:)"
+_TUPLE = r"""^\s*\((?:[^()]*|['"].*)\)\s*$"""
+_OBJECT = r"""^\s*(?:\[\s*|Counter\()?\{\s*["']?[^"':]*["']?\s*:"""
 _SENTENCE = "[a-z]{2}[,:.]? [^ ]+ [^ ]+ "
 _TEXTS_LOOKED_AT = 300
 
 
 def with_spelling(plan: Plan, evidence: Evidence, wishes: Wishes) -> Plan:
-    plan = _with_decimal(_with_lists(plan, evidence), evidence, wishes)
+    plan = _with_decimal(_with_lists(plan, evidence, bool(wishes.extract)), evidence, wishes)
     if wishes.extract is not None and plan.columns.answer:
         return replace(plan, extract=Extractor(wishes.extract).spec)
     if plan.columns.answer and plan.layout != "tallies":
@@ -34,14 +37,25 @@ def has_written_lists(evidence: Evidence, truth: str) -> bool:
     return evidence.has(truth, "[") and evidence.share(truth, r"""^\s*\[\s*["']""") >= 0.9
 
 
-def _with_lists(plan: Plan, evidence: Evidence) -> Plan:
+def _holds_objects(evidence: Evidence, name: str) -> bool:
+    return evidence.has(name, "{") and evidence.share(name, _OBJECT) >= 0.9
+
+
+def _with_lists(plan: Plan, evidence: Evidence, extracting: bool) -> Plan:
     columns = plan.columns
     main = (columns.answer or columns.correct)[0]
     if plan.layout != "nested" and evidence.is_list(main):
         return replace(plan, lists_are_answers=True)
     if columns.truth and has_written_lists(evidence, columns.truth[0]):
         plan = replace(plan, truth_lists=True)
-    if plan.layout == "nested" and not evidence.is_list(main):
+    if plan.layout == "nested" and not extracting and _holds_objects(evidence, main):
+        raise VotecastError(
+            f"{evidence.grid.name}: the cells of {quoted(main)} hold objects written as text. "
+            'Save the table as JSON Lines, or write each cell as a list such as ["A", "B"].'
+        )
+    if plan.layout == "nested" and not (
+        evidence.is_list(main) or evidence.share(main, _TUPLE) > 0.9
+    ):
         mark = list_separator(evidence, main)
         note = f"Each cell of answers was split at {mark!r}."
         return replace(plan, list_separator=mark, notes=(*plan.notes, note))
@@ -97,7 +111,7 @@ def _preset(plan: Plan, evidence: Evidence) -> str | None:
     first = plan.columns.answer[0]
     named_raw = any(word.removesuffix("s") in names.RAW for word in names.words(first))
     # Without truths to compare with, a sentence may as well be a long label.
-    signs = f"{_RESPONSE}|{_SENTENCE}" if named_raw or len(truths) else _RESPONSE
+    signs = f"{RESPONSE}|{_SENTENCE}" if named_raw or len(truths) else RESPONSE
     distinct = answers.unique()
     raw = distinct.filter(distinct.str.contains(signs))
     if raw.is_empty() or 2 * answers.is_in(raw.implode()).sum() < len(answers):

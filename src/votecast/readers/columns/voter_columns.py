@@ -17,9 +17,12 @@ _SAMPLE_STEMS -= {"choice", "class"}  # choice_1, choice_2 are what a question o
 _VOTER_STEMS = {*names.PERSON, *names.MODEL, *_SAMPLE_STEMS} - {"column"}
 _NO_VOTERS = {*names.ITEM, *names.MAYBE_ITEM, *names.LAST_RESORT_ITEM, *names.GROUP, *names.TRUTH}
 _NO_VOTERS |= {*names.DETAIL, *names.WEIGHT, *names.TOTAL, *names.COUNT, *names.RIGHT_COUNT}
-_NO_VOTERS |= set(names.WRONG_COUNT)
+_NO_VOTERS |= {*names.WRONG_COUNT, *names.OTHER_TRUTH}
 _NO_VOTERS = (_NO_VOTERS | {*names.MARK, *names.MAYBE_MARK, *names.ANSWER}) - {"c", "k", "n"}
 _ASIDES = {*names.DETAIL, *names.MARK, *names.WEIGHT, "score", "scores"} - {"name", "final"}
+_NEVER_VOTES = {*names.SUMMARY, *names.MARK, *names.MAYBE_MARK, *names.TRUTH}
+_NAMES_OF_THEIR_OWN = {*names.KNOWN, *names.OTHER_TRUTH}
+_MOST_COMPARED = 50  # columns; more of them are a family, or all alike
 _ENOUGH_ROWS = 20  # to expect a voter to agree with another at least once
 
 
@@ -30,12 +33,16 @@ def are_numbered(columns: Sequence[str]) -> bool:
     return {first, *stems[1:]} <= _SAMPLE_STEMS
 
 
-def family(evidence: Evidence, extracting: bool) -> Columns:
-    """Columns that their names alone show to be voters: answer_1, answer_2, or pred_a, pred_b."""
+def family(evidence: Evidence, truth: Columns, extracting: bool, row_per_item: bool) -> Columns:
+    """Columns that their names alone show to be voters: answer_1, answer_2, or pred_a, pred_b.
+
+    Where an item has several rows, 'answer_text' and 'answer_letter' more likely spell one vote.
+    """
     by_stem, by_word = defaultdict(list), defaultdict(list)
     for name in evidence.free:
         by_stem[names.stem(name)].append(name)
-        if names.key(name) not in names.KNOWN and not names.words(name) & _ASIDES:
+        own_meaning = name in truth or names.key(name) in _NAMES_OF_THEIR_OWN or _is_aside(name)
+        if row_per_item and not own_meaning:
             for word in names.words(name):
                 by_word[word].append(name)
     answers = [name for name in names.ANSWER if name not in ("choice", "class")]
@@ -61,7 +68,7 @@ def with_first_member(evidence: Evidence, columns: Columns, truth: Columns) -> C
 
 def mark_family(evidence: Evidence) -> Columns:
     found = [name for name in evidence.free if names.words(name) & {*names.MARK, "score"}]
-    marked = tuple(name for name in found if are_marks(evidence.head[name]))
+    marked = tuple(name for name in found if evidence.holds_marks(name))
     return marked if len(marked) > 1 else ()
 
 
@@ -76,11 +83,64 @@ def candidates(evidence: Evidence) -> list[str]:
         if names.stem(name) in _VOTER_STEMS - _ASIDES
         or not (
             names.key(name) in _NO_VOTERS
-            or names.words(name) & _ASIDES
+            or _is_aside(name)
             or names.is_unnamed(name)
             or evidence.head[name].dtype.is_nested()
         )
     ]
+
+
+def _is_aside(name: str) -> bool:
+    """'final_label' is made from the votes, whereas 'final_answer_2' is one of them."""
+    words = names.words(name)
+    return bool(words & _ASIDES) or ("final" in words and names.stem(name) is None)
+
+
+def passed_over(evidence: Evidence, voters: Columns, truth: Columns) -> tuple[Columns, Columns]:
+    """Other columns that agree with the votes: more voters, and what is named like a summary."""
+    known = (*truth, *voters[:2])
+    others = [
+        name
+        for name in evidence.free
+        if name not in (*voters, *truth) and not evidence.head[name].dtype.is_nested()
+    ]
+    alike = [
+        name for name in others[:_MOST_COMPARED] if any(evidence.agree(name, one) for one in known)
+    ]
+    more = tuple(
+        name
+        for name in alike
+        if names.key(name) not in _NO_VOTERS
+        and not names.words(name) & _NEVER_VOTES
+        and not any(evidence.are_equal(name, one) for one in truth)
+    )
+    return more, tuple(name for name in alike if name not in more)
+
+
+def unrelated(evidence: Evidence, voters: Columns, truth: Columns) -> Columns:
+    """Columns of small numbers, such as a flag or a chapter, that agree with votes only by luck."""
+    if len(voters) > _MOST_COMPARED or evidence.head.height < 2 * _ENOUGH_ROWS:
+        return ()
+    stems = [names.stem(name) for name in voters]
+    unsure = [
+        name
+        for name, stem in zip(voters, stems, strict=True)
+        if (stem is None or stems.count(stem) == 1)
+        and evidence.text(name).count() >= 2 * _ENOUGH_ROWS
+        and evidence.text(name).str.contains("^([0-9.]+|true|false)$").all()
+    ]
+    lone = tuple(
+        name
+        for name in unsure
+        if not any(evidence.agree(name, one) for one in (*truth, *voters)[:6] if one != name)
+    )
+    return lone if 2 * len(lone) < len(voters) else ()
+
+
+def has_foreign_values(evidence: Evidence, name: str, others: Columns) -> bool:
+    """Whether a fifth of a column's values stand in none of the others."""
+    own, *rest = (evidence.text(one).drop_nulls().rename("") for one in (name, *others))
+    return 5 * int((~own.is_in(pl.concat(rest).unique().implode())).sum()) >= len(own)
 
 
 def voter_columns(evidence: Evidence, truth: Columns, *, strict: bool) -> tuple[Columns, Columns]:
@@ -89,7 +149,7 @@ def voter_columns(evidence: Evidence, truth: Columns, *, strict: bool) -> tuple[
     A voter sometimes gives the same answer as another, or as the truth. With `strict` that must
     be seen, however few the rows.
     """
-    columns = candidates(evidence)
+    columns = [name for name in candidates(evidence) if name not in truth]
     sure = {name for name in columns if names.stem(name) in _VOTER_STEMS}
     samples = {name for name in columns if names.stem(name) in _SAMPLE_STEMS}
     if len(samples) > 1:
@@ -98,6 +158,8 @@ def voter_columns(evidence: Evidence, truth: Columns, *, strict: bool) -> tuple[
         kept = set(columns)
     else:
         kept = sure | _like_voters(evidence, columns, truth, strict)
+        if len(kept) < 2:  # whole responses are never equal
+            kept |= set(filter(evidence.holds_responses, columns))
         stems = set(map(names.stem, kept)) - {None}
         kept |= {name for name in columns if names.stem(name) in stems}
     return (
@@ -159,7 +221,7 @@ def _agreement(evidence: Evidence, columns: Sequence[str], truth: Columns) -> pl
 
 def hold_marks(evidence: Evidence, columns: Columns, truth: Columns, truth_file: bool) -> bool:
     """Whether the voters' columns hold right/wrong marks, and not answers such as 0 and 1."""
-    if not all(are_marks(evidence.head[name]) for name in columns[:1]):
+    if not all(evidence.holds_marks(name) for name in columns[:1]):
         return False
     values = pl.concat([evidence.text(name).rename("") for name in columns]).drop_nulls().unique()
     if truth_file or not are_marks(values):
@@ -173,17 +235,6 @@ def hold_marks(evidence: Evidence, columns: Columns, truth: Columns, truth_file:
     return set(values) <= ONLY_MARKS or (binary and are_numbered(columns))
 
 
-def tally_columns(evidence: Evidence, truth: Columns) -> Columns:
-    """Columns that are named after answers and hold numbers of votes, as in 'cat,dog,truth'."""
-    if not truth or evidence.head[truth[0]].dtype.is_nested():
-        return ()
-    truths = evidence.text(truth[0]).drop_nulls()
-    if truths.is_empty() or truths.str.contains(r"^[-+.0-9]+$").any():
-        return ()
-    columns = candidates(evidence)
-    columns += [name for name in evidence.free if name not in columns and name.lower() in truths]
-    if not truths.is_in([name.lower() for name in columns]).all():
-        return ()
-    whole = r"^[0-9]+(\.0*)?$"
-    counts = tuple(name for name in columns if evidence.text(name).str.contains(whole).all())
-    return counts if len(counts) > 1 and truths.is_in([n.lower() for n in counts]).all() else ()
+def are_named_as_voters(columns: list[str]) -> bool:
+    """Bare numbers and 'votes_1' do not count: they may as well name answers."""
+    return sum(names.stem(name) in _VOTER_STEMS - {"", "votes"} for name in columns) > 1

@@ -55,7 +55,7 @@ def delimited_grid(path: Path, given: Format) -> Grid:
     check_width(max(map(len, rows), default=0), name)
     start = find_start(rows, name, given)
     notes += start.notes
-    header, width = _fitted(start.header, rows[start.first_row :])
+    header, width = _fitted(start.header, rows[start.first_row :], separator)
     skipped += text.count("\n", 0, [0, *ends][start.first_row])
     source = _Lines(path, name, given.encoding, separator, skipped, header, width, notes)
     columns = names.distinct(header)
@@ -130,17 +130,28 @@ def _squeezed(block: bytes) -> bytes:
     return block.replace(b" \n", b"\n").replace(b"\n ", b"\n").removeprefix(b" ")
 
 
-def _fitted(header: Sequence[str] | None, rows: Sequence[Sequence[str]]) -> tuple[list[str], int]:
+def _fitted(
+    header: Sequence[str] | None, rows: Sequence[Sequence[str]], separator: str
+) -> tuple[list[str], int]:
     """The header's cells, and the width of a row, which empty cells at its end may add to."""
     rows = [row for row in rows if any(row)]
     usual = Counter(map(len, rows)).most_common(1)[0][0] if rows else 1
     if header is None:
         width = max(map(len, rows), default=1) if _ragged(rows) else usual
         return [""] * width, width
-    numbered = all(row[0] == str(place) and row[-1] for place, row in enumerate(rows, 1))
-    if usual == len(header) + 1 and numbered and len(rows) > 2:  # R gives row numbers no name
+    if usual == len(header) + 1 and _have_row_names(rows, separator):
         return ["", *header], usual
     return list(header), max(usual, len(header))
+
+
+def _have_row_names(rows: Sequence[Sequence[str]], separator: str) -> bool:
+    """R gives its row names no header. Where a value may hold the separator, ask for more proof."""
+    firsts = [row[0] for row in rows]
+    if len(rows) < 3 or len(set(firsts)) < len(rows) or not all(row[-1] for row in rows):
+        return False
+    if separator == ",":
+        return firsts == [str(place + 1) for place in range(len(rows))]
+    return separator != " " or all(map(str.isdecimal, firsts))
 
 
 def _ragged(rows: Sequence[Sequence[str]]) -> bool:

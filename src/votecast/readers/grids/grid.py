@@ -53,7 +53,7 @@ class Rows(Protocol):
     """Reads some columns of every row. It can be pickled, and called more than once."""
 
     def __call__(self, columns: Sequence[str], ragged: bool) -> Iterator[Batch]:
-        """With `ragged`, a row of text may end early: its missing cells are null."""
+        """With `ragged`, rows may differ in their cells. Those that a row lacks are null."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Grid:
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         if self.whole and all(name in self.head for name in columns):
             return iter([Batch(self.head.select(named(ROW, *columns)))])
-        return self.rows(columns, True)
+        return self.rows(columns, not self.open_ended)
 
 
 @dataclass(frozen=True)

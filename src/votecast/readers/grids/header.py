@@ -121,8 +121,14 @@ def _is_header(row: Cells, below: Sequence[Cells], given: Format) -> bool:
                 return True
     numbers = [cell for cell in row if is_number(cell)]
     if numbers:  # pandas numbers the columns that have no name
-        return len(numbers) >= 3 and numbers == [str(place) for place in range(len(numbers))]
+        counting = len(numbers) >= 3 and numbers == [str(place) for place in range(len(numbers))]
+        return counting and not (row[0] and row[0] in recurring and _starts_with_ids(below))
     return not recurring and len(set(row) - {""}) > _filled(row) * 0.75
+
+
+def _starts_with_ids(rows: Sequence[Cells]) -> bool:
+    """Whether the first column has far more values than the last, as items have than answers."""
+    return len({row[0] for row in rows}) > 2 * len({row[-1] for row in rows})
 
 
 def data_rows(

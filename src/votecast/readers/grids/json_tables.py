@@ -24,6 +24,10 @@ _STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])')
 # A key that first appears deep in a file matters if it has one of these names.
 _WATCHED = (*names.TRUTH, *names.MARK, *names.PERSON, *names.MODEL, *names.ITEM_WEIGHT)
 _WATCHED += names.VOTER_WEIGHT
+_NEW_KEY = (
+    "is not in the first lines, so it was not read, nor any later new key. If these are voters, "
+    "give the first line every key, or save a row for each vote."
+)
 
 
 class LateKey(VotecastError):
@@ -50,7 +54,9 @@ def json_grid(path: Path, given: Format) -> Grid:
             head = head.with_columns(pl.lit(None, pl.String).alias(key))
     unseen = set(_WATCHED) - set(map(names.key, (*head.columns, *given.names)))
     watched = frozenset(unseen if len(first) > 1 else ())
-    source = _Lines(path, name, given.encoding, lists, watched, keys)
+    source = _Lines(
+        path, name, given.encoding, lists, watched, keys, frozenset(head.columns), notes
+    )
     return Grid(name, head, source, whole=len(first) == 1, notes=notes, open_ended=len(first) > 1)
 
 
@@ -101,10 +107,12 @@ def _unwrapped(document: dict[str, Any], name: str) -> list[Any]:
             return [dict(zip(columns, row, strict=True)) for row in document["data"]]
     keys = set(map(names.key, document))
     tables = [key for key, value in document.items() if _is_table(value)]
+    by_column = len(keys & names.KNOWN) >= 2 or bool(keys & {"truth", "gold", "groundtruth"})
+    if by_column and all(isinstance(value, dict) for value in values):
+        if not keys & {*names.ITEM, *names.MAYBE_ITEM, *names.LAST_RESORT_ITEM}:
+            document = {"index": {at: at for at in keys_of(values)}, **document}
+        return [{key: one.get(at) for key, one in document.items()} for at in keys_of(values)]
     if len(keys & names.KNOWN) >= 2:
-        if all(isinstance(value, dict) for value in values):
-            ids = keys_of(values)
-            return [{key: column.get(at) for key, column in document.items()} for at in ids]
         if all(isinstance(value, list) for value in values) and not tables:
             if len(set(map(len, values))) > 1:
                 raise VotecastError(
@@ -168,6 +176,8 @@ class _Lines:
     lists: frozenset[str]
     watched: frozenset[str]
     keys: int  # of a line, if each of the first lines has them all; otherwise -1
+    columns: frozenset[str]
+    notes: list[str]
 
     def __call__(self, columns: Sequence[str], ragged: bool) -> Iterator[Batch]:
         line = 1
@@ -175,6 +185,8 @@ class _Lines:
             count = count_byte(block, "\n")
             if self.watched and count_byte(block, ":") != count * self.keys:
                 self._check_keys(block, line)
+                if ragged:
+                    self._note_new_key(block, line)
             frame = self._quickly(block, columns, count)
             if frame is not None:
                 yield Batch(frame.with_row_index(ROW, line))
@@ -197,6 +209,16 @@ class _Lines:
         if b"[" in block and any(column.str.starts_with('["').any() for column in texts):
             return None  # a list, in a column that began with single values
         return frame if frame.height == lines else None
+
+    def _note_new_key(self, block: bytes, line: int) -> None:
+        """Where each voter has a key, one that the first lines lack may be another voter."""
+        if any(note.endswith(_NEW_KEY) for note in self.notes):
+            return
+        for place, record in block_records(block, self.name, line):
+            flat = flattened(record) if isinstance(record, dict) else {}
+            for key in (key for key in flat if key not in self.columns and flat[key] is not None):
+                self.notes.append(f"{self.name}, line {place}: the key {quoted(key)} {_NEW_KEY}")
+                return
 
     def _check_keys(self, block: bytes, line: int) -> None:
         """Polars passes over keys that it was not told of, so look for those that matter."""

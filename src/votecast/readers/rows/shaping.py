@@ -1,7 +1,7 @@
 """Turning a table's rows into a row for each vote, as its plan says."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,7 @@ from votecast.readers.columns.plan import Columns, Plan
 from votecast.readers.extract import Extractor
 from votecast.readers.grids.grid import ROW, WIDTH, Batch, Grid, Rows, named
 from votecast.readers.grids.objects import column_of
-from votecast.readers.names import ANSWER_LISTS, key
+from votecast.readers.names import ANSWER_LISTS, counted_answers, key
 from votecast.readers.values.lists import as_lists, parse_list
 from votecast.readers.values.marks import parse_marks
 from votecast.readers.values.numbers import checked_numbers, not_a_number, with_decimal_point
@@ -23,12 +23,13 @@ _JOIN = " / "  # between the values of several columns that make one id
 
 
 @dataclass
-class Tallies:
+class Seen:
     """What the latest pass over a table saw, for the notes."""
 
+    notes: list[str]  # the list that the table's rows add to
     texts: int = 0
     failed_extractions: int = 0
-    empty_lists: int = 0
+    rows_without_votes: int = 0
 
 
 @dataclass(frozen=True)
@@ -39,16 +40,20 @@ class Shaper:
     plan: Plan
     name: str
     unit: str
+    seen: Seen
     places: tuple[int, ...] = ()  # where the voters' columns stand in the table
     id_prefix: str = ""  # keeps the rows of several files apart, where each row is an item
-    tallies: Tallies = field(default_factory=Tallies)
 
     @property
     def on_cluster(self) -> bool:
         return bool(getattr(self.rows, "on_cluster", False))
 
+    def adopt(self, seen: Seen) -> None:
+        """Take over what a pass saw, such as one that a copy made on a cluster."""
+        vars(self.seen).update(vars(seen))
+
     def __call__(self) -> Iterator[pl.DataFrame]:
-        vars(self.tallies).update(vars(Tallies()))
+        self.adopt(Seen(self.seen.notes))
         plan = self.plan
         extractor = Extractor(plan.extract) if plan.extract else None
         for batch in self.rows(list(dict.fromkeys(plan.columns.names)), plan.layout == "wide"):
@@ -162,10 +167,13 @@ class Shaper:
     def _from_columns(self, frame: pl.DataFrame, shared: pl.DataFrame) -> pl.DataFrame:
         columns = self.plan.columns
         voted = columns.answer or columns.correct
-        titles = pl.Series([_without_object(name) for name in voted])
+        counting = self.plan.layout == "tallies"
+        titles = pl.Series(
+            counted_answers(voted) if counting else list(map(_without_object, voted))
+        )
         titles = titles.gather(np.repeat(np.arange(len(voted)), frame.height))
         votes = shared[np.tile(np.arange(frame.height), len(voted))]
-        if self.plan.layout == "tallies":
+        if counting:
             counts = pl.concat([self._counts(frame, frame[name]) for name in voted], rechunk=True)
             return votes.with_columns(answer=titles, count=counts).filter(pl.col("count") > 0)
 
@@ -183,7 +191,7 @@ class Shaper:
                 cast = ~is_empty(cells)
             else:  # a row that ends early has fewer votes
                 cast = pl.Series(np.less.outer(self.places, frame[WIDTH].to_numpy()).ravel())
-            self.tallies.empty_lists += frame.height - votes["row"].filter(cast).n_unique()
+            self.seen.rows_without_votes += frame.height - votes["row"].filter(cast).n_unique()
             votes = votes.filter(cast)
         return votes
 
@@ -208,7 +216,7 @@ class Shaper:
                         f"{counted(lengths[bad[0]], 'value')}, and {quoted(name)} has "
                         f"{parallel[name].list.len()[bad[0]] or 0:,}. Give each vote one of each."
                     )
-        self.tallies.empty_lists += int((lengths == 0).sum())
+        self.seen.rows_without_votes += int((lengths == 0).sum())
         if not columns.voter:  # so that --named-voters can take list positions for individuals
             places = pl.int_ranges(0, lengths, eager=True).cast(pl.List(pl.String))
             parallel[ROW + "place"] = places
@@ -218,8 +226,8 @@ class Shaper:
     def _extracted(self, votes: pl.DataFrame, extractor: Extractor) -> pl.DataFrame:
         answers = extractor.column(votes["answer"])
         texts = ~is_empty(votes["answer"])
-        self.tallies.texts += int(texts.sum())
-        self.tallies.failed_extractions += int((texts & answers.is_null()).sum())
+        self.seen.texts += int(texts.sum())
+        self.seen.failed_extractions += int((texts & answers.is_null()).sum())
         truths = [extractor.truth_column(votes["truth"])] if "truth" in votes else []
         return votes.with_columns(answers, *truths)
 

@@ -18,7 +18,7 @@ from votecast.readers.columns.spelling import with_spelling
 from votecast.readers.files.opening import name_of
 from votecast.readers.grids.formats import open_grid
 from votecast.readers.grids.grid import Batch, EmptyTable, Format, Grid, RowsWithConstants
-from votecast.readers.rows.shaping import Shaper, ids, voter_places
+from votecast.readers.rows.shaping import Seen, Shaper, ids, voter_places
 from votecast.readers.rows.survey import Planned, with_empty_cells_settled, with_groups_checked
 from votecast.votes.parts import Part
 
@@ -31,7 +31,7 @@ class Tables:
 
     plans: list[Plan]
     shapers: list[Shaper]
-    grid_notes: list[list[str]]
+    pooling_notes: list[str]
 
     @property
     def parts(self) -> list[Part]:
@@ -39,22 +39,21 @@ class Tables:
 
     def notes(self, asked_extract: bool) -> list[str]:
         """Call this once the parts have been read: some notes count what reading saw."""
-        notes = [note for own in self.grid_notes for note in own]
+        seen = [shaper.seen for shaper in self.shapers]
+        notes = [*self.pooling_notes, *(note for one in seen for note in one.notes)]
         notes += [note for plan in self.plans for note in plan.notes]
-        seen: Counter[str] = Counter()
-        for shaper in self.shapers:
-            seen.update(vars(shaper.tallies))
         if how := self.plans[0].extract:
-            failed, texts = seen["failed_extractions"], seen["texts"]
+            failed = sum(one.failed_extractions for one in seen)
+            texts = sum(one.texts for one in seen)
             how = f"Answers were extracted with {how!r}"
             how += (
                 "." if asked_extract else ", as they are raw text; --extract chooses another way."
             )
             failures = f" It failed on {failed:,} of {counted(texts, 'text')}"
             failures += ", which count as blanks." if failed else "."
-            notes.append(how + failures if texts else how)  # a cluster's counts stay there
-        if seen["empty_lists"]:
-            notes.append(f"Left out {counted(seen['empty_lists'], 'row')} without any vote.")
+            notes.append(how + failures if texts else how)
+        if empty := sum(one.rows_without_votes for one in seen):
+            notes.append(f"Left out {counted(empty, 'row')} without any vote.")
         return list(dict.fromkeys(notes))
 
 
@@ -103,13 +102,13 @@ def planned_tables(grids: Iterable[Grid], asked: Asked, wishes: Wishes) -> Table
             plan,
             grid.name,
             grid.unit,
+            Seen(grid.notes),
             places=voter_places(grid, plan),
             id_prefix=f"{grid.name}:" if len(tables) > 1 else "",
         )
         for grid, plan in tables
     ]
-    notes = [_pooling_notes(tables), *(grid.notes for grid, _ in tables)]
-    return Tables([plan for _, plan in tables], shapers, notes)
+    return Tables([plan for _, plan in tables], shapers, _pooling_notes(tables))
 
 
 def _pooling_notes(tables: Planned) -> list[str]:

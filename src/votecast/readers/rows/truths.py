@@ -11,7 +11,7 @@ from votecast.base.errors import VotecastError
 from votecast.readers import names
 from votecast.readers.columns.evidence import Evidence
 from votecast.readers.columns.id_columns import find_item
-from votecast.readers.columns.plan import Columns
+from votecast.readers.columns.plan import Asked, Columns
 from votecast.readers.columns.spelling import has_written_lists
 from votecast.readers.extract import Extractor
 from votecast.readers.grids.formats import open_grid
@@ -22,7 +22,12 @@ from votecast.readers.rows.shaping import ids, truths_of
 from votecast.readers.values.numbers import decimal_marks, with_decimal_point
 from votecast.votes.parts import Part
 
-_TRUTH_NAMES = (names.TRUTH, names.ANSWER_OR_TRUTH, (*names.MAYBE_TRUTH, "correct", "answers"))
+_TRUTH_NAMES = (
+    names.TRUTH,
+    names.OTHER_TRUTH,
+    names.ANSWER_OR_TRUTH,
+    (*names.MAYBE_TRUTH, "correct", "answers"),
+)
 
 
 def truth_grid(source: Any, given: Format) -> Grid:
@@ -62,7 +67,7 @@ def truth_part(
     truth = evidence.take(evidence.resolve(truth, "truth"))
     group = evidence.take(_namesakes(evidence, by))
     if not (same := _namesakes(evidence, item)):
-        same = [] if grid.headless else list(find_item(evidence, long=False))
+        same = [] if grid.headless else list(find_item(evidence, long=False, asked=Asked()))
     item = evidence.take(same or list(evidence.free)[:1])
     for vocabulary in _TRUTH_NAMES:
         truth = truth or tuple(evidence.usual(vocabulary)[:1])

@@ -28,7 +28,7 @@ def as_lists(column: pl.Series, separator: str | None, place: Callable[[int], st
         return column.str.split(separator)
     lists = []
     for index, text in enumerate(column):
-        members = [] if text is None or is_missing(text) else parse_list(text)
+        members = [] if text is None or is_missing(text) else parse_list(_bracketed(text))
         if members is None:
             raise VotecastError(
                 f"{place(index)}: {quoted(text)} in column {quoted(column.name)} is not a whole "
@@ -36,6 +36,10 @@ def as_lists(column: pl.Series, separator: str | None, place: Callable[[int], st
             )
         lists.append(members)
     return column_of(column.name, lists).cast(TEXTS)
+
+
+def _bracketed(text: str) -> str:
+    return f"[{text[1:-1]}]" if text.startswith("(") and text.endswith(")") else text
 
 
 def parse_list(text: str) -> list[object] | None:
