@@ -67,8 +67,15 @@ def test_a_sparse_index_outside_the_columns_is_refused(fast):
         fast.predict(rows)
 
 
+class NanRefusingTree(ExtraTreeClassifier):
+    def __sklearn_tags__(self):
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = False
+        return tags
+
+
 def test_nan_is_refused_where_the_trees_refuse_it():
-    forest = BaggingClassifier(ExtraTreeClassifier(splitter="best"), 2).fit(X, y)
+    forest = BaggingClassifier(NanRefusingTree(), 2).fit(X, y)
     with pytest.raises(ValueError, match="NaN"):
         forest.predict(spoiled(np.nan))
     with pytest.raises(VotecastError, match="NaN in row 450, column 3"):

@@ -81,6 +81,12 @@ def is_forest(model: Any) -> bool:
     return all(tree is None or _predicts_as(tree, DecisionTreeClassifier) for tree in members)
 
 
+def splits_on_categories(model: Any) -> bool:
+    """From scikit-learn 1.10 on, a fitted tree may test a set of categories, not a threshold."""
+    members = getattr(model, "estimators_", [])
+    return any(getattr(tree, "is_categorical_", None) is not None for tree in members)
+
+
 def _predicts_as(model: Any, kind: Any) -> bool:
     return isinstance(model, kind) and all(
         getattr(type(model), method) is getattr(kind, method)
@@ -90,6 +96,11 @@ def _predicts_as(model: Any, kind: Any) -> bool:
 
 def pack_trees(model: Any, *, hard: bool = False) -> PackedTrees:
     """Pack a fitted forest with one output. With `hard`, every leaf counts as its largest class."""
+    if splits_on_categories(model):
+        raise VotecastError(
+            "These trees split on categorical_features, and only thresholds can be packed. "
+            "Encode those columns as numbers in a Pipeline, and fit with categorical_features=None."
+        )
     trees, classes = model.estimators_, len(model.classes_)
     subsets = getattr(model, "estimators_features_", [None] * len(trees))
     packed = [_pack_tree(*pair, classes, hard) for pair in zip(trees, subsets, strict=True)]

@@ -5,17 +5,18 @@ from typing import Any
 import numpy as np
 
 from votecast.base.arrays import Ints
-from votecast.ensembles.forest.packed_trees import is_forest, pack_trees
+from votecast.ensembles.forest.packed_trees import is_forest, pack_trees, splits_on_categories
 from votecast.ensembles.forest.row_blocks import checked_rows, for_each_block
 from votecast.ensembles.forest.tree_kernels import write_codes
 
 
 def is_tree_ensemble(model: Any) -> bool:
-    """Whether `model` is a fitted random forest, extra trees or bagged trees, with one output."""
+    """Whether `model` is a fitted forest with one output, whose trees can be packed."""
     return (
         is_forest(model)
         and bool(getattr(model, "estimators_", None))
         and model.estimators_[0].n_outputs_ == 1
+        and not splits_on_categories(model)
     )
 
 

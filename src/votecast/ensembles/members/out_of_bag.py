@@ -111,14 +111,14 @@ def _recognises(pool: Pool, X: Any, samples: list[Ints]) -> bool | None:
     if max(rows.max() for rows in samples) >= X.shape[0]:
         return False
     checked = np.unique(np.linspace(0, len(samples) - 1, _TREES_CHECKED).astype(np.intp))
-    strays = [_stray_share(pool.members[place], X, samples[place]) for place in checked]
+    strays = [_stray_share(pool, pool.members[place], X, samples[place]) for place in checked]
     return bool(np.mean(strays) <= _STRAY_SHARE)
 
 
-def _stray_share(member: Member, X: Any, sample: Ints) -> float:
+def _stray_share(pool: Pool, member: Member, X: Any, sample: Ints) -> float:
     """The share of a tree's training rows that its sample of X fails to bring to their leaves."""
     tree = member.model.tree_
     rows = np.unique(sample)  # a repeated row reached the tree as one row with a weight
-    leaves = member.model.apply(member.own_columns(X[rows]))
+    leaves = member.model.apply(member.own_columns(X[rows]), **pool.call_options)
     shortfall = tree.n_node_samples - np.bincount(leaves, minlength=tree.node_count)
     return float(shortfall[tree.children_left < 0].clip(min=0).sum() / tree.n_node_samples[0])

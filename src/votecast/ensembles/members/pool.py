@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted
 from votecast.ensembles.forest.early_exit import EarlyExitForest
+from votecast.ensembles.forest.packed_trees import splits_on_categories
 
 # An EarlyExitForest is a pool's ensemble only when it was loaded without scikit-learn's forest.
 FORESTS = (RandomForestClassifier, ExtraTreesClassifier, EarlyExitForest)
@@ -51,6 +53,15 @@ class Pool:
     ensemble: Any = None  # None for a list of models
     steps: tuple[Any, ...] = ()  # the transformers in front of the ensemble
 
+    @cached_property
+    def _encodes_categories(self) -> bool:
+        return isinstance(self.ensemble, FORESTS) and splits_on_categories(self.ensemble)
+
+    @property
+    def call_options(self) -> dict[str, bool]:
+        """Trees cannot check an X whose categories their forest has encoded."""
+        return {"check_input": False} if self._encodes_categories else {}
+
     def transformed(self, X: Any) -> Any:
         """X as the ensemble gets it."""
         for step in self.steps:
@@ -59,6 +70,8 @@ class Pool:
 
     def for_members(self, X: Any) -> Any:
         """The ensemble's input as its members get it."""
+        if self._encodes_categories:
+            return self.ensemble._validate_X_predict(X)
         if isinstance(self.ensemble, (*FORESTS, BaggingClassifier, AdaBoostClassifier)):
             dtype = np.float32 if isinstance(self.ensemble, FORESTS) else None
             return validate_data(
@@ -74,7 +87,7 @@ class Pool:
     def ask(self, place: int, X: Any) -> Ints:
         """One member's vote on each row of `for_members(X)`, as an index into `classes`."""
         member = self.members[place]
-        answers = np.asarray(member.model.predict(member.own_columns(X)))
+        answers = np.asarray(member.model.predict(member.own_columns(X), **self.call_options))
         if answers.ndim == 2 and answers.shape[1] == 1:
             answers = answers[:, 0]
         known = np.arange(len(self.classes)) if member.predicts_indices else self.classes
