@@ -87,6 +87,7 @@ def ensemble(
         sheet=sheet,
         header=header,
         named_columns=[truth],
+        ignore=ignore or (),
     )
     show_note(table.description)
     task = task_from_table(table, truth, ignore=ignore or (), keep=keep or ())
