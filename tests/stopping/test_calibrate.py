@@ -88,14 +88,14 @@ def test_what_is_reported_is_what_new_items_get():
         found, (measured.size, measured.changed, measured.accuracy), strict=True
     ):
         assert estimate.low <= value <= estimate.high
-    assert 0.01 < measured.changed.mean <= 0.02
-    assert measured.size.mean < 8
+    assert 0.01 < measured.changed.value <= 0.02
+    assert measured.size.value < 8
 
 
 def test_a_share_of_zero_changes_nothing_by_enumeration():
     rule = vc.calibrate(vc.Votes([["a"] * 7] * 500), budget=7, max_changed=0)
     assert not any(outcome(order, rule, "a")[1] for order in product(["a", "b", ""], repeat=7))
-    assert rule.measured.size.mean == 4
+    assert rule.measured.size.value == 4
 
 
 def test_the_rule_depends_on_neither_order_nor_truth():
@@ -105,7 +105,7 @@ def test_the_rule_depends_on_neither_order_nor_truth():
     for other in (vc.Votes(2 - shuffled), vc.Votes(shuffled, [1, None] * 30)):
         again = vc.calibrate(other, budget=12)
         assert again == rule
-        assert again.measured.size.mean == pytest.approx(rule.measured.size.mean)
+        assert again.measured.size.value == pytest.approx(rule.measured.size.value)
 
 
 def test_heavier_hard_items_make_the_rule_safer():
@@ -125,7 +125,7 @@ def test_tiny_pilots_give_a_rule_that_prints_and_saves(items, budget, tmp_path):
     loaded = vc.rules.load(tmp_path / "rule.json")
     assert (loaded, str(loaded)) == (rule, str(rule))
     assert (loaded.match, loaded.blanks) == ("exact", ("skip",))
-    assert 1 <= rule.measured.size.mean <= budget
+    assert 1 <= rule.measured.size.value <= budget
 
 
 def test_an_item_with_a_vast_count_behaves_as_a_coin():

@@ -7,8 +7,7 @@ from typer import Argument, Option
 
 from votecast.base.errors import VotecastError
 from votecast.base.files import check_writable
-from votecast.base.text import paragraph
-from votecast.cli.output import show, show_json, show_note
+from votecast.cli.output import show, show_json, show_note, show_notes
 from votecast.cli.reading import Reading, reads_votes
 from votecast.cli.reporting import Json
 
@@ -44,8 +43,7 @@ def calibrate(
     check_writable(filter(None, (output, plot)), filter(None, inputs))
     votes = reading.votes(pilot)
     rule = calibrate(votes, budget=budget, max_changed=max_changed)
-    if votes.notes:
-        show_note(paragraph(f"Note: {note}" for note in votes.notes) + "\n")
+    show_notes(votes.notes)
     if output:
         rule.save(output)
     if plot:

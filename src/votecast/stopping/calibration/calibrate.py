@@ -11,7 +11,8 @@ from votecast.base.errors import VotecastError, check_count, check_share
 from votecast.base.text import counted, percent, quoted
 from votecast.stopping.calibration.calibrated import Calibrated
 from votecast.stopping.calibration.family import LARGEST_BUDGET, boundary, family
-from votecast.stopping.calibration.measured import Estimate, FixedSize, Measured
+from votecast.analysis.intervals import Estimate
+from votecast.stopping.calibration.measured import FixedSize, Measured
 from votecast.stopping.calibration.replay import Replay, profiles_of, replay
 from votecast.stopping.calibration.risk_control import RiskControl, worst_changed
 from votecast.votes.tally import Record, Tally
@@ -110,15 +111,15 @@ def _measure(
         exact = item_curves(tally.take(np.flatnonzero(scored)), np.arange(1, budget + 1))
         difference = (replayed.right[held_out] - replayed.right[:, -1])[scored]
         right = np.clip(exact[:, -1] + difference, 0, 1)
-        accuracy = _estimate(*mean_interval(right, weights[scored]))
-        accuracy_change = _estimate(*difference_interval(right - exact[:, -1], weights[scored]))
+        accuracy = Estimate.of(mean_interval(right, weights[scored]))
+        accuracy_change = Estimate.of(difference_interval(right - exact[:, -1], weights[scored]))
         fixed_accuracy = np.average(exact, axis=0, weights=weights[scored]).tolist()
 
     fixed_changed = np.average(replayed.fixed_changed, axis=0, weights=weights).tolist()
     return Measured(
         items=len(weights),
-        size=_estimate(*np.minimum(size, budget)),
-        changed=_estimate(*mean_interval(replayed.changed[held_out], weights)),
+        size=Estimate.of(np.minimum(size, budget)),
+        changed=Estimate.of(mean_interval(replayed.changed[held_out], weights)),
         accuracy=accuracy,
         accuracy_change=accuracy_change,
         fixed=tuple(map(FixedSize, range(1, budget + 1), fixed_changed, fixed_accuracy)),
@@ -126,7 +127,7 @@ def _measure(
     )
 
 
-def _estimate(*values: Floats) -> Estimate:
+def Estimate.of(values: Floats) -> Estimate:
     return Estimate(*map(float, values))
 
 

@@ -1,10 +1,10 @@
 """The rule that `calibrate` returns."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from votecast.base.errors import VotecastError, check_share
-from votecast.stopping.calibration.measured import Measured
+from votecast.stopping.calibration.measured import Measured, measured_to_dict
 from votecast.stopping.rule import Rule
 
 
@@ -38,9 +38,7 @@ class Calibrated(Rule):
             )
 
     def to_dict(self) -> dict[str, Any]:
-        measured = asdict(self.measured)
-        lists = {name: list(measured[name]) for name in ("fixed", "notes")}
-        return {**super().to_dict(), "measured": measured | lists}
+        return {**super().to_dict(), "measured": measured_to_dict(self.measured)}
 
     def __str__(self) -> str:
         from votecast.stopping.calibration.summary import summary

@@ -1,16 +1,9 @@
 """What a calibration found, on items that the rule was not fitted to."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
-
-@dataclass(frozen=True)
-class Estimate:
-    """A mean over items, with its 95% interval for new items."""
-
-    mean: float
-    low: float
-    high: float
+from votecast.analysis.intervals import Estimate
 
 
 @dataclass(frozen=True)
@@ -35,9 +28,15 @@ class Measured:
     notes: tuple[str, ...]
 
 
+def measured_to_dict(measured: Measured) -> dict[str, Any]:
+    fields = asdict(measured)
+    estimates = {name: one._asdict() for name, one in fields.items() if isinstance(one, Estimate)}
+    return fields | estimates | {name: list(fields[name]) for name in ("fixed", "notes")}
+
+
 def measured_from(stored: dict[str, Any]) -> Measured:
     def estimate(name: str) -> Estimate:
-        return Estimate(*(float(stored[name][part]) for part in ("mean", "low", "high")))
+        return Estimate(*(float(stored[name][part]) for part in Estimate._fields))
 
     scored = stored["accuracy"] is not None
     return Measured(

@@ -26,10 +26,10 @@ def plot_cost(rule: Calibrated, *, ax: Axes | None = None) -> Axes:
     ax.plot(sizes, heights, marker=".", color=COLOURS["muted"], label="fixed size")
     x, y = measured.size, rule_height(measured)
     ax.errorbar(
-        x.mean,
-        y.mean,
-        xerr=[[x.mean - x.low], [x.high - x.mean]],
-        yerr=[[y.mean - y.low], [y.high - y.mean]],
+        x.value,
+        y.value,
+        xerr=[[x.value - x.low], [x.high - x.value]],
+        yerr=[[y.value - y.low], [y.high - y.value]],
         fmt="o",
         color=COLOURS["accent"],
         elinewidth=1,

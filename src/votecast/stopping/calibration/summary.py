@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from votecast.analysis.intervals import Estimate
 from votecast.base.chart import line_chart
-from votecast.base.text import counted, paragraph, percent, points, table
-from votecast.stopping.calibration.measured import Estimate, FixedSize, Measured
+from votecast.base.text import counted, notes_text, percent, points, table
+from votecast.stopping.calibration.measured import FixedSize, Measured
 
 if TYPE_CHECKING:
     from votecast.stopping.calibration.calibrated import Calibrated
@@ -27,7 +28,7 @@ def summary(rule: "Calibrated") -> str:
         + _estimates(measured, rule.budget),
         "Beside fixed sizes:\n" + _beside_fixed(measured),
         _chart(measured) if rule.budget > 2 else "",
-        paragraph(f"Note: {note}" for note in measured.notes),
+        notes_text(measured.notes),
     ]
     return "\n\n".join(section for section in sections if section)
 
@@ -44,7 +45,7 @@ def _estimates(measured: Measured, budget: int) -> str:
         (f"points against {counted(budget, 'vote')}", measured.accuracy_change, points),
     ]
     rows = [
-        (name, shown(value.mean), f"{shown(value.low)} to {shown(value.high)}")
+        (name, shown(value.value), f"{shown(value.low)} to {shown(value.high)}")
         for name, value, shown in lines
         if value
     ]
@@ -54,10 +55,10 @@ def _estimates(measured: Measured, budget: int) -> str:
 def _beside_fixed(measured: Measured) -> str:
     """One vote, the fixed sizes that cost as much and that change as little, and the budget."""
     fixed = measured.fixed
-    as_safe = next((row.size for row in fixed if row.changed <= measured.changed.mean), len(fixed))
-    sizes = sorted({1, round(measured.size.mean), as_safe, len(fixed)})
-    accuracy = measured.accuracy.mean if measured.accuracy else None
-    lines = [("this rule", measured.size.mean, measured.changed.mean, accuracy)]
+    as_safe = next((row.size for row in fixed if row.changed <= measured.changed.value), len(fixed))
+    sizes = sorted({1, round(measured.size.value), as_safe, len(fixed)})
+    accuracy = measured.accuracy.value if measured.accuracy else None
+    lines = [("this rule", measured.size.value, measured.changed.value, accuracy)]
     lines += [(f"always {n}", n, fixed[n - 1].changed, fixed[n - 1].accuracy) for n in sizes]
     rows = [
         (name, f"{size:.1f}", _changed(changed), "" if right is None else percent(right))
@@ -73,15 +74,15 @@ def height(row: FixedSize) -> float:
 
 def rule_height(measured: Measured) -> Estimate:
     changed = measured.changed
-    return measured.accuracy or Estimate(1 - changed.mean, 1 - changed.high, 1 - changed.low)
+    return measured.accuracy or Estimate(1 - changed.value, 1 - changed.high, 1 - changed.low)
 
 
 def _chart(measured: Measured) -> str:
     # Later points cover earlier ones, and the last sets the end of the axis.
     sizes = [float(row.size) for row in measured.fixed]
     heights = [height(row) for row in measured.fixed]
-    xs = [*sizes, measured.size.mean, sizes[-1]]
-    ys = [*heights, rule_height(measured).mean, heights[-1]]
+    xs = [*sizes, measured.size.value, sizes[-1]]
+    ys = [*heights, rule_height(measured).value, heights[-1]]
     chart = line_chart(xs, ys, marks=[*"." * len(sizes), "R", "."])
     name = "Accuracy" if measured.accuracy else "Unchanged answers"
     return f"{name} of the rule (R) and of fixed sizes (.):\n{chart}"
