@@ -21,6 +21,8 @@ def tally_columns(evidence: Evidence, truth: Columns) -> Columns:
     columns = [name for name in candidates(evidence) if name not in truth]
     if len(columns) > _MOST_ANSWERS or are_named_as_voters(columns):
         return ()
+    if truth and columns and evidence.agree(columns[0], truth[0]):
+        return ()  # a voter; this spares looking at all the others
     free = [name for name in evidence.free if name not in (*columns, *truth)]
     columns += [name for name in free if name.lower() in truths]
     counts = tuple(name for name in columns if _holds_counts(evidence, name))
