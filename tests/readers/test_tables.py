@@ -76,10 +76,9 @@ def test_ignored_columns_are_never_refused(tmp_path):
     assert frame.unique().rows() == [(None, None, 2.5)]
 
 
-def test_units_and_lookalike_labels_are_pointed_out(tmp_path):
+def test_units_beside_numbers_are_pointed_out(tmp_path):
     path = tmp_path / "table.csv"
-    rows = "".join(f"{size}.5 cm,{'cat' if size else 'Cat'}\n" for size in range(20))
+    rows = "".join(f"{size}.5 cm,cat\n" for size in range(20))
     path.write_text(f"length,label\n{rows}")
     description = read_table(path).description
     assert "remove the unit" in description
-    assert "'Cat' and 'cat' look alike" in description

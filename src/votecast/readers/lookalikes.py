@@ -14,7 +14,7 @@ def lookalike_notes(record: Record) -> list[str]:
         f"The {what} ids {names.listed(pair)} look alike, and were taken for different {what}s. "
         "If they are one, spell them the same."
         for what, texts in ids.items()
-        if texts is not None and (pair := first_lookalikes(texts))
+        if texts is not None and (pair := _first_pair(texts))
     ]
 
 
@@ -35,7 +35,7 @@ def _full_stop_notes(record: Record) -> list[str]:
     ]
 
 
-def first_lookalikes(ids: pl.Series) -> list[str]:
+def _first_pair(ids: pl.Series) -> list[str]:
     """Two of some distinct texts that differ only in case, Unicode form or a final point."""
     if len(ids) > _MOST_IDS:
         return []

@@ -13,7 +13,6 @@ from votecast.readers import names
 from votecast.readers.files.sources import files_of
 from votecast.readers.grids.formats import open_grid
 from votecast.readers.grids.grid import ROW, Format, Grid
-from votecast.readers.lookalikes import first_lookalikes
 from votecast.readers.values.numbers import (
     MISSING,
     decimal_marks,
@@ -24,7 +23,6 @@ from votecast.readers.values.numbers import (
 from votecast.votes.matching import text_column
 
 _WITH_UNIT = r"^[-+]?[0-9][0-9.,]* ?[\pL°/]{1,6}$"
-_MOST_KINDS = 1000
 _SHEET_ERRORS = r"^#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)$"
 
 
@@ -89,12 +87,14 @@ def read_table(
         f"{', with decimal commas' if decimal == ',' else ''}"
         f"{', without a header' if grid.headless else ''}."
     )
-    description = " ".join((description, *dict.fromkeys(grid.notes), *islice(_doubts(texts), 3)))
+    description = " ".join(
+        (description, *dict.fromkeys(grid.notes), *islice(_unit_notes(texts), 3))
+    )
     return Table(frame, description, text, rows, grid.name, grid.unit, grid.headless)
 
 
-def _doubts(texts: Sequence[pl.Series]) -> Iterator[str]:
-    """Notes on text that may be meant as numbers, or as one value in two spellings."""
+def _unit_notes(texts: Sequence[pl.Series]) -> Iterator[str]:
+    """Notes on text that may be meant as numbers."""
     for column in texts:
         values = column.drop_nulls().unique().sort()
         if len(values) > 10 and values.str.contains(_WITH_UNIT).all():
@@ -102,8 +102,6 @@ def _doubts(texts: Sequence[pl.Series]) -> Iterator[str]:
                 f"{quoted(column.name)} was read as text; to use values such as "
                 f"{quoted(values[0])} as numbers, remove the unit."
             )
-        elif len(values) <= _MOST_KINDS and (pair := first_lookalikes(values)):
-            yield f"In {quoted(column.name)}, {names.listed(pair)} look alike but were kept apart."
 
 
 def _decimal_mark(cells: pl.DataFrame, grid: Grid) -> str | None:
