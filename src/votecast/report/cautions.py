@@ -20,7 +20,7 @@ def cautions(record: Record, outcome: Scores | Agreement, draw: str) -> list[str
             "a lower bound."
         )
     sizes = record.tally.sizes[record.scored]
-    if outcome.at(outcome.enough_size)["kind"] == "partial":
+    if outcome.at(outcome.enough_size)["kind"] == "partial" and not record.stopped_early:
         short = int(np.sum(sizes < outcome.enough_size))
         remedy = (
             "A row has out-of-bag votes from only about a third of the members: train more "

@@ -27,7 +27,7 @@ class Codebook:
     def codes(self, texts: pl.Series) -> Ints:
         codes, new = self._numbering.number(*(texts.hash(seed).to_numpy() for seed in _SEEDS))
         if len(new):
-            self._texts.append(texts.gather(new))
+            self._texts.append(texts.gather(new) + "")  # a copy, or it keeps the whole batch alive
         return codes
 
     def texts(self) -> pl.Series:

@@ -4,14 +4,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from votecast.analysis.intervals import difference_interval, mean_interval
+from votecast.analysis.intervals import Estimate, difference_interval, mean_interval
 from votecast.analysis.plurality import item_curves
 from votecast.base.arrays import Bools, Floats, Ints
 from votecast.base.errors import VotecastError, check_count, check_share
 from votecast.base.text import counted, percent, quoted
 from votecast.stopping.calibration.calibrated import Calibrated
 from votecast.stopping.calibration.family import LARGEST_BUDGET, boundary, family
-from votecast.analysis.intervals import Estimate
 from votecast.stopping.calibration.measured import FixedSize, Measured
 from votecast.stopping.calibration.replay import Replay, profiles_of, replay
 from votecast.stopping.calibration.risk_control import RiskControl, worst_changed
@@ -118,17 +117,13 @@ def _measure(
     fixed_changed = np.average(replayed.fixed_changed, axis=0, weights=weights).tolist()
     return Measured(
         items=len(weights),
-        size=Estimate.of(np.minimum(size, budget)),
+        size=Estimate(*np.minimum(size, budget).tolist()),
         changed=Estimate.of(mean_interval(replayed.changed[held_out], weights)),
         accuracy=accuracy,
         accuracy_change=accuracy_change,
         fixed=tuple(map(FixedSize, range(1, budget + 1), fixed_changed, fixed_accuracy)),
         notes=notes,
     )
-
-
-def Estimate.of(values: Floats) -> Estimate:
-    return Estimate(*map(float, values))
 
 
 def _items_with_listed_truths(record: Record) -> int:
