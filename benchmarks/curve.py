@@ -62,10 +62,11 @@ def against_peers(
         "100 shuffles in NumPy": lambda: shuffled_curve(codes),
         "scorio's `maj_at_k`": lambda: np.array([maj_at_k(marks, size) for size in sizes]),
     }
-    (ours,) = best_seconds(lambda: vc.curve(votes), repeats=20 if factors else 3)
     for place, (peer, compute) in enumerate(peers.items()):
-        (theirs,) = best_seconds(
-            lambda f=compute: found.update(curve=f()), repeats=3 if factors else 1
+        ours, theirs = best_seconds(
+            lambda: vc.curve(votes),
+            lambda f=compute: found.update(curve=f()),
+            repeats=15 if factors else 1,
         )
         error = 100 * np.abs(found["curve"] - exact).max()
         yield Row(

@@ -83,7 +83,7 @@ def measure(name: str, forest: Any, X: Any) -> Iterator[Row]:
     yield line("`risk=0`", certain, sklearn, "scikit-learn", outcome_of(exact), 4)
     yield line(f"`risk={RISK}`", likely, sklearn, "scikit-learn", outcome_of(risky), 10)
 
-    one, two = best_seconds(lambda: risky.predict(X), lambda: paired.predict(X), repeats=20)
+    one, two = best_seconds(lambda: risky.predict(X), lambda: paired.predict(X), repeats=100)
     yield line(f"`risk={RISK}`, two threads", two, one, "one thread", outcome_of(paired), 1.6)
 
     lone, lone_onnx = best_seconds(row_by_row(risky.predict, X), row_by_row(onnx_predict, X32))

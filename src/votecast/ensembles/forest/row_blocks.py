@@ -4,7 +4,7 @@ Whatever takes time in proportion to the rows (casts, copies, the search for inf
 for one block at a time, on that block's thread.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -23,6 +23,7 @@ from votecast.ensembles.forest.tree_kernels import FINITE, HAS_INFINITY, HAS_NAN
 Work: TypeAlias = Callable[[slice, Forest, Ints], None]
 
 _BLOCK_ROWS = 4096  # a tree is fetched once a block, and the block should stay in the cache
+_LAST_ROWS = 1280
 _BLOCK_BYTES = 2**23
 _FEWEST_ROWS = 128  # fewer do not repay the start of a thread
 _AS_FLOAT32 = {"dtype": np.float32, "ensure_all_finite": False}
@@ -67,15 +68,22 @@ def for_each_block(trees: PackedTrees, X: Any, work: Work, n_jobs: int | None) -
     row_bytes = 4 * width + 8 * len(trees.columns) + 8 * trees.mixed.shape[1]
     most_rows = max(1, min(_BLOCK_ROWS, _BLOCK_BYTES // row_bytes))
     threads = max(1, min(threads, count // _FEWEST_ROWS))
-    blocks = threads * -(-count // (most_rows * threads))  # the same number for each thread
-    height = -(-count // blocks)
 
-    def run(start: int) -> None:
-        rows = slice(start, min(start + height, count))
-        work(rows, *block_keys(trees, _cut(X, rows), start))
+    def run(rows: slice) -> None:
+        work(rows, *block_keys(trees, _cut(X, rows), rows.start))
 
-    for _ in thread_map(run, range(0, count, height), threads):
+    for _ in thread_map(run, list(_blocks(count, most_rows, threads)), threads):
         pass
+
+
+def _blocks(count: int, most_rows: int, threads: int) -> Iterator[slice]:
+    """Shared blocks shrink towards the end, so that threads of unequal speed finish together."""
+    start, last_rows = 0, min(_LAST_ROWS, -(-count // threads))
+    while start < count:
+        share = count if threads == 1 else max((count - start) // (2 * threads - 1), last_rows)
+        rows = slice(start, min(start + min(share, most_rows), count))
+        yield rows
+        start = rows.stop
 
 
 def _is_frame(X: Any) -> bool:

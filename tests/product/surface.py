@@ -1,0 +1,130 @@
+"""The public surface, a promise on each line. `python -m tests.product.surface` prints it."""
+
+import contextlib
+import dataclasses
+import inspect
+import io
+import json
+import os
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import polars as pl
+import typer
+
+import votecast as vc
+from tests.stopping.scripted import Scripted
+from votecast.cli.app import app, main
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+
+
+def signature(function):
+    parameters = inspect.signature(function).parameters.values()
+    bare = [parameter.replace(annotation=inspect.Parameter.empty) for parameter in parameters]
+    return str(inspect.Signature(bare))
+
+
+def members(path, kind):
+    fields = (
+        [field.name for field in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
+    )
+    own = [base for base in kind.__mro__ if base.__module__.startswith("votecast")]
+    for name in sorted({*fields, *(name for base in own for name in vars(base))}):
+        member = getattr(kind, name, None)
+        if not name.startswith(("_", "set_")):
+            yield f"{path}.{name}{signature(member) if callable(member) else ''}"
+
+
+def python_names(module=vc, path="vc"):
+    for name in sorted(module.__all__):
+        value = getattr(module, name)
+        if inspect.ismodule(value):
+            yield from python_names(value, f"{path}.{name}")
+        elif not inspect.isclass(value):
+            yield f"{path}.{name}{signature(value)}"
+        else:
+            made_by_users = name not in RESULTS and not issubclass(value, Exception)
+            yield f"{path}.{name}{signature(value) if made_by_users else ''}"
+            yield from members(f"{path}.{name}", value)
+
+
+# Users get these from a function; their constructors are no promise.
+RESULTS = {
+    *("Comparison", "Decision", "Report", "Standings", "Rule", "Calibrated"),
+    *("BiasVariance", "Distribution", "Estimate", "Place", "PreciseRule", "RoughRule"),
+}
+
+
+def options():
+    for name, command in sorted(typer.main.get_command(app).commands.items()):
+        for parameter in command.params:
+            flags = " ".join([*parameter.opts, *parameter.secondary_opts])
+            default = "" if parameter.default in (None, False) else f" = {parameter.default}"
+            yield f"votecast {name} {flags}{default}"
+
+
+def keys(value, path):
+    if isinstance(value, list):
+        for entry in value:
+            yield from keys(entry, f"{path}[]")
+    elif isinstance(value, dict):
+        for key, entry in value.items():
+            yield f"{path}.{key}"
+            yield from keys(entry, f"{path}.{key}")
+
+
+def printed(*words):
+    out = io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.suppress(SystemExit):
+        main([*map(str, words), "--json"])
+    return json.loads(out.getvalue())
+
+
+def outputs(folder):
+    forest = pl.read_csv(EXAMPLES / "digits-forest.csv")
+    llm, files = EXAMPLES / "arithmetic-llm.jsonl", {}
+    items = pl.int_range(60).repeat_by(9).explode().alias("item")
+    votes = pl.select(items, truth=1).with_columns(place=pl.int_range(540) % 9)
+    frames = {
+        "sparse": forest.sample(fraction=0.5, seed=0),
+        "unlabelled": forest.drop("truth"),
+        "falling": votes.with_columns(answer=(pl.col("place") < 4).cast(int)).drop("place"),
+        "rising": votes.with_columns(answer=pl.col("place").clip(3) - 2).drop("place"),
+        "perfect": votes.with_columns(answer=1).drop("place"),
+    }
+    for name, frame in frames.items():
+        files[name] = folder / f"{name}.csv"
+        frame.write_csv(files[name])
+    curve, table = folder / "curve.csv", folder / "items.csv"
+    written = ["--output", curve, "--items-output", table]
+    pair = [files["falling"], files["rising"]]
+    yield "analyze", printed("analyze", files["sparse"], "--target", 0.9, "--cost", 1, *written)
+    yield from ((path.name, dict.fromkeys(pl.read_csv(path).columns)) for path in (curve, table))
+    yield "analyze", printed("analyze", files["unlabelled"])
+    yield "analyze", printed("analyze", files["falling"])
+    yield "analyze --by", dict.fromkeys(printed("analyze", *pair, "--by", "file"))
+    yield "compare", printed("compare", *pair, "--costs", "1,2")
+    several = printed("compare", *pair, files["perfect"])
+    yield "compare, three or more", {**several, "pairs": []}
+    yield "jury", printed("jury", "--accuracy", 0.65, "--target", 0.99)
+    yield "calibrate", printed("calibrate", llm, "--budget", 8, "--max-changed", 0.05)
+    yield "paper", printed("paper", "--output", folder / "figures", "--data", folder)
+    with Scripted() as server, mock.patch.dict(os.environ, NO_PROXY="127.0.0.1", OPENAI_API_KEY=""):
+        asking = ["--base-url", server.url, "--model", "tiny", "--size", 1]
+        questions = EXAMPLES / "arithmetic-questions.jsonl"
+        yield "sample", printed("sample", questions, *asking, "--output", folder / "votes.jsonl")
+
+
+def json_keys():
+    with tempfile.TemporaryDirectory() as folder:
+        return sorted({key for name, value in outputs(Path(folder)) for key in keys(value, name)})
+
+
+def surface():
+    return [*python_names(), *options(), *json_keys()]
+
+
+if __name__ == "__main__":
+    print(*surface(), sep="\n")
