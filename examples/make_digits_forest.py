@@ -1,4 +1,8 @@
-"""Make digits-forest.csv: the votes of a forest's trees on digits that it was not trained on."""
+"""Make digits-forest.csv: the votes of a forest's trees on digits that it was not trained on.
+
+The digits and their labels ship with scikit-learn. They are from E. Alpaydin and C. Kaynak's
+Optical Recognition of Handwritten Digits, in the UCI repository.
+"""
 
 import csv
 from pathlib import Path

@@ -100,3 +100,10 @@ def test_mathematics_joins_wrong_answers_too():
 def test_every_container_gives_the_same_votes(answers):
     expected = summary([["1", None, "2"], ["2", "2", "1"]], ["1", "2"], match="exact")
     assert summary(answers, np.array([1, 2]), match="exact") == expected
+
+
+def test_flags_equal_zero_and_one_as_in_python():
+    answers, truth = np.array([[1, 1, 0], [0, 0, 0]]), np.array([1, 0])
+    assert summary(answers == 1, truth)["single"] == pytest.approx(5 / 6)
+    assert summary(answers, truth == 1)["single"] == pytest.approx(5 / 6)
+    assert summary([["True", "1", "2"]], ["1"])["single"] == pytest.approx(1 / 3)

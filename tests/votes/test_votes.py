@@ -193,3 +193,9 @@ def test_large_sources_keep_ballots_of_a_sample_and_all_counts(monkeypatch):
 def test_votes_survive_pickling():
     votes = vc.Votes([["a", "b", "a"]], ["a"], named_voters=True)
     assert vc.curve(pickle.loads(pickle.dumps(votes))).equals(vc.curve(votes))
+
+
+def test_groups_are_listed_by_name_and_number():
+    models = ["b-14", "Zed", "b-8", "a-long-name"]
+    groups = vc.read(pl.DataFrame({"model": models, "item": 1, "answer": "x"}), by="model")
+    assert list(groups) == ["a-long-name", "b-8", "b-14", "Zed"]

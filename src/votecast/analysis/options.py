@@ -38,6 +38,7 @@ def checked_sizes(tally: Tally, sizes: Any, draw: str) -> Ints:
     most_votes = int(tally.sizes.max())
     if sizes is None:
         return sizes_up_to(min(most_votes, LARGEST_SIZE) if draw == "pool" else most_votes)
+    sizes = sizes.tolist() if isinstance(sizes, np.ndarray) else sizes
     several = isinstance(sizes, Iterable) and not isinstance(sizes, str)
     listed = list(islice(sizes, MOST_SIZES + 1)) if several else [sizes]
     if not 0 < len(listed) <= MOST_SIZES:

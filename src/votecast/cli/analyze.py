@@ -12,7 +12,7 @@ from votecast.cli.reading import Reading, reads_votes
 def analyze(
     files: Annotated[
         list[str],
-        typer.Argument(metavar="FILE...", help="Files, folders or patterns; - is standard input."),
+        typer.Argument(metavar="FILE", help="Files, folders or patterns; - is standard input."),
     ],
     *,
     json: reporting.Json = False,

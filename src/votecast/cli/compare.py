@@ -23,7 +23,7 @@ def _text(metavar: str, text: str) -> Any:
 def compare(
     files: Annotated[
         list[str],
-        typer.Argument(metavar="FILE...", help="A file or folder for each set, or one with --by."),
+        typer.Argument(metavar="FILE", help="A file or folder for each set, or one with --by."),
     ],
     names: Annotated[str | None, _text("A,B", "What to call the files.")] = None,
     sizes: Sizes = None,

@@ -33,7 +33,7 @@ def part_from_arrays(
     by_item = {"item": _ids("items", items, count, "item"), "row": pl.int_range(count, eager=True)}
     by_voter = {"voter": _ids("voters", voters, width, "column")}
     if truth is not None:
-        by_item["truth"] = _truths(truth, count)
+        texts, by_item["truth"] = _flags_as_numbers(texts, _truths(truth, count))
     if item_weights is not None:
         by_item["item_weight"] = pl.Series(_weights("item_weights", item_weights, count, "item"))
     if voter_weights is not None:
@@ -130,6 +130,16 @@ def _truths(truth: Any, count: int) -> pl.Series:
         ALTERNATIVE.join(as_text(one) or "" for one in value) if _is_accepted_list(value) else value
         for value in values
     )
+
+
+def _flags_as_numbers(answers: pl.Series, truths: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """True is 1, as in Python, where one side has only flags and the other only 0 and 1."""
+    flags = {"True": "1", "False": "0"}
+    if truths.is_in(list(flags.values())).all() and answers.is_in(list(flags)).all():
+        return answers.replace(flags), truths
+    if truths.is_in(list(flags)).all() and answers.is_in(list(flags.values())).all():
+        return answers, truths.replace(flags)
+    return answers, truths
 
 
 def _is_accepted_list(truth: Any) -> bool:

@@ -1,5 +1,6 @@
 """From the parts of a source to a record for each group."""
 
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -23,7 +24,7 @@ from votecast.votes.parts import Part
 from votecast.votes.runners import condensed_batches
 from votecast.votes.spoilage import spoilage_notes
 from votecast.votes.tally import Record
-from votecast.votes.vocabulary import Vocabulary, match_spellings, natural_order
+from votecast.votes.vocabulary import Vocabulary, match_spellings
 
 MOST_GROUPS = 10_000
 
@@ -116,9 +117,13 @@ def _by_group(rows: pl.DataFrame, books: Codebooks) -> dict[str | None, pl.DataF
         )
     names = books.groups.texts()
     frames = rows.partition_by("group", as_dict=True, include_key=False)
-    return {
-        names[code]: frames[code,] for code in natural_order(names).tolist() if (code,) in frames
-    }
+    named = {names[code]: frame for (code,), frame in frames.items()}
+    return {name: named[name] for name in sorted(named, key=_as_listed)}
+
+
+def _as_listed(name: str) -> tuple[str, str]:
+    """Alphabetically, with 'model-8b' before 'model-14b'."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name.casefold()), name
 
 
 def _casts_by_group(cast: Cast, books: Codebooks) -> dict[str | None, Cast]:
