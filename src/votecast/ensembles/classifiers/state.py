@@ -3,6 +3,7 @@
 The members are pickled as themselves, so scikit-learn's load only in the release that saved them.
 """
 
+from dataclasses import fields
 from typing import Any
 
 from votecast.ensembles.errors import check_format
@@ -17,10 +18,15 @@ def to_state(attributes: dict[str, Any]) -> dict[str, Any]:
     pool, marks = plain.pop("_pool", None), plain.pop("_row_marks", None)
     return {
         "format": FORMAT,
-        "pool": pool and {**vars(pool), "members": [vars(member) for member in pool.members]},
-        "row_marks": marks and vars(marks),
+        "pool": pool and {**_fields(pool), "members": list(map(_fields, pool.members))},
+        "row_marks": marks and _fields(marks),
         "attributes": plain,
     }
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    """Without what a dataclass has cached, and without the deep copies of `asdict`."""
+    return {field.name: getattr(value, field.name) for field in fields(value)}
 
 
 def from_state(state: dict[str, Any]) -> dict[str, Any]:
