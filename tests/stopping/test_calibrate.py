@@ -108,6 +108,24 @@ def test_the_rule_depends_on_neither_order_nor_truth():
         assert again.measured.size.value == pytest.approx(rule.measured.size.value)
 
 
+@pytest.mark.parametrize("most_items", [40, 20_000])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_pilot_in_another_order_gives_the_same_file(monkeypatch, most_items, weighted):
+    monkeypatch.setattr("votecast.stopping.calibration.calibrate._MOST_ITEMS", most_items)
+    rng = np.random.default_rng(2)
+    answers, truth = mixed_answers(90, 12), rng.choice([0, 0, 1, 9, None], 90)
+    weights = rng.integers(0, 4, 90) if weighted else np.ones(90)
+
+    def calibrated(order, truth):
+        votes = vc.Votes(answers[order], truth, item_weights=weights[order])
+        return vc.calibrate(votes, budget=12, max_changed=0.05)
+
+    first, second = rng.permutation(90), rng.permutation(90)
+    rule = calibrated(first, truth[first])
+    assert calibrated(second, truth[second]).to_dict() == rule.to_dict()
+    assert calibrated(second, None).measured.size == rule.measured.size
+
+
 def test_heavier_hard_items_make_the_rule_safer():
     answers = [["a"] * 12] * 200 + [list("aaaaaaabbbbb")] * 20
     plain, weighted = (

@@ -1,10 +1,12 @@
 """From a pilot of recorded votes to the cheapest rule that keeps a promise."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
 from votecast.analysis.intervals import Estimate, difference_interval, mean_interval
+from votecast.analysis.patterns import distinct_patterns
 from votecast.analysis.plurality import item_curves
 from votecast.base.arrays import Bools, Floats, Ints
 from votecast.base.errors import VotecastError, check_count, check_share
@@ -88,11 +90,16 @@ def _check_pilot(record: Record, budget: int) -> None:
 
 
 def _pilot_items(record: Record) -> Ints:
-    weights = record.item_weights
-    items = np.arange(len(record.ids)) if weights is None else np.flatnonzero(weights)
+    """The items to replay, chosen and ordered by their counts and never by their position."""
+    tally = record.tally
+    weights = np.ones(len(record.ids)) if record.item_weights is None else record.item_weights
+    _, patterns = distinct_patterns(replace(tally, right=np.zeros_like(tally.right)))
+    # Truth only orders items that a rule cannot tell apart, so it does not move the rule.
+    items = np.lexsort((record.scored, tally.right_counts, weights, patterns))
+    items = items[weights[items] > 0]
     if len(items) <= _MOST_ITEMS:
         return items
-    return np.sort(np.random.default_rng(0).choice(items, _MOST_ITEMS, replace=False))
+    return items[np.sort(np.random.default_rng(0).choice(len(items), _MOST_ITEMS, replace=False))]
 
 
 def _measure(
