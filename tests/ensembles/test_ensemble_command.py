@@ -175,6 +175,7 @@ def test_too_few_members_get_a_warning(report):
         ({"x": [1] * ROWS, "y": BIG}, [], "no column to learn from"),
         ({"x": [0, np.inf, *NOISE[2:]], "y": BIG}, [], "line 3: inf in column 'x'"),
         ({"x": NOISE, "y": BIG}, ["--ignore", "z"], "--ignore names 'z'"),
+        ({"x": NOISE, "y": BIG}, ["--ignore", "y"], "--ignore names 'y', the truth"),
         ({"x": NOISE, "y": BIG}, ["--learner", "oak"], "'forest'"),
         ({"x": NOISE, "y": BIG}, ["--members", 10**12], "at most 100,000"),
         ({"x": NOISE, "y": BIG}, ["--members", 0], "at least 1"),

@@ -49,7 +49,12 @@ def task_from_table(
     """Leave out rows without truth, the columns in `ignore`, and ids unless they are in `keep`."""
     frame = table.frame
     truth = _find_column(frame, truth, "--truth")
-    ignored = {truth, *(_find_column(frame, name, "--ignore") for name in ignore)}
+    ignored = {_find_column(frame, name, "--ignore") for name in ignore}
+    if truth in ignored:
+        raise VotecastError(
+            f"--ignore names {quoted(truth)}, the truth. Leave that out: it is never a feature."
+        )
+    ignored.add(truth)
     kept = {_find_column(frame, name, "--keep") for name in keep}
     for column in frame:
         if column.name not in ignored:
