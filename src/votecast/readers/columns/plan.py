@@ -59,6 +59,7 @@ class Plan:
     suspects: Columns = ()  # unused columns that may tell models or subjects apart
     numbered_voters: bool = False  # sample numbers, and not individuals
     list_separator: str | None = None  # lists are written as 'A|B|A'
+    paired: bool = False  # a list holds [voter, answer] pairs
     truth_lists: bool = False  # truths are written as '["a", "b"]'
     lists_are_answers: bool = False  # a list is one answer, such as a set of labels
     decimal: str | None = None  # of weights and counts
@@ -77,6 +78,7 @@ class Plan:
         marks = "right/wrong marks"
         voted = columns.answer or columns.correct
         what = "answers" if columns.answer else marks
+        what = "[voter, answer] pairs" if self.paired else what
         other_count = "of wrong votes" if self.total_is_wrong_votes else "of all votes"
         other_count += f" in {names.listed(columns.total)}"
         facts = {

@@ -144,7 +144,7 @@ class _Recogniser:
             return "nested"
         singles = answer_names(evidence)
         may_be_wide = not self._has_voter() or not (singles or self.found.voter)
-        if may_be_wide and (layout := self._wide(singles)):
+        if may_be_wide and not self._has_only_totals() and (layout := self._wide(singles)):
             return layout
         if self._has_totals():
             return self._found_marks()
@@ -184,11 +184,22 @@ class _Recogniser:
             len(whole) == 2 and evidence.is_unique(self._key) and not evidence.holds_marks(whole[0])
         )
 
+    def _has_only_totals(self) -> bool:
+        """'n' and 'c' are no voters where there are no others, and no truth."""
+        counts = {*self.evidence.usual(names.RIGHT_COUNT)[:1], *self._totals()[:1]}
+        if len(counts) < 2 or self.found.truth or self.wishes.truth_file:
+            return False
+        return counts >= set(voter_columns.candidates(self.evidence)) and self._has_totals()
+
     def _only_other_column(self) -> list[str]:
         """Beside an item and its rater, a single other column can only be what they said."""
         evidence = self.evidence
         rater = self.found.voter or evidence.usual(names.PERSON)[:1]
         others = [one for one in evidence.free if one not in rater and not names.is_unnamed(one)]
+        if (*self.found.item, *rater) == ("id", "annotator") and len(others) > 1:
+            # Label Studio repeats a task's data beside each of its answers.
+            others = [one for one in others if not evidence.is_fixed(one, self._key)]
+            others = [one for one in others if one not in ("created_at", "updated_at", "lead_time")]
         if not (self.found.item and rater and len(others) == 1) or evidence.usual(names.MARK):
             return []
         if self._scores() and not self.wishes.truth_file:
@@ -244,7 +255,8 @@ class _Recogniser:
             evidence.usual(names.ANSWER_OR_TRUTH)[:1]
             or ([] if self.wishes.truth_file else maybe_truths(evidence, ("correct", "right"))[:1])
         )
-        if tallies := tally_columns(evidence, truth):
+        doubts: list[str] = []
+        if tallies := tally_columns(evidence, truth, doubts):
             self._find("truth", truth)
             self._find("answer", tallies)
             return "tallies"
@@ -265,6 +277,7 @@ class _Recogniser:
         if len(columns) < 2:
             return None
         self._find("truth", truth)
+        self.notes += doubts
         marked = voter_columns.hold_marks(evidence, columns, truth, self.wishes.truth_file)
         self._find("correct" if marked else "answer", columns)
         if not (marked or truth or self.wishes.truth_file) and evidence.holds_marks(columns[0]):

@@ -9,6 +9,7 @@ from votecast.base.text import quoted
 from votecast.readers import names
 from votecast.readers.columns.answer_columns import list_separator
 from votecast.readers.columns.evidence import RESPONSE, Evidence
+from votecast.readers.columns.pairs import with_pairs
 from votecast.readers.columns.plan import Plan, Wishes
 from votecast.readers.extract import Extractor, guess_preset
 from votecast.readers.grids.grid import ROW
@@ -24,10 +25,11 @@ _TEXTS_LOOKED_AT = 300
 
 
 def with_spelling(plan: Plan, evidence: Evidence, wishes: Wishes) -> Plan:
-    plan = _with_decimal(_with_lists(plan, evidence, bool(wishes.extract)), evidence, wishes)
+    plan = with_pairs(_with_lists(plan, evidence, bool(wishes.extract)), evidence)
+    plan = _with_decimal(plan, evidence, wishes)
     if wishes.extract is not None and plan.columns.answer:
         return replace(plan, extract=Extractor(wishes.extract).spec)
-    if plan.columns.answer and plan.layout != "tallies":
+    if plan.columns.answer and plan.layout != "tallies" and not plan.paired:
         return replace(plan, extract=_preset(plan, evidence))
     return plan
 

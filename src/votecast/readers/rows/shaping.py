@@ -14,7 +14,7 @@ from votecast.readers.extract import Extractor
 from votecast.readers.grids.grid import ROW, WIDTH, Batch, Grid, Rows, named
 from votecast.readers.grids.objects import column_of
 from votecast.readers.names import ANSWER_LISTS, counted_answers, key
-from votecast.readers.values.lists import as_lists, parse_list
+from votecast.readers.values.lists import as_lists, parse_list, parse_pair
 from votecast.readers.values.marks import parse_marks
 from votecast.readers.values.numbers import checked_numbers, not_a_number, with_decimal_point
 from votecast.votes.matching import text_column
@@ -76,6 +76,8 @@ class Shaper:
         frame, plan = batch.frame, self.plan
         if plan.layout == "nested":
             frame = self._exploded(frame)
+        if plan.paired:
+            frame = self._unpaired(frame)
         if plan.formatted and not plan.extract:
             frame = frame.with_columns(
                 with_decimal_point(frame[name], mark).rename(name)
@@ -222,6 +224,19 @@ class Shaper:
             parallel[ROW + "place"] = places
         frame = frame.with_columns(**parallel).filter(lengths > 0)
         return frame.explode(named(*parallel).meta.as_selector())
+
+    def _unpaired(self, frame: pl.DataFrame) -> pl.DataFrame:
+        name = self.plan.columns.answer[0]
+        voters, answers = [], []
+        for index, member in enumerate(frame[name].to_list()):
+            if (pair := parse_pair(member)) is None:
+                raise VotecastError(
+                    f"{self._place(frame, index)}: {quoted(str(member))} in {quoted(name)} is no "
+                    'pair like the others. Write each vote as ["voter", "answer"].'
+                )
+            voters.append(pair[0])
+            answers.append(pair[1])
+        return frame.with_columns(_tidy(column_of(ROW + "place", voters)), column_of(name, answers))
 
     def _extracted(self, votes: pl.DataFrame, extractor: Extractor) -> pl.DataFrame:
         answers = extractor.column(votes["answer"])

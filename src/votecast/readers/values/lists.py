@@ -38,6 +38,14 @@ def as_lists(column: pl.Series, separator: str | None, place: Callable[[int], st
     return column_of(column.name, lists).cast(TEXTS)
 
 
+def parse_pair(member: object) -> list[object] | None:
+    """The two values of a list's member such as ["ann", "A"]; None if it is anything else."""
+    values = parse_list(member) if isinstance(member, str) else member
+    if not isinstance(values, list) or len(values) != 2:
+        return None
+    return None if any(isinstance(value, list | dict) for value in values) else values
+
+
 def _bracketed(text: str) -> str:
     return f"[{text[1:-1]}]" if text.startswith("(") and text.endswith(")") else text
 

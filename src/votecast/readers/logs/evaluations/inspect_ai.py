@@ -57,7 +57,17 @@ def recognises(peek: Peek) -> bool:
     if peek.is_zip:
         return inspect_files.is_eval_zip(peek.path)
     spec = peek.record.get("eval")
-    return isinstance(spec, dict) and "task" in spec and "model" in spec
+    if isinstance(spec, dict) and "task" in spec and "model" in spec:
+        return True
+    samples = peek.record.get("samples")  # a log may have been stripped of its header
+    return isinstance(samples, list) and any(map(_is_scored_sample, samples))
+
+
+def _is_scored_sample(record: Any) -> bool:
+    if not (isinstance(record, dict) and record.keys() >= {"id", "epoch", "target", "scores"}):
+        return False
+    scores = record["scores"].values() if isinstance(record["scores"], dict) else ()
+    return any(isinstance(score, dict) and "value" in score for score in scores)
 
 
 def read(paths: Sequence[Path], options: Options) -> Logs:
@@ -87,14 +97,16 @@ def _log(path: Path, texts: Texts) -> _Log:
                     run.questions[samples[-1].vote.item] = hash(question)
             advance(1)
     with reading(NAME, f"{run.name}, header"):
-        run.model, run.task = identifier(header, "eval.model"), identifier(header, "eval.task")
+        run.model = text_of(optional(header, "eval.model", object)) or run.model
+        run.task = text_of(optional(header, "eval.task", object)) or run.task
         config = optional(header, "eval.model_generate_config", dict) or {}
         config |= optional(header, "plan.config", dict) or {}
         arguments = [optional(header, f"eval.{key}", object) for key in ("task_args", "solver")]
         run.settings = text_of([arguments, [config.get(key) for key in _SAMPLING]]) or ""
         task_id = optional(header, "eval.task_id", str) or run.name
         created = optional(header, "eval.created", str) or ""
-        return _Log(run, samples, task_id, created, optional(header, "status", str) or "started")
+        status = optional(header, "status", str) or ("started" if run.model else "success")
+        return _Log(run, samples, task_id, created, status)
 
 
 def _sample(record: Any, row: int, texts: Texts) -> _Sample:

@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import re
 import struct
 import zipfile
 import zlib
@@ -16,6 +17,7 @@ from votecast.readers.files.opening import name_of, open_bytes
 from votecast.readers.logs.json_stream import RECORD_BYTES, json_stream
 
 _HEADERS = ("header.json", "_journal/start.json")  # a run that was killed has only the second
+_SAMPLE = re.compile(r"samples/.+_epoch_\d+\.json")
 _ZSTD = 93
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, struct.error),
@@ -26,7 +28,7 @@ _DAMAGE = (
 def is_eval_zip(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
-            return not set(_HEADERS).isdisjoint(archive.namelist())
+            return any(name in _HEADERS or _SAMPLE.fullmatch(name) for name in archive.namelist())
     except _DAMAGE:
         with open_bytes(path) as stream:
             return path.suffix == ".eval" or _HEADERS[1].encode() in stream.read(100)

@@ -100,8 +100,8 @@ def _answers(annotation: Any) -> dict[str, str | None]:
     answers = {}
     for result in optional(annotation, "result", list) or ():
         control, value = optional(result, "from_name", str), optional(result, "value", dict)
-        if control and value:
-            answers[text_of(control) or ""] = _answer(value)
+        if value:
+            answers[text_of(control) or next(iter(value))] = _answer(value)
     return answers
 
 
