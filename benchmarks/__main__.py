@@ -14,7 +14,7 @@ VERDICTS = {True: "met", False: "**missed**", None: ""}
 PACKAGES = ("numpy", "numba", "polars", "scikit-learn", "onnxruntime", "scorio", "fast-poibin")
 OPENING = """# Benchmarks
 
-This page is the output of one command, which takes about a quarter of an hour. It reads public vote
+This page is the output of one command, which takes about ten minutes. It reads public vote
 sets and tables from `../shared/data`, which are not part of this repository.
 
 ```sh

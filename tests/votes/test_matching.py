@@ -24,6 +24,8 @@ from votecast.votes.matching import Matcher
         (0.5, ".50"),
         (np.float32(0.1), "0.1"),
         (True, "true"),
+        ({"a": 1, "b": 2}, {"b": 2, "a": 1}),
+        ({0, 8}, {8, 0}),
     ],
 )
 def test_text_matching_joins(a, b):
@@ -42,6 +44,7 @@ def test_text_matching_joins(a, b):
         (".", "0"),
         ("-", "0"),
         ("e", "é"),
+        (np.arange(2000) == 900, np.arange(2000) == 901),
     ],
 )
 def test_text_matching_keeps_apart(a, b):

@@ -108,6 +108,13 @@ def as_text(value: object) -> str | None:
         return value.decode(errors="backslashreplace")
     if type(value).__name__ in ("NAType", "NaTType") or value is np.ma.masked:
         return None
+    # Printing shortens a long array, and puts equal sets and dicts in different orders.
+    if isinstance(value, np.ndarray):
+        return as_text(value.tolist())
+    if isinstance(value, set | frozenset):
+        return f"{{{', '.join(sorted(map(repr, value)))}}}"
+    if isinstance(value, dict):
+        return str(dict(sorted(value.items(), key=lambda entry: repr(entry[0]))))
     return str(value)
 
 
