@@ -20,6 +20,7 @@ CASES = {
         (r"\boxed{7} or rather \boxed{\frac{1}{", "7"),
         (r"so $\boxed 5$", "5"),
         (r"\fbox{\$1,250}", "1250"),
+        (r"\boxed{70 000}", "70000"),
         (r"\boxed{1,2}", "1,2"),
         ("The answer is 5", None),
     ],
@@ -32,6 +33,11 @@ CASES = {
         ("x = \u20137", "-7"),
         ("pages 3\u20135", "5"),
         ("1\u00a0000", "1000"),
+        ("It costs 1 000 euros.", "1000"),
+        ("-1 250 000.5", "-1250000.5"),
+        ("2 050 125", "2050125"),
+        ("100 200 300", "300"),
+        ("room 1 0001", "0001"),
         ("1,2,3", "3"),
         ("12,34", "34"),
         ("1,2345", "2345"),
@@ -112,7 +118,9 @@ def test_columns_keep_their_nulls_and_lists():
     assert extractor.truth_column(lists).to_list() == [["A", "B"], None]
 
 
-@pytest.mark.parametrize("piece", [r"\boxed{", "1,", "1,000", "answer ", "(", " ", "*", "-$"])
+@pytest.mark.parametrize(
+    "piece", [r"\boxed{", "1,", "1,000", "111 ", "answer ", "(", " ", "*", "-$"]
+)
 def test_a_degenerate_text_ends(piece):
     text = piece * 30_000
     assert Extractor("boxed")(text) is None

@@ -11,18 +11,21 @@ _BRACE = re.compile(r"\\.|[{}]")
 _UNBRACED = re.compile(r"[^\s$]{1,200}")
 
 _THOUSANDS = r"(?:,\\!|,|\{,\}|\\,|[\u00a0\u2009\u202f])"
+# A plain space also stands between numbers, so it joins only where a group starts with 0.
+_SPACED = r"[1-9]\d{0,2}(?=(?: \d{3}){0,5} 0\d\d(?!\d))(?: \d{3}(?!\d))+"
 _MINUS = r"[-\u2212\u2013]"  # models also write an en dash
 _CURRENCY = r"(?:\\?[$€£¥])"
 _NUMBER = re.compile(
     r"\^\{?-?\d+"  # an exponent, as in cm^2, is passed over
     rf"|(?P<minus>(?<![\da-zA-Z)\-]){_MINUS}{_CURRENCY}?)?"
     r"(?:\\[dt]?frac\{(?P<over>\d+)\}\{(?P<under>\d+)\}"
-    rf"|(?P<digits>(?:\d{{1,3}}(?:{_THOUSANDS}\d{{3}}(?!\d))+|\d+|(?<![\w.)])(?=\.\d))"
+    rf"|(?P<digits>(?:\d{{1,3}}(?:{_THOUSANDS}\d{{3}}(?!\d))+|{_SPACED}|\d+|(?<![\w.)])(?=\.\d))"
     r"(?:\.\d+)?(?:[eE][-+]?\d+)?(?:/\d+)?))",
     re.ASCII,
 )
 ONLY_A_NUMBER = re.compile(
-    rf"{_MINUS}?{_CURRENCY}?(?:[1-9]\d{{0,2}}(?:{_THOUSANDS}\d{{3}})+|\d+|(?=\.\d))(?:\.\d+)?\.?",
+    rf"{_MINUS}?{_CURRENCY}?(?:[1-9]\d{{0,2}}(?:{_THOUSANDS}\d{{3}})+|{_SPACED}|\d+|(?=\.\d))"
+    r"(?:\.\d+)?\.?",
     re.ASCII,
 )
 
@@ -95,7 +98,7 @@ def _number_matches(text: str, start: int) -> list[re.Match[str]]:
 
 def _spelled(found: re.Match[str]) -> str:
     digits = found["digits"] or f"{found['over']}/{found['under']}"
-    return ("-" if found["minus"] else "") + re.sub(_THOUSANDS, "", digits)
+    return ("-" if found["minus"] else "") + re.sub(f"{_THOUSANDS}| ", "", digits)
 
 
 def _plain_number(text: str) -> str:
