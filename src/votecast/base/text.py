@@ -66,3 +66,10 @@ def notes_text(notes: Iterable[str]) -> str:
 
 def with_notes(text: str, notes: Iterable[str]) -> str:
     return "\n\n".join(filter(None, [text, notes_text(notes)]))
+
+
+def meant_by(name: str, columns: Sequence[str]) -> list[str]:
+    """The column of this name; failing that, those that differ from it only in case."""
+    if name in columns:
+        return [name]
+    return [each for each in columns if each.casefold() == name.strip().casefold()]

@@ -8,7 +8,7 @@ import polars as pl
 
 from votecast.base.errors import VotecastError
 from votecast.base.files import PathLike
-from votecast.base.text import counted, quoted
+from votecast.base.text import counted, meant_by, quoted
 from votecast.readers import names
 from votecast.readers.files.sources import files_of
 from votecast.readers.grids.formats import open_grid
@@ -63,11 +63,11 @@ def read_table(
         batches = [batch.frame for batch in grid.rows(grid.columns, False)]
     cells = pl.concat(batches, how="vertical_relaxed")
     rows = cells.drop_in_place(ROW)
-    ignored = {name.strip().casefold() for name in ignore}
+    ignored = {column for name in ignore for column in meant_by(name, cells.columns)}
     empty = pl.Series(dtype=pl.String).clear(cells.height)
     cells = pl.DataFrame(
         [
-            empty.alias(one.name) if one.name.casefold() in ignored else one
+            empty.alias(one.name) if one.name in ignored else one
             for one in cells
             if not (names.is_unnamed(one.name) and one.is_null().all())
         ]
@@ -80,7 +80,7 @@ def read_table(
     decimal = decimal or _decimal_mark(cells, grid)
     text = pl.DataFrame([_tidy(text_column(column).rename(column.name)) for column in cells])
     frame = pl.DataFrame([_typed(one, text[one.name], decimal, grid, rows) for one in cells])
-    used = [one for one in frame if one.name.casefold() not in ignored]
+    used = [one for one in frame if one.name not in ignored]
     texts = [one for one in used if one.dtype == pl.String]
     description = (
         f"Read {counted(len(used) - len(texts), 'column')} of numbers and {len(texts):,} of text"

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from votecast.base.errors import VotecastError
-from votecast.base.text import counted, quoted
+from votecast.base.text import counted, meant_by, quoted
 from votecast.ensembles.table.cautions import (
     FEW_CLASSES,
     leak_notes,
@@ -90,9 +90,7 @@ def task_from_table(
 
 
 def _find_column(frame: pl.DataFrame, name: str, option: str) -> str:
-    if name in frame.columns:
-        return name
-    alike = [each for each in frame.columns if each.casefold() == name.strip().casefold()]
+    alike = meant_by(name, frame.columns)
     if len(alike) == 1:
         return alike[0]
     close = difflib.get_close_matches(name, frame.columns, n=1)
