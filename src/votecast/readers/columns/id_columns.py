@@ -11,10 +11,13 @@ _ENOUGH_ROWS = 20  # for a column not to go with the truths by luck
 _REPEATING = 0.7  # a column of items has fewer values than this for each row
 
 
-def find_item(evidence: Evidence, *, long: bool, asked: Asked) -> Columns:
-    """With `long`, an item is expected to have several rows."""
-    if not long:
-        return _by_name(evidence, long) or _first_if_ids(evidence)
+def find_row_item(evidence: Evidence) -> Columns:
+    """The item's column, where an item is expected to have one row."""
+    return _by_name(evidence, long=False) or _first_if_ids(evidence)
+
+
+def find_long_item(evidence: Evidence, asked: Asked) -> Columns:
+    """The item's column, where an item is expected to have several rows."""
     truth = asked.truth or tuple(evidence.usual(names.TRUTH)[:1])
     voter = asked.voter or (*evidence.usual(names.PERSON), *evidence.usual(names.SAMPLE))
     usual = [name for vocabulary in _ITEM_NAMES for name in evidence.usual(vocabulary)]
@@ -23,7 +26,7 @@ def find_item(evidence: Evidence, *, long: bool, asked: Asked) -> Columns:
         fitting = [name for name in usual if _has_one_truth(evidence, name, truth)]
         if any(not evidence.is_unique([name], _REPEATING) for name in fitting):
             usual = fitting
-    item = _by_name(evidence, long, usual)
+    item = _by_name(evidence, long=True, among=usual)
     if item and (names.key(item[0]) in names.ITEM or not evidence.is_unique(item)):
         return item
     # What is named like an id may number the rows, while another column holds the items.
@@ -33,7 +36,7 @@ def find_item(evidence: Evidence, *, long: bool, asked: Asked) -> Columns:
         if _gathers_votes(evidence, name, truth, [one for one in voter if one != name])
     ]
     if others and (truth or voter or evidence.grid.whole):
-        return (_choose(evidence, others, long),)
+        return (_choose(evidence, others, long=True),)
     return item
 
 

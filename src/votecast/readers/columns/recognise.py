@@ -27,7 +27,12 @@ from votecast.readers.columns.checks import check_columns
 from votecast.readers.columns.count_columns import tally_columns
 from votecast.readers.columns.evidence import Evidence
 from votecast.readers.columns.headless import with_positions
-from votecast.readers.columns.id_columns import find_item, find_suspects, find_voter
+from votecast.readers.columns.id_columns import (
+    find_long_item,
+    find_row_item,
+    find_suspects,
+    find_voter,
+)
 from votecast.readers.columns.plan import Asked, Columns, Layout, Plan, Wishes
 from votecast.readers.grids.grid import Grid
 
@@ -110,9 +115,12 @@ class _Recogniser:
         voted = self.found.answer or self.found.correct or answer_names(evidence)
         several = len(self.asked.answer or self.asked.correct) > 1
         long = bool(voted) and not several and not any(map(evidence.is_list, voted))
-        item = find_item(evidence, long=long or self._has_voter(), asked=self.found)
-        if not (item or voted):
-            item = find_item(evidence, long=False, asked=self.found)
+        if long or self._has_voter():
+            item = find_long_item(evidence, self.found) or (
+                () if voted else find_row_item(evidence)
+            )
+        else:
+            item = find_row_item(evidence)
         self._find("item", item)
 
     def _has_voter(self) -> bool:
@@ -176,9 +184,11 @@ class _Recogniser:
             if evidence.holds_marks(name)
         )
 
+    def _right_and_total(self) -> list[str]:
+        return [*self.evidence.usual(names.RIGHT_COUNT)[:1], *self._totals()[:1]]
+
     def _has_totals(self) -> bool:
-        evidence = self.evidence
-        columns = [*evidence.usual(names.RIGHT_COUNT)[:1], *self._totals()[:1]]
+        evidence, columns = self.evidence, self._right_and_total()
         whole = [name for name in columns if evidence.text(name).str.contains(r"^[0-9.]+$").all()]
         return (
             len(whole) == 2 and evidence.is_unique(self._key) and not evidence.holds_marks(whole[0])
@@ -186,7 +196,7 @@ class _Recogniser:
 
     def _has_only_totals(self) -> bool:
         """'n' and 'c' are no voters where there are no others, and no truth."""
-        counts = {*self.evidence.usual(names.RIGHT_COUNT)[:1], *self._totals()[:1]}
+        counts = set(self._right_and_total())
         if len(counts) < 2 or self.found.truth or self.wishes.truth_file:
             return False
         return counts >= set(voter_columns.candidates(self.evidence)) and self._has_totals()

@@ -10,8 +10,8 @@ import polars as pl
 from votecast.base.errors import VotecastError
 from votecast.readers import names
 from votecast.readers.columns.evidence import Evidence
-from votecast.readers.columns.id_columns import find_item
-from votecast.readers.columns.plan import Asked, Columns
+from votecast.readers.columns.id_columns import find_row_item
+from votecast.readers.columns.plan import Columns
 from votecast.readers.columns.spelling import has_written_lists
 from votecast.readers.extract import Extractor
 from votecast.readers.grids.formats import open_grid
@@ -67,7 +67,7 @@ def truth_part(
     truth = evidence.take(evidence.resolve(truth, "truth"))
     group = evidence.take(_namesakes(evidence, by))
     if not (same := _namesakes(evidence, item)):
-        same = [] if grid.headless else list(find_item(evidence, long=False, asked=Asked()))
+        same = [] if grid.headless else list(find_row_item(evidence))
     item = evidence.take(same or list(evidence.free)[:1])
     for vocabulary in _TRUTH_NAMES:
         truth = truth or tuple(evidence.usual(vocabulary)[:1])
