@@ -32,10 +32,10 @@ TARGETS = {4: 0.65, 8: 0.8}
 def counts_of(votes: vc.Votes) -> np.ndarray:
     """Items x (blank, right, rival, rival, ...)."""
     tally = votes._record.tally
-    ranks = np.arange(len(tally.counts)) - tally.starts[tally.cell_items]
+    ranks = np.arange(len(tally.counts)) - tally.starts[tally.answer_items]
     counts = np.zeros((len(tally.blanks), ranks.max() + 3), np.int64)
     counts[:, 0] = tally.blanks
-    counts[tally.cell_items, np.where(tally.right, 1, ranks + 2)] = tally.counts
+    counts[tally.answer_items, np.where(tally.right, 1, ranks + 2)] = tally.counts
     return counts
 
 

@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from votecast.base.files import whole_file
-from votecast.base.numbering import Numbering
 from votecast.base.sorting import order_by
 
 
@@ -29,13 +28,3 @@ def test_writing_keeps_a_link_and_the_permissions(tmp_path):
 @given(st.lists(st.tuples(*[st.sampled_from([0, 1, 9, 2**31 - 1])] * 3), min_size=1))
 def test_packed_sorting_equals_pythons(rows):
     assert order_by(*np.array(rows).T).tolist() == sorted(range(len(rows)), key=rows.__getitem__)
-
-
-@given(st.lists(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=1)))
-def test_numbering_equals_a_dictionary_even_when_all_keys_share_a_slot(batches):
-    numbering, known = Numbering(), {}
-    for keys in batches:
-        new = [at for at, key in enumerate(keys) if key not in known and keys.index(key) == at]
-        numbers, places = numbering.number(*np.array(keys, np.uint64).T.copy())
-        assert numbers.tolist() == [known.setdefault(key, len(known)) for key in keys]
-        assert places.tolist() == new

@@ -4,10 +4,10 @@
 def cast(votes):
     """{(item, voter): answer}"""
     record = votes._record
-    ballots, tally = record.ballots, record.tally
-    items, voters = record.ids.gather(ballots.items), ballots.names.gather(ballots.voters)
-    answers = tally.spellings.gather(tally.labels[ballots.cells])
-    assert (ballots.cells >= 0).all(), "a member's vote is never a blank"
+    table, tally = record.table, record.tally
+    items, voters = record.ids.gather(table.items), record.voters.names.gather(table.voters)
+    answers = tally.spellings.gather(tally.labels[table.answers])
+    assert (table.answers >= 0).all(), "a member's vote is never a blank"
     return dict(zip(zip(items, voters, strict=True), answers, strict=True))
 
 

@@ -1,4 +1,7 @@
-"""The public surface, a promise on each line. `python -m tests.product.surface` prints it."""
+"""The public surface, a promise on each line.
+
+`python -m tests.product.surface` adds what is new to `surface.txt`, which never loses a line.
+"""
 
 import contextlib
 import dataclasses
@@ -6,6 +9,7 @@ import inspect
 import io
 import json
 import os
+import re
 import tempfile
 from pathlib import Path
 from unittest import mock
@@ -18,6 +22,26 @@ from tests.stopping.scripted import Scripted
 from votecast.cli.app import app, main
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+PIN = Path(__file__).with_name("surface.txt")
+PINNED = PIN.read_text().splitlines()
+
+
+def keeps(new, old):
+    """Whether a line keeps the promise of an older one: it is the same, or has more options."""
+    if new == old or "(" not in old or new.partition("(")[0] != old.partition("(")[0]:
+        return new == old
+    (ordered, named), (were_ordered, were_named) = parameters(new), parameters(old)
+    added = {*ordered[len(were_ordered) :], *named} - were_named
+    optional = all("=" in one or one.startswith("*") for one in added)
+    kept = all(one in {*named, *ordered} for one in were_named)
+    return ordered[: len(were_ordered)] == were_ordered and kept and optional
+
+
+def parameters(line):
+    """Those that may be given by position, and the others."""
+    listed = re.findall(r"(?:\([^)]*\)|[^,\s])+", line.partition("(")[2][:-1])
+    ordered = listed[: listed.index("*")] if "*" in listed else listed
+    return ordered, set(listed[len(ordered) + 1 :])
 
 
 def signature(function):
@@ -127,4 +151,4 @@ def surface():
 
 
 if __name__ == "__main__":
-    print(*surface(), sep="\n")
+    PIN.write_text("".join(f"{line}\n" for line in dict.fromkeys([*PINNED, *surface()])))

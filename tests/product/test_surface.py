@@ -8,13 +8,30 @@ from pathlib import Path
 import pytest
 
 import votecast as vc
-from tests.product.surface import EXAMPLES, surface
+from tests.product.surface import EXAMPLES, PINNED, keeps, surface
 
 COMMANDS = ["analyze", "calibrate", "compare", "ensemble", "jury", "paper", "sample"]
 
 
-def test_the_public_surface_is_the_pinned_one():
-    assert surface() == Path(__file__).with_name("surface.txt").read_text().splitlines()
+def test_every_pinned_promise_is_kept():
+    now = surface()
+    assert [line for line in PINNED if not any(keeps(new, line) for new in now)] == []
+
+
+@pytest.mark.parametrize(
+    ("new", "kept"),
+    [
+        ("vc.f(a, b=1, *, c=2)", True),
+        ("vc.f(a, b=1, d=0, *, e=None, c=2)", True),
+        ("vc.f(a, d=0, b=1, *, c=2)", False),
+        ("vc.f(a, b=1, *, c=3)", False),
+        ("vc.f(a, b=1, *, c=2, e)", False),
+        ("vc.f(a, *, b=1, c=2)", False),
+        ("vc.g(a, b=1, *, c=2)", False),
+    ],
+)
+def test_a_signature_may_only_gain_optional_parameters(new, kept):
+    assert keeps(new, "vc.f(a, b=1, *, c=2)") == kept
 
 
 def test_the_reference_names_every_public_name():

@@ -154,7 +154,7 @@ def test_nested_votes_keep_their_voters(tmp_path, votes_of):
     for source in (path, document, frame, frame.to_pandas()):
         votes = vc.read(source)
         assert contents(votes) == EXPECTED
-        assert list(votes._record.ballots.names) == VOTERS
+        assert list(votes._record.voters.names) == VOTERS
 
 
 def test_an_interval_or_a_set_of_labels_is_one_answer():
@@ -233,7 +233,7 @@ def test_an_empty_cell_is_a_blank_unless_voters_took_only_some_items(shared):
 def test_weights_are_used_only_when_their_name_says_whose_they_are():
     table = LONG.with_columns(weight=pl.col("voter").replace_strict(VOTERS, [1, 2, 5]))
     assert any("--voter-weights" in note for note in vc.read(table).notes)
-    weights = vc.read(table, voter_weights="weight")._record.ballots.weights
+    weights = vc.read(table, voter_weights="weight")._record.voters.weights
     assert weights / weights[0] == pytest.approx([1, 2, 5])
     assert "row 0" in refusal(table.with_columns(item_weight=-1))
     assert "'heavy'" in refusal(table.with_columns(item_weight=pl.lit("heavy")))

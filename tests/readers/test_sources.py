@@ -50,7 +50,7 @@ def test_paths_can_tell_groups_and_voters(tmp_path):
         saved(tmp_path, own.drop("voter").write_csv(), f"people/{name}.csv")
     votes = vc.read(tmp_path / "people", voter="file")
     assert contents(votes) == EXPECTED
-    assert list(votes._record.ballots.names) == ["ann.csv", "bob.csv", "cyd.csv"]
+    assert list(votes._record.voters.names) == ["ann.csv", "bob.csv", "cyd.csv"]
 
 
 def test_standard_input_open_files_and_pipes(tmp_path, monkeypatch):

@@ -23,10 +23,10 @@ def random_rows(count, items):
 
 def test_streamed_counts_equal_a_counter(monkeypatch):
     rows = random_rows(20_000, 700)
-    monkeypatch.setattr(gather, "_MERGE_AFTER_ROWS", 3000)
+    monkeypatch.setattr(gather, "_FOLD_AGAIN_AT", 3000)
     record = records_from_parts([Part("rows", lambda: rows.iter_slices(1500))])[None]
     tally = record.tally
-    cells = zip(record.ids[tally.cell_items], tally.spellings[tally.labels], strict=True)
+    cells = zip(record.ids[tally.answer_items], tally.spellings[tally.labels], strict=True)
     assert dict(zip(cells, tally.counts, strict=True)) == Counter(rows.drop("truth").rows())
 
 

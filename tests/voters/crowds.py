@@ -62,4 +62,9 @@ def frame_record(frame):
 
 
 def panel_of(record):
-    return draw_panel(record, record.ballots, take_seats(record, record.ballots))
+    return draw_panel(
+        record,
+        record.table,
+        record.voters,
+        take_seats(record, record.table, len(record.voters.names)),
+    )

@@ -16,7 +16,7 @@ from votecast.analysis.voters.selection import select_or_combine
 
 def selection(codes, ties="split", **options):
     record = record_of(codes, **options)
-    return select_or_combine(panel_of(record), record.ballots.names, ties)
+    return select_or_combine(panel_of(record), record.voters.names, ties)
 
 
 ROWS = st.lists(
@@ -31,7 +31,7 @@ ROWS = st.lists(
 @given(ROWS, st.permutations(range(9)), st.sampled_from(["split", "wrong"]))
 def test_committees_match_counting_by_hand(rows, ranks, ties):
     record = rows_record(rows)
-    panel, names = panel_of(record), record.ballots.names.to_list()
+    panel, names = panel_of(record), record.voters.names.to_list()
     skill = np.array(ranks[: len(names)], dtype=float)
     scores, chairs = score_committees(panel, skill, [1, 3, 5, 7], ties)
     for item, found, chair in zip(record.ids.gather(panel.items), scores, chairs, strict=True):

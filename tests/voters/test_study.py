@@ -127,10 +127,10 @@ def test_the_order_of_ballots_within_an_item_does_not_matter():
     rng = np.random.default_rng(4)
     rows = zip(*(rng.choice(list(x), 300) for x in ("klmnopqrst", "abcdefg", "TTUV")), strict=True)
     record = rows_record([tuple(map(str, row)) for row in rows])
-    ballots = record.ballots
-    order = np.lexsort([rng.random(300), ballots.items])
-    ballots = replace(ballots, voters=ballots.voters[order], cells=ballots.cells[order])
-    shuffled = study(replace(record, ballots=ballots))
+    table = record.table
+    order = np.lexsort([rng.random(300), table.items])
+    table = replace(table, voters=table.voters[order], answers=table.answers[order])
+    shuffled = study(replace(record, table=table))
     assert numbers(shuffled) == pytest.approx(numbers(study(record)), abs=1e-12)
 
 
@@ -174,7 +174,7 @@ def test_too_little_data_is_said():
 
 def test_unnamed_voters_are_refused():
     with pytest.raises(VotecastError, match="named_voters"):
-        study(replace(record_of([[0, 1]]), ballots=None))
+        study(replace(record_of([[0, 1]]), voters=None))
 
 
 def test_a_sample_is_noted_and_its_interval_holds_the_whole(monkeypatch):
@@ -194,9 +194,12 @@ def test_incomplete_ballots_give_the_study_of_their_items():
     rng = np.random.default_rng(6)
     codes = answer(rng, rng.normal(size=7), rng.normal(size=90))
     record = record_of(codes)
-    kept = record.ballots.items % 3 == 0
-    columns = {name: getattr(record.ballots, name)[kept] for name in ("items", "voters", "cells")}
-    found = study(replace(record, ballots=replace(record.ballots, **columns, complete=False)))
+    kept = record.table.items % 3 == 0
+    columns = {name: getattr(record.table, name)[kept] for name in ("voters", "answers")}
+    starts = np.searchsorted(record.table.items[kept], np.arange(91))
+    found = study(
+        replace(record, table=replace(record.table, starts=starts, **columns, complete=False))
+    )
     assert numbers(found) == pytest.approx(numbers(study(codes[::3])))
     assert "sample of 30 of the 90" in found.notes[0]
 

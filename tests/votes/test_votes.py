@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import votecast as vc
-from votecast.votes import ballot_box
+from votecast.votes import gather
 from votecast.votes.from_parts import records_from_parts
 from votecast.votes.parts import Part
 
@@ -179,7 +179,7 @@ def test_the_matrix_is_who_was_right():
 def test_large_sources_keep_ballots_of_a_sample_and_all_counts(monkeypatch):
     answers = np.random.default_rng(0).integers(0, 2, (100, 5))
     whole = vc.Votes(answers, [1] * 100, voters=list("vwxyz"))
-    monkeypatch.setattr(ballot_box, "MOST_BALLOTS", 200)
+    monkeypatch.setattr(gather, "MOST_VOTES_KEPT", 200)
     sampled = vc.Votes(answers, [1] * 100, voters=list("vwxyz"))
     (kept,) = set(vc.analyze(sampled).voter_table()["votes"])
     assert 10 < kept <= 40

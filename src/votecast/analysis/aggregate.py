@@ -32,7 +32,7 @@ def winners_table(ids: pl.Series, tally: Tally) -> pl.DataFrame:
     tied = tally.sum_by_item(tally.leads) > 1
     leading = pl.DataFrame(
         {
-            "at": tally.cell_items[tally.leads],
+            "at": tally.answer_items[tally.leads],
             "leaders": answers_of(tally, np.flatnonzero(tally.leads)),
         }
     )
@@ -56,7 +56,7 @@ def winners_table(ids: pl.Series, tally: Tally) -> pl.DataFrame:
 
 def settled_items(tally: Tally) -> Bools:
     winners, support = strongest(tally, tally.leads)
-    _, second = strongest(tally, np.arange(len(tally.counts)) != winners[tally.cell_items])
+    _, second = strongest(tally, np.arange(len(tally.counts)) != winners[tally.answer_items])
     return clearly_leads(support * tally.sizes, second * tally.sizes)
 
 

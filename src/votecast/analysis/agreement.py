@@ -17,7 +17,7 @@ def agreement_curve(
 ) -> pl.DataFrame:
     """`size`, `agreement`, `low`, `high` and `kind`. Any of several tied leaders agrees."""
     winners, _ = strongest(tally, tally.leads)
-    as_if_right = replace(tally, right=np.arange(len(tally.counts)) == winners[tally.cell_items])
+    as_if_right = replace(tally, right=np.arange(len(tally.counts)) == winners[tally.answer_items])
     moments = curve_moments(as_if_right, weights, sizes, draw=draw, ties=ties, rescore=_any_leader)
     agreement, low, high = moments.interval()
     kinds = size_kinds(tally, sizes, draw).tolist()

@@ -1,6 +1,6 @@
 """Notes on a source that every result drawn from it must carry."""
 
-from votecast.votes.tally import Record
+from votecast.votes.record import Record
 
 
 def source_cautions(record: Record) -> list[str]:

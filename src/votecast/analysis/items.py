@@ -9,7 +9,8 @@ from votecast.analysis.aggregate import answers_of
 from votecast.analysis.leads import clearly_leads, strongest
 from votecast.analysis.plurality import item_limits, item_singles
 from votecast.base.arrays import Bools, Floats, Ints
-from votecast.votes.tally import Record, Tally
+from votecast.votes.record import Record
+from votecast.votes.tally import Tally
 
 # A truth that is absent from this many votes is behind even where no rival gathers any: its share
 # is then under a tenth, at 5%.

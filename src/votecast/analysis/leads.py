@@ -25,7 +25,7 @@ def strongest(tally: Tally, among: Bools) -> tuple[Ints, Floats]:
     """Each item's heaviest cell among these, or -1, and its share of the item's votes."""
     shares = tally.shares * among
     tops = tally.max_by_item(shares)
-    heaviest = np.flatnonzero((shares == tops[tally.cell_items]) & (shares > 0))
+    heaviest = np.flatnonzero((shares == tops[tally.answer_items]) & (shares > 0))
     cells = np.full(len(tops), len(shares))
-    np.minimum.at(cells, tally.cell_items[heaviest], heaviest)
+    np.minimum.at(cells, tally.answer_items[heaviest], heaviest)
     return np.where(tops > 0, cells, -1), tops

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from votecast.base.arrays import Floats, Ints
-from votecast.base.numbering import Numbering
 from votecast.base.sorting import ranks_of, run_openers
 from votecast.votes.tally import Tally
 
@@ -20,7 +19,9 @@ def distinct_patterns(tally: Tally) -> tuple[Ints, Ints]:
     cells = _scrambled(masses.view(np.uint64) + tally.right * np.uint64(1 << 63))
     running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(cells)])
     digests = np.diff(running[tally.starts]) + _scrambled(_scrambled(~blanks.view(np.uint64)))
-    kinds, examples = Numbering().number(digests, digests)
+    distinct = np.unique(digests)
+    kinds, examples = np.searchsorted(distinct, digests), np.empty(len(distinct), np.int64)
+    examples[kinds] = np.arange(len(kinds))
     order = np.lexsort((digests[examples], tally.sizes[examples] * (tally.weights is None)))
     return examples[order].astype(np.int64), ranks_of(order)[kinds]
 
@@ -49,8 +50,8 @@ def contests_of(tally: Tally, *, as_shares: bool) -> Contests:
     count, wrong = len(blanks), np.flatnonzero(~tally.right & (masses > 0))
     truths = tally.sum_by_item(masses * tally.right)
     if tally.weights is not None:
-        wrong = wrong[np.lexsort((-masses[wrong], tally.cell_items[wrong]))]
-    owners, rivals = tally.cell_items[wrong], masses[wrong]
+        wrong = wrong[np.lexsort((-masses[wrong], tally.answer_items[wrong]))]
+    owners, rivals = tally.answer_items[wrong], masses[wrong]
     firsts = np.flatnonzero(run_openers(owners, rivals.view(np.int64)))
     groups = np.bincount(owners[firsts], minlength=count)
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError
-from votecast.votes.tally import Record, Tally
+from votecast.votes.record import Record
+from votecast.votes.tally import Tally
 
 
 def scored_items(record: Record) -> tuple[Tally, Floats | None, Ints]:

@@ -11,7 +11,10 @@ def order_by(*columns: Ints) -> Ints:
     widths = [int(column.max(initial=0)).bit_length() for column in columns]
     row_width = rows.bit_length()
     if sum(widths) + row_width > 63:
-        return np.lexsort(columns[::-1])
+        if len(columns) == 1:
+            return np.argsort(columns[0], kind="stable")
+        order = order_by(*columns[1:])
+        return order[order_by(columns[0][order])]
     # One plain sort of packed words is several times faster than any indirect sort.
     packed = np.zeros(rows, np.int64)
     for column, width in zip(columns, widths, strict=True):

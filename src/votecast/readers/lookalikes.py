@@ -3,13 +3,13 @@
 import polars as pl
 
 from votecast.readers import names
-from votecast.votes.tally import Record
+from votecast.votes.record import Record
 
 _MOST_IDS = 200_000
 
 
 def lookalike_notes(record: Record) -> list[str]:
-    ids = {"item": record.ids, "voter": None if record.ballots is None else record.ballots.names}
+    ids = {"item": record.ids, "voter": None if record.voters is None else record.voters.names}
     return _full_stop_notes(record) + [
         f"The {what} ids {names.listed(pair)} look alike, and were taken for different {what}s. "
         "If they are one, spell them the same."

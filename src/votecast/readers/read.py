@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from votecast.base.errors import VotecastError, check_choice
+from votecast.base.notes import Note
 from votecast.readers import names
 from votecast.readers.columns.plan import Asked, Columns, Wishes
 from votecast.readers.files.sources import files_of
@@ -23,7 +24,7 @@ from votecast.readers.rows.truths import is_in_memory, truth_grid, truth_part
 from votecast.votes.from_parts import records_from_parts
 from votecast.votes.matching import Matcher
 from votecast.votes.parts import Part
-from votecast.votes.tally import Record
+from votecast.votes.record import Record
 from votecast.votes.votes import Votes
 
 Column: TypeAlias = str | int
@@ -44,6 +45,9 @@ def read(
     item_weights: Column | None = None,
     voter_weights: Column | None = None,
     by: Column | Sequence[Column] | None = None,
+    score: Column | None = None,
+    tokens: Column | None = None,
+    cluster: Column | None = None,
     match: str = "text",
     blanks: Iterable[str] | None = None,
     empty_cells: str | None = None,
@@ -80,6 +84,10 @@ def read(
         The columns that say how many votes a row stands for, and what items and voters weigh.
     by
         Take each value of this column apart. "file" takes each file apart.
+    score, tokens
+        The columns of each vote's score, higher for better, and of its output tokens.
+    cluster
+        The column that names the question of which an item is a variant.
     match
         When two answers are the same: "exact", "text" or "math".
     blanks
@@ -108,6 +116,7 @@ def read(
     columns = {
         **{"item": item, "voter": voter, "answer": answer, "truth": truth, "correct": correct},
         **{"total": total, "count": count, "by": by},
+        **{"score": score, "tokens": tokens, "cluster": cluster},
         **{"item_weights": item_weights, "voter_weights": voter_weights},
     }
     asked = Asked(**{option: _columns(option, given) for option, given in columns.items()})
@@ -131,7 +140,7 @@ def read(
         ),
     )
     groups = {
-        name: Votes._of(replace(record, notes=(*record.notes, *lookalike_notes(record))))
+        name: Votes._of(record.noting(*map(Note, lookalike_notes(record))))
         for name, record in job.records(source, truth_file).items()
     }
     return groups if asked.by else next(iter(groups.values()))
@@ -222,12 +231,19 @@ class _Job:
         named = self.named_voters
         if named is None and all(one.numbered_voters for one in tables.plans):
             named = False
-        records = self.count(tables.parts, named_voters=named, truths=part, notes=notes)
+        records = self.count(
+            tables.parts, named_voters=named, truths=part, notes=[Note(notes[0], "reading")]
+        )
         late_notes += tables.notes(self.wishes.extract is not None)
         return {
             name: replace(
                 record,
-                notes=(record.notes[0], *late_notes, *_lone_notes(record), *record.notes[1:]),
+                notes=(
+                    record.notes[0],
+                    *map(Note, [*late_notes, *_lone_notes(record)]),
+                    *record.notes[1:],
+                ),
+                source=tables.parts[0].name,
             )
             for name, record in records.items()
         }
@@ -256,7 +272,10 @@ class _Job:
             parts,
             named_voters=logs.named_voters if self.named_voters is None else self.named_voters,
             truths=part,
-            notes=notes,
+            notes=[
+                Note(notes[0], "reading"),
+                *(one if isinstance(one, Note) else Note(one) for one in notes[1:]),
+            ],
             stopped_early=logs.stopped_early,
         )
         if len(records) > 1 and not asked.by:

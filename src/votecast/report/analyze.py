@@ -28,7 +28,8 @@ from votecast.base.errors import VotecastError, check_count, check_share
 from votecast.report.cautions import cautions
 from votecast.report.findings import Accuracy, Agreement, Findings, Scores
 from votecast.report.report import Report
-from votecast.votes.tally import Record, Tally
+from votecast.votes.record import Record
+from votecast.votes.tally import Tally
 from votecast.votes.votes import Votes, record_of
 
 
@@ -88,7 +89,7 @@ def analyze(
     )
     voters = None
     outcome = _scores(record, tally, weights, request) if scored else _agreement(record, request)
-    if isinstance(outcome, Scores) and record.ballots is not None:
+    if isinstance(outcome, Scores) and record.voters is not None:
         from votecast.analysis.voters.study import study_voters
 
         voters = study_voters(record, outcome.recorded["size"].to_numpy(), draw=draw, ties=ties)

@@ -5,7 +5,7 @@ import numpy as np
 from votecast.analysis.cautions import source_cautions
 from votecast.base.text import counted
 from votecast.report.findings import Agreement, Scores
-from votecast.votes.tally import Record
+from votecast.votes.record import Record
 
 _FEW_ITEMS = 20
 
@@ -14,7 +14,7 @@ def cautions(record: Record, outcome: Scores | Agreement, draw: str) -> list[str
     notes = source_cautions(record)
     if isinstance(outcome, Agreement):
         return notes
-    if record.marks_only and record.ballots is not None:
+    if record.marks_only and record.voters is not None:
         notes.append(
             "With marks alone a single voter is favoured: its accuracy is exact, and the vote's is "
             "a lower bound."

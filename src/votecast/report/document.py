@@ -21,7 +21,7 @@ def document(findings: Findings) -> dict[str, Any]:
         "draw": findings.draw,
         "ties": findings.ties,
         "tolerance": findings.tolerance,
-        "named_voters": record.ballots is not None,
+        "named_voters": record.voters is not None,
         "lower_bound": record.marks_only,
         **_scores(scores),
         "agreement": _agreement(outcome) if isinstance(outcome, Agreement) else None,

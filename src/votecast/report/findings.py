@@ -7,7 +7,7 @@ import polars as pl
 
 from votecast.analysis.items import ItemCounts, Margins
 from votecast.analysis.sizing import LEAST_TELLING_SIZE, Change, CostStep, Target
-from votecast.votes.tally import Record
+from votecast.votes.record import Record
 
 if TYPE_CHECKING:
     from votecast.analysis.voters.study import VoterStudy

@@ -72,8 +72,8 @@ def setting(findings: Findings) -> str:
     fewest, most = int(tally.sizes.min()), int(tally.sizes.max())
     each = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
     voters = "voters taken as unnamed"
-    if record.ballots is not None:
-        voters = f"{counted(len(record.ballots.names), 'voter')} taken as named"
+    if record.voters is not None:
+        voters = f"{counted(len(record.voters.names), 'voter')} taken as named"
     weighted = "weighted " if record.item_weights is not None else ""
     return (
         f"{counted(len(record.ids), weighted + 'item')}, {counted(int(tally.sizes.sum()), 'vote')} "

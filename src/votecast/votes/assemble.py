@@ -1,23 +1,19 @@
 """From the counted rows of one group to its record, voters aside."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError
+from votecast.base.notes import Note
 from votecast.base.sorting import order_by, run_numbers, run_openers, sums_by
 from votecast.base.text import counted, quoted
-from votecast.votes.cells import Spelled, judge
-from votecast.votes.codebooks import NULL
-from votecast.votes.condense import ALTERNATIVE, RIGHT_MARK, WRONG_MARK
-from votecast.votes.tally import Record
+from votecast.votes.judging import SpellingCounts, judge
+from votecast.votes.parts import ALTERNATIVE, Locate
+from votecast.votes.record import Record
 from votecast.votes.vocabulary import Vocabulary, natural_order
-
-# Finds where a row with the given values stands in the source.
-Locate = Callable[..., str]
 
 
 @dataclass(frozen=True)
@@ -27,24 +23,24 @@ class Assembly:
     record: Record
     item_numbers: Ints  # for each item code, or -1
     vocabulary: Vocabulary
-    spelled: Spelled
-    spelled_cells: Ints
+    spelled: SpellingCounts
+    places: Ints  # of each counted spelling's answer in the tally
 
-    def cells(self, items: Ints, answer_codes: Ints) -> Ints:
+    def answers(self, items: Ints, spellings: Ints) -> Ints:
         known = self.spelled.items.astype(np.int64) << 32 | self.spelled.spellings
-        asked = items.astype(np.int64) << 32 | self.vocabulary.numbers[answer_codes]
-        return self.spelled_cells[np.searchsorted(known, asked).clip(max=len(known) - 1)]
+        return self.places[np.searchsorted(known, items.astype(np.int64) << 32 | spellings)]
 
 
 def assemble(
     rows: pl.DataFrame,
-    ids: pl.Series,
+    texts: dict[str, pl.Series],
     vocabulary: Vocabulary,
     locate: Locate,
     *,
     use_verdicts: bool = False,
 ) -> Assembly:
     """`rows` has the columns of a part, coded, with counts. A row of no votes may give a truth."""
+    ids = texts["item"]
     codes, voted = rows["item"].to_numpy(), rows["count"].to_numpy() > 0
     present = np.flatnonzero(np.bincount(codes[voted], minlength=len(ids)))
     if not len(present):
@@ -56,17 +52,17 @@ def assemble(
     if (items < 0).any():
         unvoted = np.unique(codes[items < 0])
         first = quoted(str(ids.gather(unvoted).min()))
-        notes.append(f"Left out for having no votes: {counted(len(unvoted), 'item')} ({first}).")
+        notes = [Note(f"Left out for having no votes: {counted(len(unvoted), 'item')} ({first}).")]
         rows, voted, items = rows.filter(items >= 0), voted[items >= 0], items[items >= 0]
     ids = ids.gather(present)
 
     truths = _item_truths(rows, items, ids, vocabulary, locate)
     item_weights = _item_weights(rows, items, ids, locate)
+    clusters = _clusters(rows, items, ids, texts["cluster"], locate) if "cluster" in rows else None
     if not voted.all():
         rows, items = rows.filter(voted), items[voted]
     spelled = _spelled(rows, items, vocabulary)
-    marks = vocabulary.spellings.is_in([RIGHT_MARK, WRONG_MARK]).fill_null(False).to_numpy()
-    marked = marks[spelled.spellings]
+    marked = vocabulary.is_mark[spelled.spellings]
     if marked.any() and vocabulary.keys[spelled.spellings[~marked]].any():
         raise VotecastError(
             f"{locate(answer=vocabulary.spellings[int(spelled.spellings[marked][0])])}: this has "
@@ -79,26 +75,25 @@ def assemble(
         )
     judged = judge(spelled, truths, vocabulary, use_verdicts=use_verdicts or bool(marked.any()))
 
-    shown = vocabulary.spellings.str.strip_chars().str.replace_all(ALTERNATIVE, " | ")
-    shown = shown.replace({RIGHT_MARK: "(right)", WRONG_MARK: "(wrong)"})
     record = Record(
         ids=ids,
-        truths=shown.gather(truths),
+        truths=vocabulary.shown.gather(truths),
         scored=judged.scored,
-        tally=replace(judged.tally, spellings=shown),
+        tally=judged.tally,
         match=vocabulary.matcher.match,
         blanks=vocabulary.matcher.blanks,
         item_weights=item_weights,
+        clusters=clusters,
         marks_only=bool(marked.any()),
         notes=(*notes, *judged.notes),
     )
-    return Assembly(record, item_numbers, vocabulary, spelled, judged.cells)
+    return Assembly(record, item_numbers, vocabulary, spelled, judged.places)
 
 
 def _spellings(rows: pl.DataFrame, name: str, vocabulary: Vocabulary) -> Ints:
     if name not in rows:
         return np.zeros(len(rows), np.int32)
-    return vocabulary.numbers[rows[name].fill_null(NULL).to_numpy()]
+    return vocabulary.numbers[rows[name].fill_null(0).to_numpy()]
 
 
 def _item_truths(
@@ -138,6 +133,29 @@ def _item_weights(rows: pl.DataFrame, items: Ints, ids: pl.Series, locate: Locat
     return None if weights.min() == weights.max() else weights
 
 
+def _clusters(
+    rows: pl.DataFrame, items: Ints, ids: pl.Series, names: pl.Series, locate: Locate
+) -> Ints:
+    """Each item's cluster, numbered in the order of their first items."""
+    given, codes = rows["cluster"].fill_null(0).to_numpy(), np.zeros(len(ids), np.int64)
+    np.maximum.at(codes, items, given)
+    for item in np.flatnonzero(codes == 0)[:1].tolist():
+        raise VotecastError(
+            f"{locate(item=ids[item])}: item {quoted(ids[item])} has no cluster. Give each one."
+        )
+    for row in np.flatnonzero((given > 0) & (given != codes[items]))[:1]:
+        item = ids[int(items[row])]
+        first, second = (
+            f"{quoted(name)} ({locate(item=item, cluster=name)})"
+            for name in names.gather([given[row], codes[items[row]]])
+        )
+        raise VotecastError(
+            f"Item {quoted(item)} is in two clusters: {first} and {second}. Give it one."
+        )
+    _, firsts, clusters = np.unique(codes, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(firsts))[clusters]
+
+
 def one_weight_each(
     owner: str, owners: Ints, given: Floats, names: pl.Series, locate: Locate
 ) -> Floats:
@@ -161,7 +179,7 @@ def one_weight_each(
     return weights
 
 
-def _spelled(rows: pl.DataFrame, items: Ints, vocabulary: Vocabulary) -> Spelled:
+def _spelled(rows: pl.DataFrame, items: Ints, vocabulary: Vocabulary) -> SpellingCounts:
     spellings = _spellings(rows, "answer", vocabulary)
     counts = rows["count"].to_numpy()
     weights = _voter_weights(rows)
@@ -178,7 +196,7 @@ def _spelled(rows: pl.DataFrame, items: Ints, vocabulary: Vocabulary) -> Spelled
             return None
         return sums_by(runs, counts * rows["correct"].eq_missing(verdict).to_numpy()[order])
 
-    return Spelled(
+    return SpellingCounts(
         items=items[opens],
         spellings=spellings[opens],
         counts=np.add.reduceat(counts, np.flatnonzero(opens)),

@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike
 
 from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError
+from votecast.base.notes import Note
 from votecast.base.text import counted, quoted
 from votecast.votes.assemble import assemble
-from votecast.votes.ballot_box import Cast
-from votecast.votes.condense import ALTERNATIVE, counted_rows
+from votecast.votes.gather import folded
 from votecast.votes.matching import Matcher, as_text, text_column
-from votecast.votes.naming import with_voters
-from votecast.votes.parts import Part
-from votecast.votes.tally import Record
+from votecast.votes.parts import ALTERNATIVE, Part
+from votecast.votes.record import Record
+from votecast.votes.table import with_table
 from votecast.votes.vocabulary import match_spellings
 
 _BATCH_ROWS = 1_000_000
@@ -25,7 +25,16 @@ _NO_VOTE = -2
 
 
 def part_from_arrays(
-    answers: Any, truth: Any, *, items: Any, voters: Any, item_weights: Any, voter_weights: Any
+    answers: Any,
+    truth: Any,
+    *,
+    items: Any,
+    voters: Any,
+    item_weights: Any,
+    voter_weights: Any,
+    scores: Any,
+    tokens: Any,
+    clusters: Any,
 ) -> Part:
     """The arguments of `Votes`, as rows of votes."""
     texts, lengths = _flat_answers(answers)
@@ -39,7 +48,13 @@ def part_from_arrays(
     if voter_weights is not None:
         weights = _weights("voter_weights", voter_weights, width, "column")
         by_voter["voter_weight"] = pl.Series(weights)
-    item_rows, voter_rows = pl.DataFrame(by_item), pl.DataFrame(by_voter)
+    if clusters is not None:
+        by_item["cluster"] = _texts(_one_for_each("clusters", clusters, count, "item"))
+    by_vote = {"answer": texts}
+    for column, name, values in (("score", "scores", scores), ("tokens", "tokens", tokens)):
+        if values is not None:
+            by_vote[column] = _one_for_each_vote(name, values, lengths)
+    item_rows, voter_rows, vote_rows = map(pl.DataFrame, (by_item, by_voter, by_vote))
     ends = np.cumsum(lengths)
 
     def batches() -> Iterator[pl.DataFrame]:
@@ -47,9 +62,7 @@ def part_from_arrays(
             votes = np.arange(start, min(start + _BATCH_ROWS, len(texts)))
             owners = np.searchsorted(ends, votes, side="right")
             columns = voter_rows[votes - (ends - lengths)[owners]]
-            yield (
-                item_rows[owners].hstack(columns).with_columns(answer=texts[start : votes[-1] + 1])
-            )
+            yield item_rows[owners].hstack(columns).hstack(vote_rows[start : votes[-1] + 1])
         if not lengths.all():
             empty = item_rows.filter(lengths == 0).join(voter_rows.head(1), how="cross")
             yield empty.with_columns(answer=pl.lit(None, pl.String), count=pl.lit(0, pl.Int64))
@@ -80,6 +93,21 @@ def _flat_answers(answers: Any) -> tuple[pl.Series, Ints]:
     if not len(texts):
         raise VotecastError("answers holds no votes.")
     return texts, lengths
+
+
+def _one_for_each_vote(name: str, values: Any, lengths: Ints) -> pl.Series:
+    """Numbers that are shaped like the answers. None and NaN are missing."""
+    rows = (
+        values.to_numpy() if isinstance(values, pl.DataFrame) or hasattr(values, "iloc") else values
+    )
+    numbers = []
+    for item, row in enumerate(_one_for_each(name, rows, len(lengths), "item")):
+        row = _one_for_each(f"{name}[{item}]", row, int(lengths[item]), "vote")
+        try:
+            numbers.append(np.array(row, np.float64).reshape(lengths[item]))
+        except (TypeError, ValueError) as error:
+            raise VotecastError(f"{name}[{item}] must hold numbers: {error}") from error
+    return pl.Series(np.concatenate(numbers), nan_to_null=True)
 
 
 def _is_listing(value: Any) -> bool:
@@ -181,7 +209,8 @@ def record_from_codes(
     cast = codes != _NO_VOTE
     item_codes, voter_codes = (axis.astype(np.int32) for axis in np.nonzero(cast))
     # Code 0 is null.
-    votes = pl.DataFrame({"item": item_codes, "answer": codes[cast].astype(np.int32) + 1})
+    answers = codes[cast].astype(np.int32) + 1
+    votes = pl.DataFrame({"item": item_codes, "answer": answers, "voter": voter_codes})
     if voter_weights is not None:
         weights = _weights("voter_weights", voter_weights, width, "column")
         votes = votes.with_columns(voter_weight=weights[voter_codes])
@@ -191,8 +220,7 @@ def record_from_codes(
     if item_weights is not None:
         weights = _weights("item_weights", item_weights, count, "item")
         by_item = by_item.with_columns(item_weight=weights)
-    counted_votes, vote_rows = counted_rows(votes)
-    rows = pl.concat([counted_votes, by_item], how="diagonal_relaxed")
+    rows = pl.concat([folded(votes.drop("voter")), by_item], how="diagonal_relaxed")
 
     def locate(**_: object) -> str:
         return "The ensemble"
@@ -202,10 +230,10 @@ def record_from_codes(
     vocabulary = match_spellings(numbers, np.zeros(len(numbers), bool), Matcher("exact", []))
     labels = pl.Series(spellings, dtype=pl.String).gather(vocabulary.spellings.cast(pl.Int64))
     vocabulary = replace(vocabulary, spellings=labels)
-    assembly = assemble(rows, _ids("items", items, count, "item"), vocabulary, locate)
+    texts = {"item": _ids("items", items, count, "item")}
+    assembly = assemble(rows, texts, vocabulary, locate)
     record = assembly.record
     if voters is not None:
-        names = _ids("voters", voters, width, "column")
-        ballots = Cast(counted_votes, pl.DataFrame({"row": vote_rows, "voter": voter_codes}))
-        record = with_voters(assembly, ballots, names, locate, named=True)
-    return replace(record, notes=(*notes, *record.notes), out_of_bag=out_of_bag)
+        texts["voter"] = _ids("voters", voters, width, "column")
+        record = with_table(assembly, votes, texts, locate, named=True)
+    return replace(record, notes=(*map(Note, notes), *record.notes), out_of_bag=out_of_bag)

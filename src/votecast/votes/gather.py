@@ -1,33 +1,175 @@
-"""From parts to counted rows, in one pass and in memory that follows the items."""
+"""From parts to one coded table, in one pass and in memory that follows the items.
 
-from collections.abc import Iterable
+Equal votes fold into one row with a count. Where a voter, a model, a score or tokens tell them
+apart, each vote is kept as well, for all items or for a sample of them.
+"""
 
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
 import polars as pl
 
-from votecast.base.sorting import run_openers
-from votecast.votes.ballot_box import BallotBox
-from votecast.votes.codebooks import Codebooks
-from votecast.votes.condense import Condensed, counted_rows
+from votecast.base.arrays import Ints
+from votecast.base.progress import progress
+from votecast.base.sorting import order_by, run_openers
+from votecast.votes.parts import Part, is_missing
 
-_MERGE_AFTER_ROWS = 4_000_000
-
-
-def gather(batches: Iterable[Condensed], books: Codebooks, box: BallotBox) -> pl.DataFrame:
-    """The distinct rows of all batches, coded, each with its count. Some may still be equal."""
-    frames: list[pl.DataFrame] = []
-    merge_at, held = _MERGE_AFTER_ROWS, 0
-    for condensed in batches:
-        frames.append(books.encode(condensed.rows))
-        box.add(condensed, frames[-1])
-        held += len(frames[-1])
-        if held > merge_at:
-            frames = [_merged(pl.concat(frames, how="diagonal"))]
-            held = len(frames[0])
-            merge_at = max(merge_at, 2 * held)
-    return pl.concat(frames, how="diagonal") if frames else pl.DataFrame()
+MOST_VOTES_KEPT = 10_000_000
+MEASURES = ("score", "tokens", "prompt_tokens")
+_OF_ONE_VOTE = ("voter", "model", *MEASURES)
+_OF_THE_ITEM = ("group", "item", "truth", "cluster")
+_FOLDED = (*_OF_THE_ITEM, "answer", "correct", "item_weight", "voter_weight", "count")
+_KEPT = ("group", "item", "answer", "voter_weight", "count", *_OF_ONE_VOTE)
+# Answers and truths share their codes, so that they can be compared.
+_TEXTS = {name: name for name in (*_OF_THE_ITEM, "answer", "voter", "model")} | {"truth": "answer"}
+_FOLD_AGAIN_AT = 4_000_000
 
 
-def _merged(rows: pl.DataFrame) -> pl.DataFrame:
-    # Where items come one after another little would merge, and trying costs much memory.
-    items = rows["item"].to_numpy()
-    return rows if run_openers(items).sum() < 2 * items.max() else counted_rows(rows)[0]
+@dataclass(frozen=True)
+class Gathered:
+    """The columns of the parts, each text as its place in `texts`. Code 0 is null or empty."""
+
+    counts: pl.DataFrame  # some of its rows may still be equal
+    votes: pl.DataFrame  # without rows where nothing tells equal votes apart
+    texts: dict[str, pl.Series]
+    nameless: int  # votes without a voter's id
+    halvings: int  # `votes` has one in 2**halvings of the items
+
+
+class Gathering:
+    def __init__(self) -> None:
+        self._categories: dict[str, pl.Series] = defaultdict(_new_categories)
+        self._counts: list[pl.DataFrame] = []
+        self._votes: list[pl.DataFrame] = []
+        self._nameless = self._halvings = self._votes_held = self._rows_held = 0
+        self._fold_at = _FOLD_AGAIN_AT
+
+    def read(self, parts: Sequence[Part]) -> None:
+        """One batch is added while the next is read."""
+        with progress("Reading votes") as advance, ThreadPoolExecutor(1) as helper:
+            adding = helper.submit(lambda: None)
+            for batch in (batch for part in parts for batch in part.checked_batches()):
+                adding.result()
+                adding = helper.submit(self.add, batch)
+                advance(len(batch))
+            adding.result()
+
+    def add(self, batch: pl.DataFrame) -> None:
+        coded = self.coded(batch.select(name for name in _FOLDED if name in batch))
+        self._hold_counts(folded(coded))
+        self._nameless += _size(
+            coded.filter(is_missing(batch["voter"])) if "voter" in batch else coded
+        )
+        if own := [name for name in _OF_ONE_VOTE if name in batch]:
+            votes = coded.select(name for name in _KEPT if name in coded).hstack(batch[own])
+            if self._halvings:
+                votes = votes.filter(self._is_sampled(batch["item"]))
+            self._hold_votes(votes.with_columns(self.coded(votes[own])))
+
+    def merge(self, other: Gathered) -> None:
+        codes = {name: self._codes(name, texts) for name, texts in other.texts.items()}
+
+        def recoded(rows: pl.DataFrame) -> pl.DataFrame:
+            return rows.with_columns(
+                pl.Series(name, codes[_TEXTS[name]]).gather(rows[name])
+                for name in rows.columns
+                if name in _TEXTS
+            )
+
+        self._hold_counts(recoded(other.counts))
+        self._nameless += other.nameless
+        while self._halvings < other.halvings:
+            self._halve()
+        if len(other.votes):
+            sampled = self._is_sampled(other.texts["item"]).gather(other.votes["item"])
+            self._hold_votes(recoded(other.votes.filter(sampled)))
+
+    def result(self) -> Gathered:
+        """All that was added. The gathering lets go of its rows, and keeps its codes."""
+        counts, votes = (
+            pl.concat(held or [pl.DataFrame()], how="diagonal")
+            for held in (self._counts, self._votes)
+        )
+        self._counts, self._votes = [], []
+        return Gathered(counts, votes, self.texts(), self._nameless, self._halvings)
+
+    def coded(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.with_columns(
+            pl.Series(name, self._codes(name, rows[name]))
+            for name in rows.columns
+            if name in _TEXTS
+        )
+
+    def texts(self) -> dict[str, pl.Series]:
+        return {name: self._texts(name) for name in self._categories}
+
+    def _texts(self, name: str) -> pl.Series:
+        texts = self._categories[name].dtype.categories.to_series()  # type: ignore[attr-defined]
+        return texts.rename(name).scatter(0, None)
+
+    def _codes(self, name: str, texts: pl.Series) -> Ints:
+        lengths = None
+        if name in _OF_THE_ITEM:  # an item's rows mostly follow one another
+            lengths, texts = texts.rle().struct.unnest()
+        categorical = texts.cast(self._categories[_TEXTS[name]].dtype)
+        codes = categorical.to_physical().fill_null(0).to_numpy().view(np.int32)
+        return codes if lengths is None else np.repeat(codes, lengths.to_numpy())
+
+    def _hold_counts(self, rows: pl.DataFrame) -> None:
+        self._counts.append(rows)
+        self._rows_held += len(rows)
+        if self._rows_held > self._fold_at:
+            rows = pl.concat(self._counts, how="diagonal")
+            # Where items come one after another little would fold, and trying costs much memory.
+            items = rows["item"].to_numpy()
+            self._counts = [rows if run_openers(items).sum() < 2 * items.max() else folded(rows)]
+            self._rows_held = len(self._counts[0])
+            self._fold_at = max(self._fold_at, 2 * self._rows_held)
+
+    def _hold_votes(self, votes: pl.DataFrame) -> None:
+        self._votes.append(votes)
+        self._votes_held += _size(votes)
+        while self._votes_held > MOST_VOTES_KEPT:
+            self._halve()
+
+    def _halve(self) -> None:
+        self._halvings += 1
+        sampled = self._is_sampled(self._texts("item"))
+        self._votes = [votes.filter(sampled.gather(votes["item"])) for votes in self._votes]
+        self._votes_held = sum(map(_size, self._votes))
+
+    def _is_sampled(self, ids: pl.Series) -> pl.Series:
+        """A hash of the id decides, so the sample does not depend on the order of rows."""
+        return ids.hash().bitwise_leading_zeros() >= self._halvings
+
+
+def _new_categories() -> pl.Series:
+    """Polars keeps the codes of a categorical type as long as some series has that type."""
+    return pl.Series([""], dtype=pl.Categorical(pl.Categories.random()))
+
+
+def _size(rows: pl.DataFrame) -> int:
+    return int(rows["count"].fill_null(1).sum()) if "count" in rows else len(rows)
+
+
+def folded(rows: pl.DataFrame) -> pl.DataFrame:
+    """The distinct rows, each with its count."""
+    keys = rows.drop("count", strict=False)
+    columns = list(map(sort_key, keys))
+    order = order_by(*columns)
+    firsts = np.flatnonzero(run_openers(*(column[order] for column in columns)))
+    if "count" in rows and len(rows):
+        counts = np.add.reduceat(rows["count"].to_numpy()[order], firsts)
+    else:
+        counts = np.diff(firsts, append=len(rows))
+    return keys[order[firsts]].with_columns(count=pl.Series(counts, dtype=pl.Int64))
+
+
+def sort_key(column: pl.Series) -> Ints:
+    """Small whole numbers in the order of a column's values."""
+    if column.dtype == pl.Boolean:
+        column = column.cast(pl.Int8) + 1
+    return (column if column.dtype.is_integer() else column.rank("dense")).fill_null(0).to_numpy()

@@ -1,14 +1,15 @@
 """The distinct spellings of a source, each matched once."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from votecast.base.arrays import Bools, Ints
 from votecast.base.sorting import ranks_of
-from votecast.votes.condense import ALTERNATIVE
 from votecast.votes.matching import Matcher
+from votecast.votes.parts import ALTERNATIVE, RIGHT_MARK, WRONG_MARK
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,15 @@ class Vocabulary:
     accepted: dict[int, tuple[int, ...]]  # for the key of each such list, its members' keys
     numbers: Ints  # the spelling for each code of the source
     matcher: Matcher
+
+    @cached_property
+    def is_mark(self) -> Bools:
+        return self.spellings.is_in([RIGHT_MARK, WRONG_MARK]).fill_null(False).to_numpy()
+
+    @cached_property
+    def shown(self) -> pl.Series:
+        shown = self.spellings.str.strip_chars().str.replace_all(ALTERNATIVE, " | ")
+        return shown.replace({RIGHT_MARK: "(right)", WRONG_MARK: "(wrong)"})
 
 
 def match_spellings(texts: pl.Series, is_truth: Bools, matcher: Matcher) -> Vocabulary:

@@ -10,7 +10,7 @@ from votecast.base.errors import VotecastError
 from votecast.base.text import counted
 from votecast.votes.from_arrays import part_from_arrays
 from votecast.votes.from_parts import records_from_parts
-from votecast.votes.tally import Record
+from votecast.votes.record import Record
 
 if TYPE_CHECKING:
     from votecast.theory.matrix import MonteCarloMatrix
@@ -37,6 +37,11 @@ class Votes:
         given and does not merely count 0, 1, 2, ...
     item_weights, voter_weights
         A weight for each row, and for each column. Only their ratios matter.
+    scores, tokens
+        Shaped like `answers`: each vote's score, higher for better, and its output tokens. None
+        and NaN are missing.
+    clusters
+        For each item, the question of which it is a variant. Intervals then allow for that.
 
     Examples
     --------
@@ -58,6 +63,9 @@ class Votes:
         named_voters: bool | None = None,
         item_weights: ArrayLike | None = None,
         voter_weights: ArrayLike | None = None,
+        scores: Any = None,
+        tokens: Any = None,
+        clusters: Iterable[object] | None = None,
     ) -> None:
         part = part_from_arrays(
             answers,
@@ -66,6 +74,9 @@ class Votes:
             voters=voters,
             item_weights=item_weights,
             voter_weights=voter_weights,
+            scores=scores,
+            tokens=tokens,
+            clusters=clusters,
         )
         records = records_from_parts([part], match=match, blanks=blanks, named_voters=named_voters)
         self._record = records[None]
@@ -79,7 +90,7 @@ class Votes:
     @property
     def named_voters(self) -> bool:
         """Whether a voter is the same individual on every item."""
-        return self._record.ballots is not None
+        return self._record.voters is not None
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -91,12 +102,12 @@ class Votes:
         return len(self._record.ids)
 
     def __repr__(self) -> str:
-        tally, ballots = self._record.tally, self._record.ballots
+        tally, voters = self._record.tally, self._record.voters
         facts = (
             counted(len(self), "item"),
             counted(int(tally.sizes.sum()), "vote"),
             counted(int(tally.blanks.sum()), "blank"),
-            "unnamed voters" if ballots is None else counted(len(ballots.names), "named voter"),
+            "unnamed voters" if voters is None else counted(len(voters.names), "named voter"),
             f"match={self._record.match!r}",
         )
         return f"<Votes: {', '.join(facts)}>"
@@ -109,26 +120,26 @@ class Votes:
         """
         from votecast.theory.matrix import MonteCarloMatrix
 
-        record, ballots = self._record, self._record.ballots
+        record, table, named = self._record, self._record.table, self._record.voters
         if not record.scored.any():
             raise VotecastError("The matrix says who is right, so it needs truths or verdicts.")
-        if ballots is None:
+        if named is None or table is None or table.voters is None:
             raise VotecastError(
                 "The matrix has a column for each voter, and these voters are unnamed. If each is "
                 "the same individual on every item, pass named_voters=True."
             )
-        kept = record.scored[ballots.items]
-        shape = int(record.scored.sum()), len(ballots.names)
-        voters = ballots.voters[kept]
+        kept = record.scored[table.items]
+        shape = int(record.scored.sum()), len(named.names)
+        voters = table.voters[kept]
         full = len(voters) == shape[0] * shape[1]
         if not full or (voters.reshape(shape) != np.arange(shape[1])).any():
             raise VotecastError(
                 f"The matrix needs one vote from each of the {shape[1]:,} voters on each of the "
                 f"{shape[0]:,} items, and some are missing or repeated. vc.analyze copes with that."
             )
-        correct = np.append(record.tally.right, False)[ballots.cells[kept]].reshape(shape)
+        correct = np.append(record.tally.right, False)[table.answers[kept]].reshape(shape)
         weights = None if record.item_weights is None else record.item_weights[record.scored]
-        return MonteCarloMatrix(correct, item_weights=weights, voter_weights=ballots.weights)
+        return MonteCarloMatrix(correct, item_weights=weights, voter_weights=named.weights)
 
 
 def record_of(votes: object, name: str = "votes") -> Record:

@@ -23,7 +23,7 @@ from votecast.base.arrays import Ints
 from votecast.base.errors import VotecastError
 from votecast.base.progress import progress
 from votecast.base.text import counted, quoted
-from votecast.votes.tally import Record
+from votecast.votes.record import Record
 from votecast.votes.votes import Votes, record_of
 
 Sizes: TypeAlias = int | Iterable[int] | None

@@ -11,7 +11,8 @@ from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted, quoted
 from votecast.votes.matching import MATCHES, Matcher
-from votecast.votes.tally import Record, Tally
+from votecast.votes.record import Record
+from votecast.votes.tally import Tally
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,7 @@ def _cautions(record: Record) -> list[str]:
     cautions = {
         "A difference between lower bounds need not be one between accuracies.": record.marks_only,
         "The voters are named, so the intervals hold for these voters; others from the same crowd "
-        "or forest may differ.": record.ballots is not None,
+        "or forest may differ.": record.voters is not None,
     }
     return [text for text, applies in cautions.items() if applies]
 

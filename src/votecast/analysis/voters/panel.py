@@ -7,7 +7,8 @@ import numpy as np
 from votecast.analysis.voters.fingerprints import content_order
 from votecast.analysis.voters.seats import Seats
 from votecast.base.arrays import Floats, Ints
-from votecast.votes.tally import Ballots, Record, Tally
+from votecast.votes.record import Record, Table, Voters
+from votecast.votes.tally import Tally
 
 MOST_ITEMS = 20_000
 MOST_VOTES = 2_500_000
@@ -37,8 +38,8 @@ class Panel:
         return np.average(values, axis=0, weights=self.weights)
 
 
-def draw_panel(record: Record, ballots: Ballots, seats: Seats) -> Panel:
-    ordered, voter_order = content_order(seats, record.tally, ballots.weights)
+def draw_panel(record: Record, table: Table, voters: Voters, seats: Seats) -> Panel:
+    ordered, voter_order = content_order(seats, record.tally, voters.weights)
     rng = np.random.default_rng(0)
     items = ordered[rng.choice(len(ordered), min(len(ordered), MOST_ITEMS), replace=False)]
     affordable = int(np.searchsorted(np.cumsum(seats.votes_on(items)), MOST_VOTES, side="right"))
@@ -50,7 +51,7 @@ def draw_panel(record: Record, ballots: Ballots, seats: Seats) -> Panel:
         first_cells=record.tally.starts[items],
         weights=None if record.item_weights is None else seats.item_weights[items],
         voter_order=voter_order,
-        voter_weights=ballots.weights,
+        voter_weights=voters.weights,
         scored=int(record.scored.sum()),
-        sampled=len(items) < len(ordered) or not ballots.complete,
+        sampled=len(items) < len(ordered) or not table.complete,
     )

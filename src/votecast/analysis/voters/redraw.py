@@ -52,7 +52,7 @@ def _stacked(tally: Tally, counts: Ints, weights: Floats | None) -> Tally:
     """`counts` and `weights` have a column for each crowd; a row for each cell, then for blanks."""
     cells, crowds = len(tally.counts), counts.shape[1]
     cell, crowd = np.nonzero(counts[:cells])
-    rows = tally.cell_items[cell].astype(np.int64) * crowds + crowd
+    rows = tally.answer_items[cell].astype(np.int64) * crowds + crowd
     found = counts[cell, crowd]
     order = np.argsort(rows * (found.max(initial=0) + 1) - found, kind="stable")
     cell, crowd = cell[order], crowd[order]

@@ -6,7 +6,7 @@ import numpy as np
 
 from votecast.base.arrays import Bools, Floats, Ints
 from votecast.base.kernels import kernel
-from votecast.votes.tally import Ballots, Record
+from votecast.votes.record import Record, Table
 
 
 @dataclass(frozen=True)
@@ -41,21 +41,21 @@ class Seats:
         return self.ballot_starts[items + 1] - self.ballot_starts[items]
 
 
-def take_seats(record: Record, ballots: Ballots) -> Seats:
+def take_seats(record: Record, table: Table, voter_count: int) -> Seats:
     """Items without a truth, without ballots or without weight get no seats."""
     count = len(record.scored)
     # Copies where needed: a read-only or strided array would compile every kernel again.
-    voters, cells = (np.require(x, np.int32, ("C", "W")) for x in (ballots.voters, ballots.cells))
+    voters, cells = (np.require(x, np.int32, ("C", "W")) for x in (table.voters, table.answers))
     right = np.require(record.tally.right, np.bool_, ("C", "W"))
-    bounds = np.searchsorted(ballots.items, np.arange(count + 1, dtype=ballots.items.dtype))
+    bounds = np.require(table.starts, np.int64, ("C", "W"))
     weights = np.ones(count) if record.item_weights is None else record.item_weights
     weights = np.where(record.scored & (np.diff(bounds) > 0), weights, 0).astype(np.float64)
     weights /= weights.max(initial=0) or 1
 
     starts = np.zeros(count + 1, dtype=np.int64)
     seated, shares = np.empty(len(voters), dtype=np.int32), np.empty(len(voters))
-    item_sums, voter_sums = np.zeros((count, 2)), np.zeros((len(ballots.names), 5))
-    pending = np.zeros((len(ballots.names), 2), dtype=np.int32)
+    item_sums, voter_sums = np.zeros((count, 2)), np.zeros((voter_count, 5))
+    pending = np.zeros((voter_count, 2), dtype=np.int32)
     _merge(
         bounds,
         voters,

@@ -16,7 +16,7 @@ from votecast.analysis.voters.table import voter_table
 from votecast.base.arrays import Ints
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted
-from votecast.votes.tally import Record
+from votecast.votes.record import Record
 
 _LEAST_SHARED_ITEMS = 4
 _MOST_LISTED = 1000
@@ -58,12 +58,12 @@ def study_voters(
     record: Record, sizes: Sequence[int] | Ints, *, draw: str, ties: str
 ) -> VoterStudy:
     """Study the named voters of a record, on its scored items. `sizes` are those of its curve."""
-    ballots = record.ballots
-    if ballots is None:
+    votes, voters = record.table, record.voters
+    if votes is None or voters is None:
         raise VotecastError("The voters have no names. If they do, pass named_voters=True.")
-    seats = take_seats(record, ballots)
-    table = voter_table(seats, ballots.names)
-    panel = draw_panel(record, ballots, seats) if len(seats.items) else None
+    seats = take_seats(record, votes, len(voters.names))
+    table = voter_table(seats, voters.names)
+    panel = draw_panel(record, votes, voters, seats) if len(seats.items) else None
     if panel is None or np.sum(seats.on(panel.items) > 1) < _LEAST_SHARED_ITEMS:
         note = (
             f"Voters were not compared: that takes at least {_LEAST_SHARED_ITEMS} items that "
@@ -71,7 +71,7 @@ def study_voters(
         )
         return VoterStudy(table, notes=(note,))
 
-    selection = select_or_combine(panel, ballots.names, ties)
+    selection = select_or_combine(panel, voters.names, ties)
     diversity, spread = measure_diversity(panel), None
     if effective_voters(panel) > LEAST_VOTERS - 0.5:
         spread = measure_spread(panel, diversity, np.asarray(sizes), draw=draw, ties=ties)

@@ -24,6 +24,10 @@ class Asked:
     item_weights: Columns = ()
     voter_weights: Columns = ()
     by: Columns = ()
+    score: Columns = ()
+    tokens: Columns = ()
+    prompt_tokens: Columns = ()
+    cluster: Columns = ()
 
     @property
     def names(self) -> Columns:
@@ -95,6 +99,10 @@ class Plan:
             "numbers of votes": columns.count,
             "item weights": columns.item_weights,
             "voter weights": columns.voter_weights,
+            "scores": columns.score,
+            "tokens": columns.tokens,
+            "prompt tokens": columns.prompt_tokens,
+            "clusters": columns.cluster,
             "groups": columns.by,
         }
         listed = [

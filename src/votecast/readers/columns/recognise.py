@@ -341,6 +341,15 @@ class _Recogniser:
                 [*self._key, *(self.found.answer or self.found.correct)]
             ):
                 self._find("count", counts[:1])
+        if layout in ("long", "nested"):
+            scores = [
+                name
+                for name in evidence.usual(("score", "reward"))
+                if not evidence.holds_marks(name)
+            ]
+            self._find("score", scores[:1])
+            self._find("tokens", evidence.usual(("tokens", "completiontokens"))[:1])
+            self._find("prompt_tokens", evidence.usual(("prompttokens",))[:1])
         for name in evidence.usual(names.WEIGHT)[:1]:
             if not (self.found.item_weights or self.found.voter_weights):
                 self.notes.append(

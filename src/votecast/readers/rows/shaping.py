@@ -104,7 +104,11 @@ class Shaper:
             votes["item"] = ids(batch, columns.item)
         else:
             votes["item"] = self.id_prefix + frame[ROW].cast(pl.String)
-        for role, names in (("voter", columns.voter), ("group", columns.by)):
+        for role, names in (
+            ("voter", columns.voter),
+            ("group", columns.by),
+            ("cluster", columns.cluster),
+        ):
             if names:
                 votes[role] = ids(batch, names)
         if ROW + "place" in frame:
@@ -116,6 +120,9 @@ class Shaper:
         for role, names in (("item", columns.item_weights), ("voter", columns.voter_weights)):
             if names:
                 votes[f"{role}_weight"] = self._numbers(frame, frame[names[0]])
+        for role in ("score", "tokens", "prompt_tokens"):
+            for name in getattr(columns, role):
+                votes[role] = self._numbers(frame, frame[name])
         return pl.DataFrame(votes)
 
     def _text(self, column: pl.Series) -> pl.Series:
@@ -207,7 +214,14 @@ class Shaper:
 
         parallel = {main: lists(main)}
         lengths = parallel[main].list.len().fill_null(0)
-        for name in (*columns.correct, *columns.voter, *columns.voter_weights, *columns.count):
+        for name in (
+            *columns.correct,
+            *columns.voter,
+            *columns.voter_weights,
+            *columns.count,
+            *columns.score,
+            *columns.tokens,
+        ):
             column = frame[name]
             written = column.dtype == pl.String and column.str.starts_with("[").any()
             if name != main and (column.dtype == pl.List or written):

@@ -16,7 +16,8 @@ from votecast.stopping.calibration.family import LARGEST_BUDGET, boundary, famil
 from votecast.stopping.calibration.measured import FixedSize, Measured
 from votecast.stopping.calibration.replay import Replay, profiles_of, replay
 from votecast.stopping.calibration.risk_control import RiskControl, worst_changed
-from votecast.votes.tally import Record, Tally
+from votecast.votes.record import Record
+from votecast.votes.tally import Tally
 from votecast.votes.votes import Votes, record_of
 
 _MOST_ITEMS = 20_000
@@ -159,6 +160,6 @@ def _notes(record: Record, control: RiskControl, replayed: Replay) -> tuple[str,
             "A live vote cannot, and may cost and change more. To allow for that, calibrate "
             "without the truths."
         )
-    if record.ballots is not None:
+    if record.voters is not None:
         notes.append("Voters are named: the promise holds if they are asked in random order.")
     return tuple(notes)

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from votecast.base.arrays import Bools, Floats, Ints
+from votecast.base.notes import Note
 from votecast.base.progress import progress
 from votecast.base.sorting import order_by, run_numbers, run_openers, sums_by
 from votecast.base.text import counted
-from votecast.votes.condense import ALTERNATIVE
+from votecast.votes.parts import ALTERNATIVE
 from votecast.votes.tally import Tally
 from votecast.votes.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
-class Spelled:
+class SpellingCounts:
     """The votes for each spelling on each item, sorted by item and then spelling."""
 
     items: Ints
@@ -29,11 +30,13 @@ class Spelled:
 class Judged:
     tally: Tally
     scored: Bools
-    cells: Ints  # for each row of `Spelled`, its cell or -1
-    notes: list[str]
+    places: Ints  # for each counted spelling, its answer in the tally, or -1
+    notes: list[Note]
 
 
-def judge(rows: Spelled, truths: Ints, vocabulary: Vocabulary, *, use_verdicts: bool) -> Judged:
+def judge(
+    rows: SpellingCounts, truths: Ints, vocabulary: Vocabulary, *, use_verdicts: bool
+) -> Judged:
     """`truths` holds each item's truth as a spelling. Every item has at least one row."""
     keys = vocabulary.keys[rows.spellings]
     truth_keys = vocabulary.truth_keys[truths]
@@ -54,8 +57,8 @@ def judge(rows: Spelled, truths: Ints, vocabulary: Vocabulary, *, use_verdicts: 
     right_rows = np.flatnonzero(right)
     firsts = run_openers(rows.items[right_rows])
     answers[right_rows] = right_rows[firsts][run_numbers(firsts)]
-    tally, cells = _tally(rows, answers, keys == 0, right, vocabulary)
-    return Judged(tally, scored, cells, notes)
+    tally, places = _tally(rows, answers, keys == 0, right, vocabulary)
+    return Judged(tally, scored, places, list(map(Note, notes)))
 
 
 def _is_accepted(keys: Ints, truth_keys: Ints, vocabulary: Vocabulary) -> Bools:
@@ -67,7 +70,7 @@ def _is_accepted(keys: Ints, truth_keys: Ints, vocabulary: Vocabulary) -> Bools:
 
 
 def _merge_mathematics(
-    rows: Spelled, truths: Ints, vocabulary: Vocabulary, answers: Ints, right: Bools
+    rows: SpellingCounts, truths: Ints, vocabulary: Vocabulary, answers: Ints, right: Bools
 ) -> list[str]:
     """Let each answer join the first equal one: the truth, then others by falling count.
 
@@ -106,7 +109,7 @@ def _merge_mathematics(
 
 
 def _apply_verdicts(
-    rows: Spelled, answered: Bools, answers: Ints, right: Bools, by_truth: Bools
+    rows: SpellingCounts, answered: Bools, answers: Ints, right: Bools, by_truth: Bools
 ) -> tuple[Bools, Bools, list[str]]:
     """Let verdicts decide on items that the truth does not. A verdict belongs to an answer."""
     assert rows.marked_right is not None
@@ -144,22 +147,22 @@ def _apply_verdicts(
 
 
 def _tally(
-    rows: Spelled, answers: Ints, blank: Bools, right: Bools, vocabulary: Vocabulary
+    rows: SpellingCounts, answers: Ints, blank: Bools, right: Bools, vocabulary: Vocabulary
 ) -> tuple[Tally, Ints]:
     size, items = len(answers), int(rows.items[-1]) + 1
     counts = sums_by(answers, rows.counts, size).astype(np.int64)
     heads = np.flatnonzero((counts > 0) & ~blank)
     heads = heads[order_by(rows.items[heads], counts.max() - counts[heads])]
-    cells = np.full(size, -1, np.int32)
-    cells[heads] = np.arange(len(heads))
-    cells = cells[answers]
+    places = np.full(size, -1, np.int32)
+    places[heads] = np.arange(len(heads))
+    places = places[answers]
 
     # An answer is shown in its commonest spelling. Most answers have only one.
     labels = rows.spellings[heads]
     shared = np.flatnonzero((rows.counts < counts[answers]) & ~blank)
-    shared = shared[order_by(cells[shared], counts.max() - rows.counts[shared])]
-    commonest = shared[run_openers(cells[shared])]
-    labels[cells[commonest]] = rows.spellings[commonest]
+    shared = shared[order_by(places[shared], counts.max() - rows.counts[shared])]
+    commonest = shared[run_openers(places[shared])]
+    labels[places[commonest]] = rows.spellings[commonest]
 
     def blank_sums(values: Floats | Ints) -> Floats:
         return sums_by(rows.items[blank], values[blank], items)
@@ -170,9 +173,9 @@ def _tally(
         counts=counts[heads],
         right=right[heads],
         labels=labels,
-        spellings=vocabulary.spellings,
+        spellings=vocabulary.shown,
         blanks=blank_sums(rows.counts).astype(np.int64),
         weights=None if weights is None else sums_by(answers, weights, size)[heads],
         blank_weights=None if weights is None else blank_sums(weights),
     )
-    return tally, cells
+    return tally, places

@@ -1,14 +1,13 @@
 """Where parts are read: in this process, or on a dask.distributed cluster."""
 
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from functools import partial
 from itertools import islice
 from typing import Any
 
 from votecast.base.errors import VotecastError, import_extra
 from votecast.base.progress import progress
-from votecast.votes.condense import Condensed, condense
+from votecast.votes.gather import Gathered, Gathering
 from votecast.votes.parts import Part
 
 _CONNECT_SECONDS = 4
@@ -16,41 +15,19 @@ _WORKER_SECONDS = 30
 _TASKS_FOR_EACH_THREAD = 3
 
 
-def condensed_batches(
-    parts: Sequence[Part], scheduler: Any = None
-) -> Generator[Condensed, None, None]:
-    """Every batch of every part, in any order.
-
-    `scheduler` is an address or a client. A Dask dataframe uses the current client, if any.
-    """
+def gather_anywhere(parts: Sequence[Part], scheduler: Any, gathering: Gathering) -> None:
+    """`scheduler` is an address or a client. A Dask dataframe uses the current client, if any."""
     if scheduler is None and not any(getattr(part.batches, "on_cluster", False) for part in parts):
-        yield from _run_here(parts)
-        return
+        return gathering.read(parts)
     distributed = import_extra("distributed", "dask", "Reading on a cluster")
     if scheduler is not None and not isinstance(scheduler, distributed.Client):
         with _connect(distributed, scheduler) as client:
-            yield from _run_on_cluster(distributed, client, parts)
-        return
+            return _share_out(distributed, client, parts, gathering)
     try:
         client = scheduler or distributed.default_client()
     except ValueError:
-        client = None
-    yield from _run_here(parts) if client is None else _run_on_cluster(distributed, client, parts)
-
-
-def _run_here(parts: Sequence[Part]) -> Iterator[Condensed]:
-    """One batch is worked on while the next is read."""
-    with progress("Reading votes") as advance, ThreadPoolExecutor(1) as helper:
-        earlier = None
-        for part in parts:
-            for batch in part.batches():
-                latest = helper.submit(condense, part, batch)
-                if earlier is not None:
-                    yield earlier.result()
-                earlier = latest
-                advance(len(batch))
-        if earlier is not None:
-            yield earlier.result()
+        return gathering.read(parts)
+    return _share_out(distributed, client, parts, gathering)
 
 
 def _connect(distributed: Any, address: Any) -> Any:
@@ -63,13 +40,15 @@ def _connect(distributed: Any, address: Any) -> Any:
         ) from error
 
 
-def _run_part(number: int, part: Part) -> tuple[int, list[Condensed], Any]:
+def _run_part(number: int, part: Part) -> tuple[int, Gathered, Any]:
     """What the reader saw comes back too, since the notes on the source are made from it."""
-    batches = [condense(part, batch) for batch in part.batches()]
-    return number, batches, getattr(part.batches, "seen", None)
+    gathering = Gathering()
+    for batch in part.checked_batches():
+        gathering.add(batch)
+    return number, gathering.result(), getattr(part.batches, "seen", None)
 
 
-def _run_on_cluster(distributed: Any, client: Any, parts: Sequence[Part]) -> Iterator[Condensed]:
+def _share_out(distributed: Any, client: Any, parts: Sequence[Part], gathering: Gathering) -> None:
     """A task for each part. Dask runs a dead worker's tasks again; each result is taken once."""
     _wait_for_a_worker(client)
     # Submitting a few at a time keeps finished results from piling up on the workers.
@@ -92,10 +71,10 @@ def _run_on_cluster(distributed: Any, client: Any, parts: Sequence[Part]) -> Ite
                     "needs this version of votecast, and the files under the same paths."
                 ) from error
             running.update(islice(waiting, len(done)))
-            for number, batches, seen in results:
+            for number, gathered, seen in results:
                 if adopt := getattr(parts[number].batches, "adopt", None):
                     adopt(seen)
-                yield from batches
+                gathering.merge(gathered)
                 advance(1)
 
 

@@ -1,11 +1,12 @@
-"""Notes on votes that look spoiled."""
+"""Whether a result is believable: one set of checks, for every source."""
 
 import re
 
 import numpy as np
 
+from votecast.base.notes import Note
 from votecast.base.text import counted, percent, quoted
-from votecast.votes.tally import Record
+from votecast.votes.record import Record
 
 _MANY_BLANKS = 0.1
 _MOST_COMPARED = 5_000
@@ -19,7 +20,7 @@ _RATIO = re.compile(r"(-?\d{1,15})/([1-9]\d{0,14})")
 _BOOLEANS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
-def spoilage_notes(record: Record) -> list[str]:
+def check(record: Record) -> list[Note]:
     tally, notes = record.tally, []
     items, votes, blanks = len(record.ids), int(tally.sizes.sum()), int(tally.blanks.sum())
     if blanks > _MANY_BLANKS * votes:
@@ -45,7 +46,7 @@ def spoilage_notes(record: Record) -> list[str]:
         weightless = int((tally.sum_by_item(tally.weights) + tally.blank_weights == 0).sum())
         if weightless:
             notes.append(f"All voters weigh 0 on {counted(weightless, 'item')}: counted as wrong.")
-    return notes + _respelled_truths(record)
+    return list(map(Note, notes + _respelled_truths(record)))
 
 
 def _respelled_truths(record: Record) -> list[str]:

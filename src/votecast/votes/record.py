@@ -1,0 +1,65 @@
+"""All that is known of a set of votes: the table, its counts, and its side tables."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from votecast.base.arrays import Bools, Floats, Ints
+from votecast.base.notes import Note
+from votecast.votes.tally import Tally
+
+
+@dataclass(frozen=True)
+class Table:
+    """A row for each vote, blanks included, in an order that does not depend on the source's.
+
+    Item k owns rows `starts[k]:starts[k + 1]`, sorted by voter; a voter may have voted on it more
+    than once. A column that the source lacks is None, and a missing number is NaN. Of a very large
+    source only a seeded sample of the items has rows, and then `complete` is false.
+    """
+
+    starts: Ints  # int64, items + 1
+    answers: Ints  # int32, index of the tally's answer, or -1 for a blank
+    voters: Ints | None = None  # int32, index into the record's voters; None unless they are named
+    models: Ints | None = None  # int32, index into the record's models; None unless it has several
+    scores: Floats | None = None
+    tokens: Floats | None = None
+    prompt_tokens: Floats | None = None
+    complete: bool = True
+
+    @cached_property
+    def items(self) -> Ints:
+        return np.repeat(np.arange(len(self.starts) - 1, dtype=np.int32), np.diff(self.starts))
+
+
+@dataclass(frozen=True)
+class Voters:
+    names: pl.Series
+    weights: Floats | None = None  # None where all weigh the same
+
+
+@dataclass(frozen=True)
+class Record:
+    """Items are in one order, whatever the source's was."""
+
+    ids: pl.Series  # text, for each item
+    truths: pl.Series  # text or null, for each item
+    scored: Bools  # for each item: a truth or verdicts say which answer is right
+    tally: Tally
+    match: str
+    blanks: tuple[str, ...]  # the markers that counted as blanks
+    table: Table | None = None  # None where nothing tells an item's equal votes apart
+    voters: Voters | None = None  # None where voters are unnamed
+    models: tuple[str, ...] = ()  # those that the source names; "" is a model without a name
+    item_weights: Floats | None = None  # None where all items weigh the same
+    clusters: Ints | None = None  # for each item, from 0: variants of one question share a number
+    marks_only: bool = False  # right/wrong marks stand in for answers: accuracy is a lower bound
+    stopped_early: bool = False  # a stopping rule chose how many votes each item got
+    out_of_bag: bool = False  # an item has votes only from members that were not trained on it
+    source: str = ""  # the name of the file or files
+    notes: tuple[Note, ...] = ()
+
+    def noting(self, *notes: Note) -> "Record":
+        return replace(self, notes=(*self.notes, *notes))
