@@ -66,11 +66,11 @@ def sample(
       votecast sample questions.jsonl --base-url http://127.0.0.1:8000/v1 \\
         --model NAME --size 40 --extract last-number --output votes.jsonl
     """
-    from votecast.stopping.sampling import summary
-    from votecast.stopping.sampling.questions import read_questions
-    from votecast.stopping.sampling.run import run_sampling
-    from votecast.stopping.sampling.server import Connection
-    from votecast.stopping.sampling.settings import Settings
+    from votecast.report import sampling as summary
+    from votecast.serving.questions import read_questions
+    from votecast.serving.run import run_sampling
+    from votecast.serving.server import Connection
+    from votecast.serving.settings import Settings
 
     chosen = _chosen_rule(size, rule)
     extras = _json_object(extra_body)

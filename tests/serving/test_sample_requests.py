@@ -5,8 +5,8 @@ from email.utils import formatdate
 import pytest
 
 import votecast as vc
-from tests.stopping.scripted import Response, completion, error
-from votecast.stopping.sampling.server import _retry_after
+from tests.serving.scripted import Response, completion, error
+from votecast.serving.server import _retry_after
 
 
 def test_a_run_sends_its_settings_and_totals_its_tokens(sample, server):

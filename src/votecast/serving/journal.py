@@ -13,7 +13,7 @@ from votecast.base.progress import announce
 from votecast.base.text import one_line, quoted
 from votecast.readers.files.opening import is_packed
 from votecast.readers.logs.evaluations.samples import FORMAT, VERSION, SampleFile
-from votecast.stopping.sampling.questions import Question
+from votecast.serving.questions import Question
 
 
 class Journal:

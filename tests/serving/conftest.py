@@ -2,12 +2,12 @@ import json
 
 import pytest
 
-from tests.stopping.scripted import Scripted
+from tests.serving.scripted import Scripted
 
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr("votecast.stopping.sampling.server.FIRST_PAUSE", 0.001)
+    monkeypatch.setattr("votecast.serving.server.FIRST_PAUSE", 0.001)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     with Scripted() as scripted:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from votecast.base.text import counted, quoted
-from votecast.stopping.sampling.run import Outcome
-from votecast.stopping.sampling.settings import Settings
+from votecast.serving.run import Outcome
+from votecast.serving.settings import Settings
 
 _FAILURES_SHOWN = 5
 

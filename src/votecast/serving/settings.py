@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from votecast.base.errors import VotecastError, check_count
-from votecast.stopping.sampling.questions import Question
+from votecast.serving.questions import Question
 
 _OURS = ("model", "messages", "n", "stream", "temperature")
 

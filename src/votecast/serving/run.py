@@ -12,13 +12,13 @@ from votecast.base.progress import announce, progress
 from votecast.base.text import counted
 from votecast.readers.extract import Extractor
 from votecast.readers.logs.evaluations.samples import CUT_OFF
+from votecast.serving.journal import Journal, open_journal
+from votecast.serving.questions import Question
+from votecast.serving.server import Connection, Failure, Reply, Server
+from votecast.serving.settings import Settings
 from votecast.stopping.classic import Fixed
 from votecast.stopping.live import Count, Decision, together
 from votecast.stopping.rule import Rule
-from votecast.stopping.sampling.journal import Journal, open_journal
-from votecast.stopping.sampling.questions import Question
-from votecast.stopping.sampling.server import Connection, Failure, Reply, Server
-from votecast.stopping.sampling.settings import Settings
 
 _HOPELESS = 10  # questions that fail with no vote in between
 _EARLY_WARNING = 100  # repeated replies; said at once, while there is money to save

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import votecast as vc
-from tests.stopping.scripted import completion
-from votecast.stopping.sampling.questions import read_questions
+from tests.serving.scripted import completion
+from votecast.serving.questions import read_questions
 
 STORED = Path(__file__).parents[1] / "stored"
 

@@ -1,1 +1,0 @@
-"""Buying votes from a language model, for `votecast sample`."""
