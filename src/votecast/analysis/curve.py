@@ -1,16 +1,49 @@
 """The accuracy of every size of vote."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from pkgutil import resolve_name
 
 import numpy as np
 import polars as pl
 
+from votecast.analysis.combine.request import CurveRequest
 from votecast.analysis.options import checked_draw, checked_sizes
 from votecast.analysis.plurality import curve_moments
 from votecast.analysis.scored import scored_items
 from votecast.base.arrays import Floats, Ints
+from votecast.base.errors import check_choice
+from votecast.votes.record import Record
 from votecast.votes.tally import Tally
 from votecast.votes.votes import Votes, record_of
+
+# What gives the curve of each way to combine votes. It is loaded when it is asked for.
+_CURVES = {
+    "vote": "curve:vote_curve",
+    "best": "combine.curves:accuracy_curve",
+    "weighted": "combine.curves:accuracy_curve",
+    "skill": "labels.curve:skill_curve",
+    "soft": "averaging.curve:metric_curve",
+    "mean": "averaging.curve:metric_curve",
+    "median": "averaging.curve:metric_curve",
+}
+COMBINES = tuple(_CURVES)
+CLASS_METRICS = (
+    "accuracy",
+    "balanced_accuracy",
+    "f1",
+    "auc",
+    "average_precision",
+    "log_loss",
+    "brier",
+)
+NUMBER_METRICS = ("rmse", "mse", "mae")
+# The first is the default. What is not listed has only accuracy.
+_METRICS = {
+    "vote": CLASS_METRICS,
+    "soft": CLASS_METRICS,
+    "mean": NUMBER_METRICS,
+    "median": NUMBER_METRICS,
+}
 
 
 def curve(
@@ -19,6 +52,8 @@ def curve(
     sizes: int | Iterable[int] | None = None,
     draw: str | None = None,
     ties: str = "split",
+    combine: str = "vote",
+    metric: str | None = None,
 ) -> pl.DataFrame:
     """The exact accuracy of the most frequent answer among `size` votes, with a 95% interval.
 
@@ -32,12 +67,22 @@ def curve(
         default only where voter weights differ.
     ties
         "split" scores 1/m when the truth is one of m leaders; "wrong" scores 0.
+    combine
+        How votes become one answer. "vote": the most frequent. "best": that of the highest score.
+        "weighted": that with the most weight, learned on other items from scores or else from
+        tokens. "skill": the likeliest, given how each named voter errs. "soft": the class with the
+        highest mean probability. "mean" and "median": that of numbers.
+    metric
+        What is measured, and the name of the second column. "vote" and "soft" have "accuracy",
+        "balanced_accuracy", "f1", "auc", "average_precision", "log_loss" and "brier"; "mean" and
+        "median" have "rmse", "mse" and "mae". The first is the default.
 
     Returns
     -------
     A row for each size, rising: `size`, `accuracy`, `low`, `high` and `kind`. The interval is for
     new items. `kind` is "exact"; "partial" where some items have fewer votes and keep their
-    all-votes value; or "forecast" beyond the recorded votes.
+    all-votes value; "forecast" beyond the recorded votes; or "sampled" for a mean over seeded
+    orders of the votes.
 
     Examples
     --------
@@ -45,9 +90,31 @@ def curve(
     >>> curve(votes)["accuracy"].round(3).to_list()
     [0.6, 0.6, 0.7, 0.7, 1.0]
     """
-    tally, weights, _ = scored_items(record_of(votes))
-    draw = checked_draw(tally, draw, ties)
-    return curve_of(tally, weights, checked_sizes(tally, sizes, draw), draw=draw, ties=ties)
+    request = CurveRequest(combine, checked_metric(combine, metric), sizes, draw, ties)
+    return combined_curve(record_of(votes), request)
+
+
+def checked_metric(combine: str, metric: str | None) -> str:
+    """The metric, with its default filled in. It checks `combine` too."""
+    check_choice("combine", combine, COMBINES)
+    metrics = _METRICS.get(combine, ("accuracy",))
+    metric = metrics[0] if metric is None else metric
+    check_choice(f"With combine={combine!r}, metric", metric, metrics)
+    return metric
+
+
+def combined_curve(record: Record, request: CurveRequest) -> pl.DataFrame:
+    source = _CURVES[request.combine if request.metric == "accuracy" else "mean"]
+    make: Callable[[Record, CurveRequest], pl.DataFrame]
+    make = resolve_name(f"votecast.analysis.{source}")
+    return make(record, request)
+
+
+def vote_curve(record: Record, request: CurveRequest) -> pl.DataFrame:
+    tally, weights, _ = scored_items(record)
+    draw = checked_draw(tally, request.draw, request.ties)
+    sizes = checked_sizes(tally, request.sizes, draw)
+    return curve_of(tally, weights, sizes, draw=draw, ties=request.ties)
 
 
 def curve_of(

@@ -1,0 +1,87 @@
+"""The comparison of methods: each against the plain vote, on items that it did not learn from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from votecast.analysis.intervals import Band, Estimate, difference_interval, mean_interval
+from votecast.base.arrays import Floats, Ints
+from votecast.base.sorting import sums_by
+from votecast.votes.record import Record
+
+FOLDS = 10
+# A smaller gain is not worth a change of method, however sure it is.
+_LEAST_GAIN = 0.005
+
+
+@dataclass(frozen=True)
+class Entry:
+    accuracy: Estimate
+    gain: Estimate  # over the plain vote, on the same items
+
+    @property
+    def clearly_better(self) -> bool:
+        return self.gain.low > 0 and self.gain.value >= _LEAST_GAIN
+
+
+@dataclass(frozen=True)
+class Contest:
+    entries: dict[str, Entry]  # by method, "vote" among them
+
+    @property
+    def winner(self) -> str:
+        """The plain vote, unless others are clearly better: then the first with the most gain."""
+        better = [name for name, entry in self.entries.items() if entry.clearly_better]
+        return max(better, key=lambda name: self.entries[name].gain.value, default="vote")
+
+
+def contest(record: Record, items: Ints, accuracies: Mapping[str, Floats]) -> Contest:
+    """Compare methods by their accuracy on each of `items`. One must be named "vote".
+
+    A method that learns from truths must have been scored by `folds`.
+    """
+    vote = accuracies["vote"]
+    return Contest(
+        {
+            name: Entry(
+                Estimate.of(mean_interval(*by_cluster(record, items, own))),
+                Estimate.of(paired_gain(record, items, own - vote)),
+            )
+            for name, own in accuracies.items()
+        }
+    )
+
+
+def folds(record: Record, items: Ints, count: int = FOLDS) -> Ints:
+    """Each item's fold, from 0: score a fold by what the others teach. Clusters stay whole."""
+    clusters = _clusters(record, items)
+    return (np.random.default_rng(0).permutation(clusters.max() + 1) % count)[clusters]
+
+
+def paired_gain(record: Record, items: Ints, differences: Floats) -> Band:
+    """The mean of differences in accuracy over the first axis, with its interval for new items.
+
+    The item that the sample may have missed moves as far as the one that moved most, not from
+    right to wrong: a method that only shifts chances a little could otherwise never be told apart.
+    """
+    means, weights = by_cluster(record, items, differences)
+    reach = np.abs(means).max(axis=0)
+    reach = np.where(reach > 0, reach, 1)
+    return Band(*(reach * each for each in difference_interval(means / reach, weights)))
+
+
+def by_cluster(record: Record, items: Ints, values: Floats) -> tuple[Floats, Floats]:
+    """The mean of the items' values in each cluster that has weight, and that weight."""
+    clusters = _clusters(record, items)
+    weights = np.ones(len(items)) if record.item_weights is None else record.item_weights[items]
+    totals = sums_by(clusters, weights)
+    sums = np.zeros((len(totals), *values.shape[1:]))
+    np.add.at(sums, clusters, (values.T * weights).T)
+    return (sums[totals > 0].T / totals[totals > 0]).T, totals[totals > 0]
+
+
+def _clusters(record: Record, items: Ints) -> Ints:
+    if record.clusters is None:
+        return np.arange(len(items))
+    return np.unique(record.clusters[items], return_inverse=True)[1]
