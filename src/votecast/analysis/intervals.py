@@ -6,16 +6,21 @@ missed, which is what makes usual intervals fail near 100%. Each law is taken to
 with its mean and variance, so scores of only 0 and 1 give Clopper and Pearson's interval.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betaincinv
 
 from votecast.base.arrays import Floats, Ints
+from votecast.base.estimate import Estimate as Estimate
 from votecast.base.sorting import sums_by
 
 CONFIDENCE_LEVEL = 0.95
+_BLOCK_NUMBERS = 2_000_000
 
 
 class Band(NamedTuple):
@@ -24,21 +29,6 @@ class Band(NamedTuple):
     value: Floats
     low: Floats
     high: Floats
-
-
-class Estimate(NamedTuple):
-    """One number with its interval."""
-
-    value: float
-    low: float
-    high: float
-
-    @classmethod
-    def of(cls, band: Band) -> "Estimate":
-        return cls(*map(float, band))
-
-    def to_dict(self, name: str) -> dict[str, float]:
-        return {name: self.value, "low": self.low, "high": self.high}
 
 
 @dataclass(frozen=True)
@@ -100,11 +90,50 @@ def weight_sums(kinds: Ints, weights: Floats | None) -> tuple[Floats, Floats]:
     return sums_by(kinds, weights), sums_by(kinds, weights**2)
 
 
+def moments_of_kinds(
+    blocks: Iterable[tuple[slice, Floats]],
+    kinds: Ints,
+    weights: Floats | None,
+    clusters: Ints | None = None,
+) -> Moments:
+    """Items of one kind score alike. Each block has the scores of some kinds, a row for each."""
+    if clusters is None:
+        sums, squares = weight_sums(kinds, weights)
+        return reduce(add, (Moments.of(x, sums[rows], squares[rows]) for rows, x in blocks))
+    from scipy.sparse import csr_array
+
+    weights = np.ones(len(kinds)) if weights is None else weights / weights.max()
+    totals, scores = sums_by(clusters, weights), np.concatenate([x for _, x in blocks])
+    shares = csr_array((weights / np.where(totals, totals, 1)[clusters], (clusters, kinds)))
+    step = max(1, _BLOCK_NUMBERS // scores[0].size)
+    parts = (slice(start, start + step) for start in range(0, len(totals), step))
+    return reduce(
+        add, (Moments.of(shares[at] @ scores, totals[at], totals[at] ** 2) for at in parts)
+    )
+
+
+def by_cluster(
+    values: Floats, weights: Floats | None, clusters: Ints | None
+) -> tuple[Floats, Floats | None]:
+    """Each cluster as one item, with the mean of its items' values and the sum of their weights."""
+    if clusters is None:
+        return values, weights
+    weights = np.ones(len(values)) if weights is None else weights / weights.max()
+    totals = sums_by(clusters, weights)
+    sums = np.zeros((len(totals), *values.shape[1:]))
+    np.add.at(sums, clusters, (values.T * weights).T)
+    return (sums[totals > 0].T / totals[totals > 0]).T, totals[totals > 0]
+
+
 def mean_interval(
-    values: Floats, weights: Floats | None = None, *, confidence_level: float = CONFIDENCE_LEVEL
+    values: Floats,
+    weights: Floats | None = None,
+    *,
+    clusters: Ints | None = None,
+    confidence_level: float = CONFIDENCE_LEVEL,
 ) -> Band:
     """The mean of scores from 0 to 1 over the first axis, with its interval for new items."""
-    values = np.asarray(values, np.float64)
+    values, weights = by_cluster(np.asarray(values, np.float64), weights, clusters)
     scaled = np.ones(len(values)) if weights is None else weights / weights.max()
     return Moments.of(values, scaled, scaled**2).interval(confidence_level)
 
@@ -119,9 +148,12 @@ def difference_interval(
     differences: Floats,
     weights: Floats | None = None,
     *,
+    clusters: Ints | None = None,
     confidence_level: float = CONFIDENCE_LEVEL,
 ) -> Band:
     """As `mean_interval`, for paired differences from -1 to 1."""
     shifted = (np.asarray(differences, np.float64) + 1) / 2
-    mean, low, high = mean_interval(shifted, weights, confidence_level=confidence_level)
+    mean, low, high = mean_interval(
+        shifted, weights, clusters=clusters, confidence_level=confidence_level
+    )
     return Band(2 * mean - 1, 2 * low - 1, 2 * high - 1)

@@ -2,17 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import cache, reduce
+from functools import cache
 from itertools import pairwise
-from operator import add
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import roots_legendre
 
 from votecast.analysis import plurality_kernel as kernels
-from votecast.analysis.intervals import Moments, weight_sums
+from votecast.analysis.intervals import Moments, moments_of_kinds
 from votecast.analysis.lanes import WIDTH
 from votecast.analysis.patterns import Contests, contests_of, distinct_patterns
 from votecast.base.arrays import Floats, Ints
@@ -22,11 +20,9 @@ from votecast.base.sorting import run_openers
 from votecast.base.threads import thread_map
 from votecast.votes.tally import Tally
 
-Result = TypeVar("Result")
-
 # A band reaches this many standard deviations to each side; rounding grows as exp(reach^2 / 2).
 _BAND_REACH = 3.0
-# Blocks of patterns are cut to about this many cells x votes, some hundredths of a second.
+# Blocks of patterns are cut to about this many answers x votes, some hundredths of a second.
 _BLOCK_WORK = 1_500_000
 _BLOCK_PATTERNS = 4096
 # Draws from the pool cost what is asked for, not what was read. This is up to a minute of them.
@@ -40,8 +36,8 @@ def item_curves(
     """Items x sizes. With fresh draws, an item that has fewer votes keeps its all-votes value."""
     wanted, columns = np.unique(np.asarray(sizes, np.int64), return_inverse=True)
     examples, kinds = distinct_patterns(tally)
-    blocks = _by_block(tally, examples, wanted, draw, ties, lambda _, __, chances: chances)
-    return np.concatenate(list(blocks))[:, columns][kinds]
+    blocks = _by_block(tally, examples, wanted, draw, ties, lambda _, chances: chances)
+    return np.concatenate([chances for _, chances in blocks])[:, columns][kinds]
 
 
 def curve_moments(
@@ -51,17 +47,13 @@ def curve_moments(
     *,
     draw: str,
     ties: str,
-    rescore: Callable[[Tally, Floats], Floats] | None = None,
+    clusters: Ints | None = None,
+    rescore: Callable[[Tally, Floats], Floats] = lambda _, chances: chances,
 ) -> Moments:
-    """Sums of `item_curves` over the items, for rising sizes, without holding them all."""
+    """Sums of `item_curves` over the items, or their clusters, for rising sizes."""
     examples, kinds = distinct_patterns(tally)
-    sums, squares = weight_sums(kinds, weights)
-
-    def summed(patterns: slice, block: Tally, chances: Floats) -> Moments:
-        scores = chances if rescore is None else rescore(block, chances)
-        return Moments.of(scores, sums[patterns], squares[patterns])
-
-    return reduce(add, _by_block(tally, examples, sizes, draw, ties, summed))
+    blocks = _by_block(tally, examples, sizes, draw, ties, rescore)
+    return moments_of_kinds(blocks, kinds, weights, clusters)
 
 
 def item_singles(tally: Tally) -> Floats:
@@ -82,20 +74,20 @@ def _by_block(
     sizes: Ints,
     draw: str,
     ties: str,
-    finish: Callable[[slice, Tally, Floats], Result],
-) -> Iterator[Result]:
+    rescore: Callable[[Tally, Floats], Floats],
+) -> Iterator[tuple[slice, Floats]]:
     pool = draw == "pool"
     votes = np.full(len(examples), sizes[-1]) if pool else tally.sizes[examples]
-    cells = np.diff(tally.starts)[examples] + 1
+    answers = np.diff(tally.starts)[examples] + 1
     if pool and sizes[-1] > max(_ALWAYS_AFFORDED, tally.sizes.max()):
-        _check_affordable(int(cells.sum()), sizes)
-    work = np.cumsum(cells * np.minimum(votes, sizes[-1]))
+        _check_affordable(int(answers.sum()), sizes)
+    work = np.cumsum(answers * np.minimum(votes, sizes[-1]))
     opens = run_openers(votes, work // _BLOCK_WORK, np.arange(len(examples)) // _BLOCK_PATTERNS)
     blocks = [slice(*ends) for ends in pairwise([*np.flatnonzero(opens), len(examples)])]
 
-    def run(patterns: slice) -> Result:
+    def run(patterns: slice) -> tuple[slice, Floats]:
         block = tally.take(examples[patterns])
-        return finish(patterns, block, _block_chances(block, sizes, pool, ties))
+        return patterns, rescore(block, _block_chances(block, sizes, pool, ties))
 
     threads = None if work[-1] > _BLOCK_WORK else 1
     with progress("Working out the curve", len(blocks)) as advance:
@@ -104,10 +96,10 @@ def _by_block(
             yield result
 
 
-def _check_affordable(cells: int, sizes: Ints) -> None:
-    """Each band of sizes costs about its size for every cell."""
+def _check_affordable(answers: int, sizes: Ints) -> None:
+    """Each band of sizes costs about its size for every answer."""
     bands = sizes[run_openers((np.sqrt(sizes) // _BAND_REACH).astype(np.int64))]
-    if cells * float(bands.sum()) > _MOST_POOL_WORK:
+    if answers * float(bands.sum()) > _MOST_POOL_WORK:
         raise VotecastError(
             f"Drawing up to {sizes[-1]:,} votes from the pool would take too long on these "
             "items. Ask for fewer or smaller sizes; the limit tells what endless draws reach."

@@ -2,7 +2,9 @@
 
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
+
+from votecast.base.estimate import Estimate
 
 # Control characters, and those that reverse the direction of writing.
 UNSAFE = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069"
@@ -39,17 +41,32 @@ def points(difference: float) -> str:
     return f"{round(100 * difference, 1) + 0.0:+.1f}"
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[str]], *, left: int = 0) -> str:
-    """A plain-text table. The first `left` columns are set to the left, the rest to the right."""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    lines = (
-        "  ".join(
-            cell.ljust(width) if place < left else cell.rjust(width)
-            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
-        )
-        for row in (header, *rows)
-    )
-    return "\n".join(f"  {line}".rstrip() for line in lines)
+def percent_span(estimate: Estimate) -> str:
+    """'71.9% (65.2% to 77.9%)'."""
+    return "{} ({} to {})".format(*map(percent, estimate))
+
+
+def points_span(estimate: Estimate) -> str:
+    """'+3.1 points (+1.0 to +5.2)'."""
+    return "{} points ({} to {})".format(*map(points, estimate))
+
+
+def table(
+    header: Sequence[str], rows: Sequence[Sequence[str]], *, left: int | Container[int] = 0
+) -> str:
+    """A table for a terminal. These columns, or so many, are set to the left; the rest right."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    words = range(left) if isinstance(left, int) else left
+    grid = Table(box=None, padding=(0, 0, 0, 2), header_style=None)
+    for place, name in enumerate(header):
+        grid.add_column(Text(name), justify="left" if place in words else "right", no_wrap=True)
+    for row in rows:
+        grid.add_row(*map(Text, row))
+    lines = Console(width=10_000).render_lines(grid, pad=False)
+    return "\n".join("".join(part.text for part in line).rstrip() for line in lines)
 
 
 def paragraph(lines: Iterable[str]) -> str:

@@ -1,6 +1,6 @@
 """A report as one web page, which needs no network and no script."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from html import escape
 from typing import Any
@@ -15,6 +15,7 @@ from votecast.base.arrays import Floats
 from votecast.base.text import counted, one_line, percent, printable
 from votecast.base.version import VERSION
 from votecast.report import charts, sentences
+from votecast.report.blocks import Chart, Figure, Section, Table
 from votecast.report.findings import Findings
 from votecast.report.svg import inline_svg
 from votecast.report.tables import group_cells, item_table, size_cells
@@ -23,6 +24,31 @@ MOST_ITEM_ROWS = 200
 MOST_VOTER_ROWS = 100
 MOST_GROUP_SECTIONS = 24
 _CHART_INCHES = (4.7, 3.3)
+
+
+def page(
+    title: str,
+    sections: Sequence[Section],
+    *,
+    source: str = "",
+    lead: Sequence[str] = (),
+    figures: Sequence[Figure] = (),
+    notes: Sequence[str] = (),
+) -> str:
+    """`lead` is the answer in a few sentences. Each note takes the place of its kind."""
+    return _render(
+        "page.html",
+        title=title,
+        sections=sections,
+        source=source,
+        lead=lead,
+        figures=figures,
+        notes={kind: of_kind(notes, kind) for kind in ("reading", "doubt", "remark")},
+    )
+
+
+def of_kind(notes: Iterable[str], kind: str) -> list[str]:
+    return [note for note in notes if getattr(note, "kind", "remark") == kind]
 
 
 def report_page(findings: Findings) -> str:
@@ -104,5 +130,11 @@ def _environment() -> Environment:
     )
     environment.filters.update(
         percent=percent, counted=counted, short=lambda text: one_line(text or "", 120)
+    )
+    environment.tests.update(
+        table=lambda block: isinstance(block, Table), chart=lambda block: isinstance(block, Chart)
+    )
+    environment.globals["svg"] = lambda chart, name: inline_svg(
+        chart.draw, name, chart.label, _CHART_INCHES
     )
     return environment

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from votecast.analysis.intervals import Estimate, mean_interval
+from votecast.analysis.intervals import mean_interval
 from votecast.analysis.voters.panel import Panel
 from votecast.analysis.voters.quantiles import student_quantile
 from votecast.base.arrays import Floats
+from votecast.base.estimate import Estimate
 from votecast.base.text import counted, percent
 
 

@@ -1,0 +1,48 @@
+"""What every report is made of. `terminal` lays these out as text, and `page` as HTML."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True)
+class Table:
+    """Entries are text already. On the page a long table scrolls, and can be searched."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    words: Sequence[int] = ()  # the columns that are set to the left; the rest are numbers
+    marked: int | None = None  # the row that the page stresses
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Only the page calls `draw`. The terminal shows `text` in its place."""
+
+    draw: Callable[["Axes"], object]
+    label: str  # a few words, for those who cannot see it
+    caption: str = ""
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A number that the page shows large, under its title."""
+
+    name: str
+    value: str
+    detail: str = ""
+
+
+Block = str | Table | Chart  # a str is a sentence or a few, and is never markup
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+    brief: str = ""  # one sentence that stands for the section on a terminal's first screen
