@@ -74,6 +74,18 @@ CASES = {
         ("A) red B) green", None),
     ],
     r"Answer: (\w+)|= (\d+)": [("Answer: x, Answer: y", "y"), ("z = 3", "3"), ("no", None)],
+    "json:result.labels[0]": [
+        ('{"result": {"labels": ["cat", "dog"]}}', "cat"),
+        ('Like {"result": {"labels": [1]}}:\n```json\n{"result": {"labels": [2.50]}}\n```', "2.50"),
+        ('{"result": {"labels": [true]}} as {"a": 1} shows', "true"),
+        ("{'result': {'labels': [[1, 'a']]}}", '[1, "a"]'),
+        ('{"result": "{\\"labels\\": [7]}"}', "7"),
+        ('{"draft": {"result": {"labels": [1]}}, "result": {"lab', None),
+        ('{"result": {"labels": [null]}}', None),
+        ('{"result": "cat"}', None),
+    ],
+    "json": [('So: {"a": 1}.', '{"a": 1}'), ("a", None)],
+    r"json:(\d)": [("json:1", "1")],
     r"(?<=is )\d+": [("it is 42", "42")],
     r"<a>(.*?)</a>": [("<a> </a>", None)],
 }

@@ -59,6 +59,37 @@ def test_numbers_match_as_decimal_does():
     assert [keys.index(key) for key in keys] == [values.index(value) for value in values]
 
 
+STRUCTURED = [
+    ("json", '{"a": 1, "b": [1, 2]}', '```json\n{\n "b": [1.0, 2e0],\n "a": 1\n}\n```', True),
+    ("json", '{"a": true, "b": null}', {"b": None, "a": True}, True),
+    ("json", '{"a": "\\u00e9"}', 'Here it is:\n```\n{"a": "é"}\n```', True),
+    ("json", '"Oslo"', " Oslo", True),
+    ("json", "[" * 5000, "[" * 5000 + " ", True),
+    ("json", "[1, 2]", "[2, 1]", False),
+    ("json", '{"a": 1}', '{"a": true}', False),
+    ("json", '{"a": 1}', '{"a": "1"}', False),
+    ("json", '{"a": "x"}', '{"a": "X"}', False),
+    ("json", "[0.10000000000000000001]", "[0.1]", False),
+    ("set", "cat, Dog", "dog;cat;cat", True),
+    ("set", "cat | dog", ["dog", "cat"], True),
+    ("set", "sport#local", '["local", "sport"]', True),
+    ("set", "[b, a]", {"a", "b"}, True),
+    ("set", "1, 2.0", "[2, 1]", True),
+    ("set", "cat", '["cat"]', True),
+    ("set", "Paris, TX; Rome", '["Rome", "Paris, TX"]', True),
+    ("set", "cat, dog", "cat", False),
+    ("set", "C#", "C", False),
+    ("set", "[]", "cat", False),
+]
+
+
+@pytest.mark.parametrize(("match", "a", "b", "same"), STRUCTURED, ids=lambda one: str(one)[:20])
+def test_answers_with_parts(match, a, b, same):
+    matcher = Matcher(match)
+    assert None not in (matcher.key(a), matcher.key(b))
+    assert (matcher.key(a) == matcher.key(b)) == same
+
+
 def summary(*arguments, **options):
     return vc.analyze(vc.Votes(*arguments, **options)).to_dict()
 
@@ -76,6 +107,18 @@ def test_a_list_of_blanks_replaces_the_default():
 def test_a_marker_that_is_a_truth_is_an_answer_on_every_item():
     found = summary([["None", "none", "x"], ["None", "None", "x"], ["x"] * 3], ["None", "x", "NA"])
     assert (found["blanks"], found["scored_items"], found["limit"]["accuracy"]) == (0, 2, 0.5)
+
+
+@pytest.mark.parametrize("truth", ["NA", "n/a", "#N/A", "NaN", "null"])
+def test_a_truth_that_is_not_available_is_missing(truth):
+    found = summary([["a", "a"], ["a", "b"]], ["a", truth])
+    assert (found["scored_items"], found["single"]) == (1, 1)
+
+
+@pytest.mark.parametrize("marker", ["-", "-1"])
+def test_a_declared_marker_means_no_vote_and_no_truth(marker):
+    found = summary([["a", marker], ["a", marker]], ["a", marker], blanks=[marker])
+    assert (found["scored_items"], found["blanks"]) == (1, 2)
 
 
 def test_a_list_of_accepted_truths_is_one_answer():

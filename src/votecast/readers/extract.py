@@ -16,16 +16,19 @@ from votecast.readers.presets import (
     boxed,
     choice,
     is_prose,
+    json_field,
     last_number,
     short_truth,
     stated_choice,
     tidy,
+    without_reasoning,
 )
 
 if TYPE_CHECKING:
     import polars as pl
 
 PATTERN_SECONDS = 5.0  # for a user's regular expression, on one text
+_JSON_PATH = re.compile(r"json(?::\$?((?:[\w .@-]|\[-?\d+\])*))?")
 
 
 class Extractor:
@@ -35,12 +38,14 @@ class Extractor:
     """
 
     def __init__(self, spec: str) -> None:
-        listed = f"a preset ({', '.join(PRESETS)}) or a regular expression such as 'Answer: (.+)'"
+        listed = f"{', '.join(PRESETS)}, json:PATH or a regular expression such as 'Answer: (.+)'"
         if not isinstance(spec, str):
             raise VotecastError(f"extract must be {listed}, not {spec!r}.")
         name = re.sub("[_ ]", "-", spec.lower())
         self.spec = name if name in PRESETS else spec
-        if self.spec in PRESETS:
+        path = _JSON_PATH.fullmatch(spec)
+        self._path = path and re.findall(r"[^.\[\]]+", (path[1] or "").strip())
+        if self.spec in PRESETS or path:
             return
         if re.fullmatch(r"[\w -]*", spec):  # it could only ever find itself
             raise VotecastError(f"extract must be {listed}, not {quoted(spec)}.")
@@ -54,14 +59,20 @@ class Extractor:
             ) from error
 
     def __call__(self, text: str | None) -> str | None:
+        if text and "think" not in self.spec.lower():  # a pattern may look for the tag itself
+            text = without_reasoning(text)
         if not text:
             return None
+        if self._path is not None:
+            return json_field(text, self._path)
         return PRESETS[self.spec](text) if self.spec in PRESETS else self._search(text)
 
     def truth(self, text: str | None) -> str | None:
         """A truth in the form of the extracted answers. What is already short stays whole."""
         if text is None:
             return None
+        if self._path is not None:
+            return self(text) or text
         short = short_truth(text)
         if self.spec == "choice":
             return choice(short) or short
@@ -134,6 +145,7 @@ class Candidates(NamedTuple):
 
     @classmethod
     def of(cls, text: str) -> "Candidates":
+        text = without_reasoning(text)
         letter = choice(text)
         stated = letter is not None and stated_choice(text) is not None
         return cls(abridged(text), boxed(text), last_number(text), letter, is_prose(text), stated)

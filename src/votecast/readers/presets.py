@@ -1,7 +1,12 @@
 """The presets that find an answer in raw text. Each takes time in proportion to its length."""
 
+import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from votecast.votes.structured import parsed
 
 _TAIL = 2000  # characters at the end of a text, where the answer is looked for first
 LONGEST_ANSWER = 200
@@ -51,6 +56,24 @@ ONLY_A_CHOICE = re.compile(rf"{_DRESS}([A-Ja-j])[\s*_$)\]}}.\\]{{0,16}}")
 _OPENING_CHOICE = re.compile(r"[\s*(]{0,9}([A-J])(?:[).:*]{1,4}\s|\n)")
 _MARKED_CHOICE = re.compile(r"\((?<!\w\()([A-J])\)|\*\*([A-J])[.)]?\*\*")
 _PROSE = re.compile(r"[^\W\d]{2}[,:.]? \S{1,30} \S{1,30} |[Aa]nswer|####|\\boxed")
+
+_JSON = json.JSONDecoder(strict=False)
+_JSON_OPENING = re.compile(r'\{\s*"|\[\s*["{]')
+_MOST_JSON_VALUES = 1000
+
+_REASONING_TAG = re.compile(r"<(/?)(?:seed:)?think(?:ing)?>|\[(/?)THINK\]")
+
+
+def without_reasoning(text: str) -> str:
+    """What stands outside <think>. A reply that was cut off inside it has said nothing."""
+    said, start = [], 0
+    thinking = False
+    for tag in _REASONING_TAG.finditer(text) if "think" in text or "THINK" in text else ():
+        opens = not (tag[1] or tag[2])
+        if opens and not thinking:  # a lone closing tag ends reasoning that the prompt opened
+            said.append(text[start : tag.start()])
+        start, thinking = tag.end(), opens
+    return "".join(said if thinking else [*said, text[start:]]).strip() if start else text
 
 
 def boxed(text: str) -> str | None:
@@ -130,6 +153,36 @@ def stated_choice(text: str) -> str | None:
         if stated:
             return max(stated, key=re.Match.start)[1].upper()
     return None
+
+
+def json_field(text: str, path: Sequence[str]) -> str | None:
+    """The field at `path`, in the last JSON value of the text that has one."""
+    for value in reversed(list(_json_values(text))):
+        with suppress(LookupError, TypeError, ValueError, RecursionError):
+            for step in path:
+                value = parsed(value) if isinstance(value, str) else value  # a tool's arguments
+                value = value[int(step)] if isinstance(value, list) else value[step]
+            if isinstance(value, dict | list | bool):
+                return json.dumps(value, ensure_ascii=False, sort_keys=True, default=float)
+            return None if value is None else str(value).strip() or None
+    return None
+
+
+def _json_values(text: str) -> Iterator[Any]:
+    if isinstance(whole := parsed(text), dict | list):
+        yield whole
+        return
+    at = 0
+    for _ in range(_MOST_JSON_VALUES):
+        if not (opening := _JSON_OPENING.search(text, at)):
+            return
+        try:
+            value, at = _JSON.raw_decode(text, opening.start())
+            yield value
+        except json.JSONDecodeError as error:  # what lies inside a broken value is no answer
+            at = max(error.pos, opening.start() + 1)
+        except (ValueError, RecursionError):
+            return
 
 
 PRESETS: dict[str, Callable[[str], str | None]] = {

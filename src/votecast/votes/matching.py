@@ -1,19 +1,25 @@
 """When two answers are the same, and when an answer is none."""
 
+import copy
+import json
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from decimal import Decimal
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from votecast.base.errors import VotecastError, check_choice
+from votecast.votes.structured import labels_of, parsed
 
-MATCHES = ("exact", "text", "math")
+MATCHES = ("exact", "text", "math", "json", "set")
 BLANKS = ("NA", "N/A", "NaN", "null", "None", "[invalid]")
-_MISSING_TRUTHS = frozenset({"na", "nan", "null"})
+_EMPTY_CELLS = frozenset({"na", "nan", "null"})  # what programs write for any missing value
+_NOT_AVAILABLE = frozenset({"n/a", "#n/a"})
 _DECIMAL = re.compile(r"([+-]?)(?=\.?[0-9])([0-9]*)\.?([0-9]*)(?:e([+-]?[0-9]{1,4}))?")
 _LARGEST_WHOLE_FLOAT = 2.0**53
 
@@ -31,7 +37,8 @@ class Matcher:
             raise VotecastError(f"blanks must be a list of markers, such as ['NA'], not {blanks}.")
         self.match = match
         self.blanks = tuple(text for text in map(as_text, blanks) if text is not None)
-        self._markers = frozenset(map(_marker, self.blanks)) | {""}
+        self.lists_are_answers = match in ("json", "set")  # and not several accepted truths
+        self._markers = _markers(self.blanks) | {""}
         if match == "math":
             from votecast.votes.math_equal import require_math
 
@@ -41,7 +48,10 @@ class Matcher:
         text = as_text(answer)
         if text is None or _marker(text) in self._markers:
             return None
-        return text.strip() if self.match == "exact" else _text_key(text)
+        try:
+            return _KEYS[self.match](text)
+        except (RecursionError, ValueError):  # nested too deep, or a number too long to print
+            return text.strip()
 
     def same(self, a: str, b: str) -> bool:
         """Whether two answers that are not blank are one. Only this sees mathematics."""
@@ -53,14 +63,29 @@ class Matcher:
 
         return math_equal(a.strip(), b.strip())
 
-    def is_missing_truth(self, truth: str) -> bool:
-        marker = _marker(truth)
-        return not marker or (marker in _MISSING_TRUTHS and marker in self._markers)
+    def given_truths(
+        self, truths: Iterable[str], voted: Iterable[str] = (), won: Iterable[str] = ()
+    ) -> "Matcher":
+        """The matcher for a source with these truths: a truth without a key is missing.
 
-    def given_truths(self, truths: Iterable[str]) -> "Matcher":
-        """A marker that is some item's truth, such as "None", is a real answer."""
-        real = {_marker(truth) for truth in truths if not self.is_missing_truth(truth)}
-        return Matcher(self.match, [blank for blank in self.blanks if _marker(blank) not in real])
+        A marker that is some item's truth, such as "None", is a real answer, unless it says that
+        the truth is missing. Markers that the user chose do. So does N/A, unless it is among the
+        `voted`. So does NA, unless it `won`: most votes on the items with that truth give it.
+        """
+        given = _markers(truths)
+        if self.blanks == BLANKS:
+            missing = (_NOT_AVAILABLE - _markers(voted)) | (_EMPTY_CELLS - _markers(won))
+        else:
+            missing = self._markers - {"none"}
+        real = given - missing
+        matcher = copy.copy(self)
+        matcher.blanks = tuple(blank for blank in self.blanks if _marker(blank) not in real)
+        matcher._markers = _markers(matcher.blanks) | (given & missing) | {""}
+        return matcher
+
+
+def _markers(texts: Iterable[str]) -> frozenset[str]:
+    return frozenset(map(_marker, texts))
 
 
 def _marker(text: str) -> str:
@@ -93,6 +118,34 @@ def _number_key(sign: str, whole: str, fraction: str, exponent: str) -> str:
         return "0"
     power = int(exponent) - len(fraction) + len(digits) - len(significant)
     return f"{sign.strip('+')}{significant}e{power}"
+
+
+def _json_key(value: Any) -> str:
+    if isinstance(value, dict):
+        members = (f"{json.dumps(str(name))}:{_json_key(one)}" for name, one in value.items())
+        return "{" + ",".join(sorted(members)) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(map(_json_key, value)) + "]"
+    if type(value) in (int, float, Decimal):
+        return _text_key(str(value))
+    return json.dumps(value, default=as_text)
+
+
+def _set_key(text: str) -> str:
+    keys = {
+        _json_key(label) if isinstance(label, dict | list | tuple) else _text_key(str(label))
+        for label in labels_of(text)
+    }
+    return json.dumps(sorted(keys))
+
+
+_KEYS: dict[str, Callable[[str], str]] = {
+    "exact": str.strip,
+    "text": _text_key,
+    "math": _text_key,
+    "json": lambda text: _json_key(parsed(text)),
+    "set": _set_key,
+}
 
 
 def as_text(value: object) -> str | None:

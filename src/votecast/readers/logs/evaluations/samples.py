@@ -17,8 +17,17 @@ from votecast.votes.matching import BLANKS
 
 NAME = "votecast sample"
 FORMAT = "votecast-samples"
-VERSION = 1
+VERSION = 2
 CUT_OFF = ("length", "content_filter")  # values of `finish`
+# Servers have many words for a reply that did not end by itself, and few for one that did.
+_FINISHED = {
+    *("stop", "stop_sequence", "eos", "eos_token", "end", "end_turn", "complete", "completed"),
+    *("tool_calls", "tool_use", "function_call", "unknown"),
+}
+
+
+def is_cut_off(finish: object) -> bool:
+    return bool(finish) and str(finish).lower() not in _FINISHED
 
 
 @dataclass
@@ -124,7 +133,7 @@ def _run(file: SampleFile, settings: Mapping[str, Any], texts: Texts, notes: lis
     )
     cut_off = 0
     for line, vote in file.votes():
-        is_blank = vote.get("finish") in CUT_OFF and not settings.get("keep_cut_off")
+        is_blank = is_cut_off(vote.get("finish")) and not settings.get("keep_cut_off")
         cut_off += is_blank
         text = None if is_blank else text_of(vote.get("text" if raw else "answer"))
         answer = texts.reduced(text) if raw else text and abridged(text)
