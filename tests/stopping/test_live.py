@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import votecast as vc
-from votecast.rules import Beta, Fixed, Proven, Unbeatable, Window
-from votecast.stopping.live import Count
+from votecast.rules import Beta, Fixed, Planned, Proven, Unbeatable, Window
+from votecast.stopping.poll import Poll, Vote
 
 
 def decide(answers, rule):
@@ -17,7 +17,8 @@ def small_rules():
     pilot = vc.Votes(np.random.default_rng(0).choice(3, (50, 6), p=[0.8, 0.1, 0.1]))
     fitted = vc.calibrate(pilot, budget=6, max_changed=0.05)
     beta = Beta(6, confidence=0.8)
-    return [Fixed(6), Unbeatable(6), beta, Window(6, width=2), Proven(6, risk=0.3), fitted]
+    classic = [Fixed(6), Unbeatable(6), beta, Window(6, width=2), Proven(6, risk=0.3)]
+    return [*classic, fitted, Planned(6, order=["m"] * 6, lead=2, checks=[2, 4])]
 
 
 def test_the_answer_is_an_object_that_the_source_returned():
@@ -52,10 +53,10 @@ def test_a_batch_is_the_fewest_votes_before_a_stop_by_enumeration():
             for drawn in range(size):
                 earliest[order[:drawn]] = min(size, earliest.get(order[:drawn], 6))
         for start, size in earliest.items():
-            count = Count(rule)
+            count = Poll(rule)
             for answer in start:
                 count.add(answer)
-            assert count.needed() == size - len(start)
+            assert len(count.next_round()) == size - len(start)
 
 
 def test_avote_counts_in_the_order_requested_and_wastes_nothing():
@@ -118,3 +119,60 @@ def test_mixed_up_arguments_name_the_remedy():
         vc.vote(["a"], Fixed(1))
     with pytest.raises(vc.VotecastError, match=r"rules\.Fixed"):
         vc.vote(lambda: "a", 5)
+
+
+CASCADE = Planned(5, order=["small", "small", "large", "large", "large"], lead=2)
+
+
+def test_a_plan_asks_each_model_in_its_turn():
+    def decide(small, large):
+        return vc.vote({"small": iter(small).__next__, "large": iter(large).__next__}, CASCADE)
+
+    easy, hard = decide("aa", ""), decide("ab", "bcb")
+    assert (easy.answer, easy.reason, easy.rounds, easy.models) == ("a", "planned", 1, {"small": 2})
+    assert (hard.answer, hard.rounds, hard.models) == ("b", 3, {"small": 2, "large": 3})
+    for samplers in (lambda: "a", {"small": lambda: "a", "big": lambda: "a"}):
+        with pytest.raises(vc.VotecastError, match="'large'"):
+            vc.vote(samplers, CASCADE)
+    with pytest.raises(vc.VotecastError, match="names no models"):
+        vc.vote({"a": str, "b": str}, Fixed(3))
+
+
+def test_a_key_votes_on_a_part_and_returns_the_whole():
+    replies = [{"label": "x"}, {"label": "Y", "why": 1}, None, {"label": "y"}, {"label": None}]
+    decision = vc.vote(iter(replies).__next__, Fixed(5), key=lambda reply: reply["label"])
+    assert decision.answer is replies[1]
+    assert decision.blanks == 2
+
+
+def test_a_sampler_hands_over_tokens():
+    votes = [Vote("a", tokens=10), "b", Vote(None, tokens=5), Vote("A", score=-1.5)]
+    decision = decide(votes, Fixed(4))
+    assert (decision.tally, decision.tokens) == ((("a", 2), ("b", 1)), 15)
+    assert decide("a", Fixed(1)).tokens is None
+    for wrong in ({"score": "high"}, {"tokens": -1}, {"score": float("inf")}):
+        with pytest.raises(vc.VotecastError):
+            Vote("a", **wrong)
+
+
+def test_at_the_deadline_the_votes_that_have_come_decide():
+    async def never():
+        await asyncio.Event().wait()
+
+    async def quick():
+        return "b"
+
+    async def timed_out():
+        raise TimeoutError
+
+    async def run(samplers, rule):
+        decision = await vc.avote(samplers, rule, deadline=0.05)
+        assert asyncio.all_tasks() == {asyncio.current_task()}
+        return decision
+
+    in_turn = Planned(4, order=["slow", "quick"] * 2, lead=4)
+    some = asyncio.run(run({"slow": never, "quick": quick}, in_turn))
+    assert (some.answer, some.size, some.reason, some.models) == ("b", 1, "deadline", {"quick": 1})
+    assert asyncio.run(run(never, Fixed(3))) == vc.Decision(None, 0, "deadline", (), 0)
+    with pytest.raises(TimeoutError):
+        asyncio.run(vc.avote(timed_out, Fixed(3), deadline=60))

@@ -134,7 +134,7 @@ def test_stored_rules_of_version_1_still_decide_as_they_did():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "Upgrade"),
+        ({"version": 3}, "Upgrade"),
         ({"format": "other"}, "not a whole votecast rule"),
         ({"kind": "magic"}, "kind must be one of"),
         ({"confidense": 0.9}, "has no 'confidense'"),

@@ -2,80 +2,97 @@
 
 import asyncio
 import inspect
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
+from typing import TypeVar
 
 from votecast.base.errors import VotecastError
-from votecast.stopping.rule import Rule
-from votecast.votes.matching import as_text
+from votecast.base.text import quoted
+from votecast.stopping.poll import Answer, Decision, Poll, Vote
+from votecast.stopping.rule import Rule, check_amount
 
-Answer = TypeVar("Answer")
+__all__ = ["Decision", "Vote", "avote", "together", "vote"]
 
-
-@dataclass(frozen=True)
-class Decision(Generic[Answer]):
-    """The outcome of a vote.
-
-    `answer` is the first object that `sample()` returned for the winning answer, or None when all
-    votes were blank; of tied leaders, the one seen first wins. `tally` pairs each answer with its
-    count, most frequent first. `size` counts the votes used, `blanks` among them. `reason` is
-    "budget", or the kind of the rule that stopped the vote, such as "beta".
-    """
-
-    answer: Answer | None
-    size: int
-    reason: str
-    tally: tuple[tuple[Answer, int], ...]
-    blanks: int
+Result = TypeVar("Result")
+Samplers = Callable[[], Result] | Mapping[str, Callable[[], Result]]
 
 
-def vote(sample: Callable[[], Answer | None], rule: Rule) -> Decision[Answer]:
+def vote(
+    sample: Samplers[Vote[Answer] | Answer | None],
+    rule: Rule,
+    *,
+    key: Callable[[Answer], object] | None = None,
+) -> Decision[Answer]:
     """Call `sample()` for one answer after another, until `rule` stops.
+
+    `sample` returns an answer, None for a blank, or a `Vote` with a score and tokens. For a plan
+    over several models, pass a dict with such a function for each. With `key`, the vote is on
+    `key(answer)`, and the whole answer is returned.
 
     >>> from votecast.rules import Unbeatable
     >>> decision = vote(iter(["4", "5", "4.0", "4", "5"]).__next__, Unbeatable(5))
     >>> decision.answer, decision.size, decision.reason
     ('4', 4, 'unbeatable')
     """
-    _check_source(sample)
-    count: Count[Answer] = Count(rule)
-    while count.reason is None:
-        answer = sample()
-        if not isinstance(answer, str) and inspect.isawaitable(answer):
-            if inspect.iscoroutine(answer):
-                answer.close()
-            raise VotecastError("sample() is asynchronous. Use: await avote(sample, rule).")
-        count.add(answer)
-    return count.decision()
+    poll = Poll(rule, key)
+    samplers = _by_model(sample, rule)
+    while poll.reason is None:
+        for model in poll.next_round():
+            answer = samplers[model]()
+            if not isinstance(answer, str) and inspect.isawaitable(answer):
+                if inspect.iscoroutine(answer):
+                    answer.close()
+                raise VotecastError("sample() is asynchronous. Use: await avote(sample, rule).")
+            poll.add(answer)
+    return poll.decision()
 
 
-async def avote(sample: Callable[[], Awaitable[Answer | None]], rule: Rule) -> Decision[Answer]:
+async def avote(
+    sample: Samplers[Awaitable[Vote[Answer] | Answer | None]],
+    rule: Rule,
+    *,
+    key: Callable[[Answer], object] | None = None,
+    deadline: float | None = None,
+) -> Decision[Answer]:
     """`vote` for an asynchronous source, with the same decision from the same answers.
 
-    It asks at once for all the votes that must come before a stop is possible, so none is wasted.
-    They count in the order requested, because quick answers differ from slow ones. On an error or
-    a cancellation, the other calls are cancelled and awaited first.
-    """
-    _check_source(sample)
-    count: Count[Answer] = Count(rule)
+    A round asks at once for all the votes that must come before a stop is possible, so none is
+    wasted. They count in the order requested, because quick answers differ from slow ones. On an
+    error or a cancellation, the other calls are cancelled and awaited first.
 
-    async def one_answer() -> Answer | None:
-        pending = sample()
+    After `deadline` seconds the calls under way are cancelled, and the votes that have come
+    decide. The reason is then "deadline", and the rule's promise does not hold.
+    """
+    poll = Poll(rule, key)
+    samplers = _by_model(sample, rule)
+    arrived: dict[int, tuple[Vote[Answer] | Answer | None, str | None]] = {}
+
+    async def ask(place: int, model: str | None) -> None:
+        pending = samplers[model]()
         if not inspect.isawaitable(pending):
             raise VotecastError("sample() is not asynchronous. Use: vote(sample, rule).")
-        return await pending
+        arrived[place] = await pending, model
 
-    while count.reason is None:
-        for answer in await together([one_answer] * count.needed()):
-            count.add(answer)
-    return count.decision()
+    def count_arrived() -> None:
+        for place in sorted(arrived):
+            poll.add(*arrived.pop(place))
+
+    timer = asyncio.timeout(None if deadline is None else check_amount("deadline", deadline))
+    try:
+        async with timer:
+            while poll.reason is None:
+                await together([partial(ask, *each) for each in enumerate(poll.next_round())])
+                count_arrived()
+    except TimeoutError:
+        if not timer.expired():  # the sampler's own
+            raise
+        count_arrived()
+        poll.reason = poll.reason or "deadline"
+    return poll.decision()
 
 
-async def together(calls: list[Callable[[], Awaitable[Answer]]]) -> list[Answer]:
+async def together(calls: Sequence[Callable[[], Awaitable[Result]]]) -> list[Result]:
     """The results of concurrent calls, in order. No call outlives this, however it ends."""
-    if len(calls) == 1:
-        return [await calls[0]()]
     tasks = [asyncio.ensure_future(call()) for call in calls]
     try:
         return await asyncio.gather(*tasks)
@@ -87,83 +104,29 @@ async def together(calls: list[Callable[[], Awaitable[Answer]]]) -> list[Answer]
         raise
 
 
-def _check_source(sample: object) -> None:
-    if not callable(sample):
-        raise VotecastError(
-            f"sample must be a function that returns one answer, not a {type(sample).__name__}. "
-            "For a list of answers, pass iter(answers).__next__."
-        )
-
-
-class Count(Generic[Answer]):
-    """The running count of one item's votes. `reason` is None until the rule stops."""
-
-    def __init__(self, rule: Rule) -> None:
-        if not isinstance(rule, Rule):
+def _by_model(sample: Samplers[Result], rule: Rule) -> dict[str | None, Callable[[], Result]]:
+    """A sampler for each model that the rule may ask, checked before any vote is paid for."""
+    models = rule.models or (None,)
+    if not isinstance(sample, Mapping):
+        samplers: dict[str | None, Callable[[], Result]] = {models[0]: sample}
+    elif rule.models:
+        samplers = {model: sample[model] for model in rule.models if model in sample}
+    elif len(sample) == 1:
+        samplers = {None: next(iter(sample.values()))}
+    else:
+        raise VotecastError("This rule names no models. Pass one function, or make a plan().")
+    if len(samplers) < len(models):
+        wanted = ", ".join(f"{quoted(model)}: ask" for model in rule.models)
+        raise VotecastError(f"The plan needs a function for each of its models: {{{wanted}}}.")
+    for each in samplers.values():
+        if not callable(each):
             raise VotecastError(
-                f"rule must come from calibrate() or votecast.rules, not be {rule!r:.60}. Try "
-                "rules.Fixed(10), rules.Beta(40) or rules.load('rule.json')."
+                f"sample must be a function that returns one answer, not a {type(each).__name__}. "
+                "For a list of answers, pass iter(answers).__next__."
             )
-        self.reason: str | None = None
-        self.size = 0
-        self._rule = rule
-        self._matcher = rule._matcher()
-        self._places: dict[str, int] = {}
-        self._answers: list[Any] = []
-        self._counts: list[int] = []
-        self._top = self._second = self._streak = 0
-        self._leader = self._last = -1
+    return samplers
 
-    def add(self, answer: Answer | None) -> None:
-        self.size += 1
-        key = self._matcher.key(answer)
-        if key is None:
-            self._streak = 0
-        else:
-            place = self._places.get(key)
-            self._credit(self._place_of(key, answer) if place is None else place)
-        if self._rule._stops(self.size, self._top, self._second, self._streak):
-            self.reason = self._rule._kind
-        elif self.size == self._rule.budget:
-            self.reason = "budget"
 
+class Count(Poll[Answer]):
     def needed(self) -> int:
-        """How many more votes must come before a stop is possible."""
-        left = self._rule.budget - self.size
-        for more in range(1, left):
-            size, top, streak = self.size + more, self._top + more, self._streak + more
-            if self._rule._stops(size, top, self._second, streak):
-                return more
-        return left
-
-    def decision(self) -> Decision[Answer]:
-        assert self.reason is not None
-        tally = sorted(zip(self._answers, self._counts, strict=True), key=lambda pair: -pair[1])
-        answer = tally[0][0] if tally else None
-        return Decision(answer, self.size, self.reason, tuple(tally), self.size - sum(self._counts))
-
-    def _place_of(self, key: str, answer: Answer | None) -> int:
-        """The place of a spelling that is seen for the first time."""
-        place = len(self._counts)
-        if self._rule.match == "math":
-            text = as_text(answer) or ""
-            known = (as_text(each) or "" for each in self._answers)
-            place = next(
-                (i for i, each in enumerate(known) if self._matcher.same(each, text)), place
-            )
-        if place == len(self._counts):
-            self._answers.append(answer)
-            self._counts.append(0)
-        self._places[key] = place
-        return place
-
-    def _credit(self, place: int) -> None:
-        count = self._counts[place] = self._counts[place] + 1
-        if place == self._leader:
-            self._top = count
-        elif count > self._top:
-            self._leader, self._top, self._second = place, count, self._top
-        elif count > self._second:
-            self._second = count
-        self._streak = self._streak + 1 if place == self._last else 1
-        self._last = place
+        return len(self.next_round())

@@ -11,11 +11,12 @@ from votecast.base.text import quoted
 from votecast.stopping.calibration.calibrated import Calibrated
 from votecast.stopping.calibration.measured import measured_from
 from votecast.stopping.classic import Beta, Fixed, Unbeatable, Window
+from votecast.stopping.planned import Planned
 from votecast.stopping.proven import Proven
 from votecast.stopping.rule import FORMAT, VERSION, Rule
 
 _KINDS: dict[str, type[Rule]] = {
-    rule._kind: rule for rule in (Fixed, Unbeatable, Beta, Window, Proven, Calibrated)
+    rule._kind: rule for rule in (Fixed, Unbeatable, Beta, Window, Proven, Calibrated, Planned)
 }
 
 

@@ -1,0 +1,186 @@
+"""One item's vote under a rule: whom to ask next, when to stop and why, and who wins.
+
+Everything that buys votes runs the same loop:
+
+    poll = Poll(rule)
+    while poll.reason is None:
+        for vote in ask_at_once(poll.next_round()):
+            poll.add(vote)
+    poll.decision()
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Generic, TypeVar
+
+from votecast.base.errors import VotecastError
+from votecast.stopping.rule import Rule
+from votecast.votes.matching import Matcher, as_text
+
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True)
+class Vote(Generic[Answer]):
+    """What a sampler returns in place of a bare answer, to hand over its score or output tokens."""
+
+    answer: Answer | None
+    score: float | None = field(default=None, kw_only=True)
+    tokens: float | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        for name, value in (("score", self.score), ("tokens", self.tokens)):
+            if value is not None and (not isinstance(value, Real) or math.isinf(value)):
+                raise VotecastError(f"A vote's {name} must be a number or None, not {value!r:.40}.")
+        if self.tokens is not None and self.tokens < 0:
+            raise VotecastError(f"A vote's tokens cannot be negative, and are {self.tokens}.")
+
+
+@dataclass(frozen=True)
+class Decision(Generic[Answer]):
+    """The outcome of a vote.
+
+    `answer` is the first object that `sample()` returned for the winning answer, or None when all
+    votes were blank; of tied leaders, the one seen first wins. `tally` pairs each answer with its
+    count, most frequent first. `size` counts the votes used, `blanks` among them. `reason` is
+    "budget", "deadline", or the kind of the rule that stopped the vote, such as "beta".
+
+    `rounds` counts the batches of votes that can be asked for at once. `tokens` sums those that
+    the sampler handed over, or is None. Under a plan, `models` has the votes of each model.
+    """
+
+    answer: Answer | None
+    size: int
+    reason: str
+    tally: tuple[tuple[Answer, int], ...]
+    blanks: int
+    rounds: int = field(default=1, compare=False)
+    tokens: float | None = field(default=None, compare=False)
+    models: dict[str, int] = field(default_factory=dict, compare=False)
+
+
+class Verbatim(str):
+    """An answer that is compared as it stands, whatever the rule's `match`: a tool call."""
+
+
+class Places:
+    """Numbers one item's answers from 0 as they appear. Those that match share a number."""
+
+    def __init__(self, matcher: Matcher) -> None:
+        self._matcher = matcher
+        self._by_key: dict[object, int] = {}
+        self._texts: list[str | None] = []  # None where only an equal key matches
+
+    def of(self, answer: object) -> int:
+        """-1 for a blank."""
+        verbatim = isinstance(answer, Verbatim)
+        key = (answer,) if verbatim else self._matcher.key(answer)
+        if key is None:
+            return -1
+        if key not in self._by_key:
+            text, place = None if verbatim else as_text(answer), len(self._texts)
+            if text and self._matcher.match == "math":  # equal answers may have different keys
+                known = enumerate(self._texts)
+                place = next(
+                    (i for i, old in known if old and self._matcher.same(old, text)), place
+                )
+            if place == len(self._texts):
+                self._texts.append(text)
+            self._by_key[key] = place
+        return self._by_key[key]
+
+
+class Poll(Generic[Answer]):
+    """The running count. `reason` is None until the rule stops, or the caller sets its own.
+
+    `key` gives the part of an answer that is voted on.
+    """
+
+    def __init__(self, rule: Rule, key: Callable[[Answer], object] | None = None) -> None:
+        if not isinstance(rule, Rule):
+            raise VotecastError(
+                f"rule must come from calibrate() or votecast.rules, not be {rule!r:.60}. Try "
+                "rules.Fixed(10), rules.Beta(40), plan.rule or rules.load('rule.json')."
+            )
+        if key is not None and not callable(key):
+            raise VotecastError(
+                f"key must be a function, such as lambda reply: reply['label'], not {key!r:.40}."
+            )
+        self.reason: str | None = None
+        self.size = self.rounds = 0
+        self._rule, self._key = rule, key
+        self._places = Places(rule._matcher)
+        self._votes: list[tuple[int, float | None, float | None]] = []  # place, score, tokens
+        self._models: list[str | None] = []
+        self._answers: list[Answer] = []
+        self._counts: list[int] = []
+        self._top = self._second = self._streak = 0
+        self._leader = self._last = -1
+
+    def next_round(self) -> list[str | None]:
+        """Start a round: the model of each vote that must come before a stop is possible.
+
+        None stands for the only source, under a rule that names no models.
+        """
+        rule, self.rounds = self._rule, self.rounds + 1
+        end = self.size + 1
+        while end < rule.budget:
+            more = end - self.size
+            if rule._stops(end, self._top + more, self._second, self._streak + more):
+                break
+            end += 1
+        return [rule._model(place) for place in range(self.size, end)]
+
+    def add(self, vote: Vote[Answer] | Answer | None, model: str | None = None) -> None:
+        """Count votes in the order requested, because quick answers differ from slow ones.
+
+        A round that lost votes on the way needs the `model` of those that came.
+        """
+        answer, score, tokens = (
+            (vote.answer, vote.score, vote.tokens) if isinstance(vote, Vote) else (vote, None, None)
+        )
+        place = -1
+        if answer is not None:
+            place = self._places.of(self._key(answer) if self._key else answer)
+            if place == len(self._counts):
+                self._answers.append(answer)
+                self._counts.append(0)
+        self._votes.append((place, score, tokens))
+        self._models.append(model or self._rule._model(self.size))
+        self.size += 1
+        self._credit(place)
+        if self._rule._stops(self.size, self._top, self._second, self._streak):
+            self.reason = self._rule._kind
+        elif self.size == self._rule.budget:
+            self.reason = "budget"
+
+    def decision(self) -> Decision[Answer]:
+        assert self.reason is not None
+        tally = sorted(zip(self._answers, self._counts, strict=True), key=lambda pair: -pair[1])
+        tokens = [each for _, _, each in self._votes if each is not None and not math.isnan(each)]
+        return Decision(
+            answer=tally[0][0] if tally else None,
+            size=self.size,
+            reason=self.reason,
+            tally=tuple(tally),
+            blanks=self.size - sum(self._counts),
+            rounds=self.rounds,
+            tokens=sum(tokens) if tokens else None,
+            models=dict(Counter(filter(None, self._models))),
+        )
+
+    def _credit(self, place: int) -> None:
+        self._streak = 0 if place < 0 else self._streak + 1 if place == self._last else 1
+        self._last = place
+        if place < 0:
+            return
+        count = self._counts[place] = self._counts[place] + 1
+        if place == self._leader:
+            self._top = count
+        elif count > self._top:
+            self._leader, self._top, self._second = place, count, self._top
+        elif count > self._second:
+            self._second = count
