@@ -18,7 +18,7 @@ import polars as pl
 import typer
 
 import votecast as vc
-from tests.stopping.scripted import Scripted
+from tests.serving.scripted import Scripted
 from votecast.cli.app import app, main
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"

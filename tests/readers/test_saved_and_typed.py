@@ -7,6 +7,7 @@ import io
 import lzma
 
 import polars as pl
+import pyarrow as pa
 import pytest
 import xlsxwriter
 from hypothesis import given
@@ -53,6 +54,7 @@ FORMS = {
     "windows": lambda table: table.write_csv().encode("cp1252"),
     "gzip": lambda table: gzip.compress(table.write_csv().encode("utf-16")),
     "bzip2": lambda table: bz2.compress(table.write_csv().encode()),
+    "zstandard": lambda table: pa.compress(table.write_csv().encode(), "zstd", asbytes=True),
     "xz": lambda table: lzma.compress(table.write_csv().encode()),
     "excel's hint": lambda table: "sep=;\n" + table.write_csv(separator=";"),
     "title": lines_of(lambda lines: ["Our study,,,", ",,,", *lines]),
@@ -110,9 +112,10 @@ def test_what_is_skipped_or_guessed_is_noted(tmp_path):
 @pytest.mark.parametrize(
     ("encoding", "word"), [("cp1251", "кошка"), ("gbk", "别的狗"), ("shift_jis", "ネコです")]
 )
-def test_other_scripts_are_not_guessed(tmp_path, encoding, word):
+def test_other_scripts_are_read_with_a_note(tmp_path, encoding, word):
     path = saved(tmp_path, f"item,answer\n1,x\n2,{word}\n".encode(encoding))
-    assert all(words in refusal(path) for words in ("line 3", "--encoding"))
+    assert "--encoding" in " ".join(vc.read(path).notes)
+    assert all(words in refusal(path, encoding="utf-8") for words in ("line 3", "--encoding"))
     assert contents(vc.read(path, encoding=encoding))["2"][0] == {word: 1}
 
 
@@ -130,6 +133,13 @@ def test_other_scripts_are_not_guessed(tmp_path, encoding, word):
 )
 def test_a_broken_row_is_refused_with_its_line(tmp_path, rows, words):
     assert words in refusal(saved(tmp_path, "item,voter,answer,truth\n" + rows))
+
+
+def test_a_late_accent_and_a_misleading_suffix(tmp_path):
+    text = "item,answer\n" + "q1,coffee\n" * 150_000 + "q2,Müller\n"
+    assert contents(vc.read(saved(tmp_path, text.encode("cp1252"), "a.csv.gz")))["q2"][0] == {
+        "Müller": 1
+    }
 
 
 def test_a_quote_within_a_cell_is_a_character(tmp_path):

@@ -1,22 +1,14 @@
 """Opening a file as bytes, packed or not."""
 
-import bz2
-import gzip
 import io
-import lzma
-import re
-import zlib
+import os
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any
+
+from xopen import xopen
 
 from votecast.base.errors import VotecastError
 from votecast.readers import limits
-
-_PACKINGS = {
-    re.compile(rb"\x1f\x8b"): gzip.open,
-    re.compile(rb"BZh[1-9]1AY&SY"): bz2.open,
-    re.compile(rb"\xfd7zXZ\x00"): lzma.open,
-}
 
 
 class StandIn(type(Path())):  # type: ignore[misc]
@@ -33,20 +25,20 @@ def name_of(path: Path) -> str:
         return str(path)
 
 
-def open_bytes(path: Path) -> BinaryIO:
-    """Open a file for reading. gzip, bzip2 and xz are known by content and unpacked."""
+def open_bytes(path: Path) -> io.BufferedReader:
+    """Open a file for reading, and unpack gzip, bzip2, xz and Zstandard."""
     try:
-        unpack = _unpacker(path)
-        if unpack is None:
-            return path.open("rb")
-        limit = limits.unpacked_limit(path.stat().st_size)
-        return io.BufferedReader(_Unpacked(unpack(path), name_of(path), limit))
+        # Opened by number, so that xopen goes by the content and not by the suffix.
+        file = os.fdopen(os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb")
     except OSError as error:
         raise VotecastError(f"Cannot read {name_of(path)}: {error.strerror or error}.") from error
+    stream = xopen(file, "rb", threads=0)
+    return file if stream is file else io.BufferedReader(_Limited(stream, file, name_of(path)))
 
 
 def is_packed(path: Path) -> bool:
-    return _unpacker(path) is not None
+    with open_bytes(path) as stream:
+        return not stream.seekable()
 
 
 def read_whole(path: Path) -> bytes:
@@ -67,16 +59,17 @@ def check_whole_size(size: int, name: str) -> None:
         )
 
 
-def _unpacker(path: Path) -> Any:
-    with path.open("rb") as stream:
-        start = stream.read(10)
-    return next((unpack for magic, unpack in _PACKINGS.items() if magic.match(start)), None)
+class _Limited(io.RawIOBase):
+    """An unpacking stream that stops at the limit on its size."""
 
+    def __init__(self, stream: IO[bytes], file: IO[bytes], name: str) -> None:
+        self._stream, self._file, self._name, self._given = stream, file, name, 0
+        self._limit = limits.unpacked_limit(os.fstat(file.fileno()).st_size)
 
-class _Unpacked(io.RawIOBase):
-    def __init__(self, stream: BinaryIO, name: str, limit: int) -> None:
-        self._stream, self._name, self._limit = stream, name, limit
-        self._given = 0
+    def close(self) -> None:
+        self._stream.close()
+        self._file.close()
+        super().close()
 
     def readable(self) -> bool:
         return True
@@ -84,7 +77,7 @@ class _Unpacked(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         try:
             data = self._stream.read(len(buffer))
-        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        except Exception as error:  # each format's library has errors of its own
             raise VotecastError(
                 f"Cannot unpack {self._name}: it is damaged or cut short ({error}). Copy it again."
             ) from error
@@ -96,7 +89,3 @@ class _Unpacked(io.RawIOBase):
             )
         buffer[: len(data)] = data
         return len(data)
-
-    def close(self) -> None:
-        self._stream.close()
-        super().close()

@@ -17,9 +17,9 @@ from votecast.readers.files.opening import StandIn
 
 _TABLE = re.compile(
     r"(?i)\.(csv|tsv|tab|json|jsonl|ndjson|parquet|pq|arrow|feather|xlsx|xlsm|xlsb|xls|ods|eval)"
-    r"(\.(gz|bz2|xz))?$"
+    r"(\.(gz|bz2|xz|zst))?$"
 )
-_MAYBE_TABLE = re.compile(r"(?i)\.(txt|dat|part|gz|bz2|xz)$")
+_MAYBE_TABLE = re.compile(r"(?i)\.(txt|dat|part|gz|bz2|xz|zst)$")
 _PASSED_OVER = (".", "~$", "__MACOSX", "_temporary", "_delta_log")
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from votecast.base.errors import VotecastError
 from votecast.readers import limits
-from votecast.readers.files.decoding import is_binary, text_blocks
+from votecast.readers.files.decoding import text_blocks
 from votecast.readers.files.opening import name_of, open_bytes
 from votecast.readers.grids.delimited import delimited_grid
 from votecast.readers.grids.excel import excel_grid
@@ -17,7 +17,6 @@ from votecast.readers.grids.json_tables import json_grid
 _JSON = re.compile(rb'(?:\s*+(?://|```|#).*+)*+\s*+(?:\{\s*+["}\']|\[\s*+[{\[\]/])')
 _OTHER_FORMATS = {
     b"\x93NUMPY": "a NumPy array. Load it and pass it to votecast.Votes",
-    b"\x28\xb5\x2f\xfd": "packed with Zstandard. Unpack it first",
     b"SQLite format": "an SQLite database. Export the table as CSV",
     b"%PDF": "a PDF document. Export the table as CSV",
     b"\x80\x04\x95": "a pickle, which can run code. Save the table as Parquet or CSV",
@@ -45,11 +44,6 @@ def open_grid(path: Path, given: Format) -> Grid:
     for magic, what in _OTHER_FORMATS.items():
         if start.startswith(magic):
             raise VotecastError(f"{name} is {what}.")
-    if given.encoding is None and is_binary(start):
-        raise VotecastError(
-            f"{name} is neither text nor a format that votecast reads. Save it as CSV, JSON "
-            "Lines, Parquet or Excel."
-        )
     return json_grid(path, given) if _is_json(path, given) else delimited_grid(path, given)
 
 

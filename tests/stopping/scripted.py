@@ -1,1 +1,0 @@
-from tests.serving.scripted import Scripted  # noqa: F401
