@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from votecast.analysis.intervals import Band, Estimate, difference_interval, mean_interval
+from votecast.analysis.intervals import Band, by_cluster, difference_interval, mean_interval
 from votecast.base.arrays import Floats, Ints
-from votecast.base.sorting import sums_by
+from votecast.base.estimate import Estimate
 from votecast.votes.record import Record
 
 FOLDS = 10
@@ -45,7 +45,7 @@ def contest(record: Record, items: Ints, accuracies: Mapping[str, Floats]) -> Co
     return Contest(
         {
             name: Entry(
-                Estimate.of(mean_interval(*by_cluster(record, items, own))),
+                Estimate.of(mean_interval(*units(record, items, own))),
                 Estimate.of(paired_gain(record, items, own - vote)),
             )
             for name, own in accuracies.items()
@@ -55,8 +55,9 @@ def contest(record: Record, items: Ints, accuracies: Mapping[str, Floats]) -> Co
 
 def folds(record: Record, items: Ints, count: int = FOLDS) -> Ints:
     """Each item's fold, from 0: score a fold by what the others teach. Clusters stay whole."""
-    clusters = _clusters(record, items)
-    return (np.random.default_rng(0).permutation(clusters.max() + 1) % count)[clusters]
+    groups = items if record.clusters is None else record.clusters[items]
+    distinct, places = np.unique(groups, return_inverse=True)
+    return (np.random.default_rng(0).permutation(len(distinct)) % count)[places]
 
 
 def paired_gain(record: Record, items: Ints, differences: Floats) -> Band:
@@ -65,23 +66,13 @@ def paired_gain(record: Record, items: Ints, differences: Floats) -> Band:
     The item that the sample may have missed moves as far as the one that moved most, not from
     right to wrong: a method that only shifts chances a little could otherwise never be told apart.
     """
-    means, weights = by_cluster(record, items, differences)
+    means, weights = units(record, items, differences)
     reach = np.abs(means).max(axis=0)
     reach = np.where(reach > 0, reach, 1)
     return Band(*(reach * each for each in difference_interval(means / reach, weights)))
 
 
-def by_cluster(record: Record, items: Ints, values: Floats) -> tuple[Floats, Floats]:
-    """The mean of the items' values in each cluster that has weight, and that weight."""
-    clusters = _clusters(record, items)
-    weights = np.ones(len(items)) if record.item_weights is None else record.item_weights[items]
-    totals = sums_by(clusters, weights)
-    sums = np.zeros((len(totals), *values.shape[1:]))
-    np.add.at(sums, clusters, (values.T * weights).T)
-    return (sums[totals > 0].T / totals[totals > 0]).T, totals[totals > 0]
-
-
-def _clusters(record: Record, items: Ints) -> Ints:
-    if record.clusters is None:
-        return np.arange(len(items))
-    return np.unique(record.clusters[items], return_inverse=True)[1]
+def units(record: Record, items: Ints, values: Floats) -> tuple[Floats, Floats | None]:
+    """The items' values and weights, or their clusters': what intervals take as independent."""
+    weights = None if record.item_weights is None else record.item_weights[items]
+    return by_cluster(values, weights, None if record.clusters is None else record.clusters[items])

@@ -1,0 +1,116 @@
+"""Whether scores or tokens make a better answer than the plain vote."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from votecast.analysis.combine.contest import Contest, contest, paired_gain, units
+from votecast.analysis.combine.curves import best_blocks, weighted_blocks
+from votecast.analysis.combine.learn import judged_sizes, learn
+from votecast.analysis.combine.rows import Rows
+from votecast.analysis.combine.signals import Separation, separation
+from votecast.analysis.combine.weighting import Weighting
+from votecast.analysis.intervals import mean_interval
+from votecast.analysis.options import sizes_up_to
+from votecast.analysis.plurality import item_curves
+from votecast.analysis.sizing import first_size_reaching, size_within
+from votecast.base.arrays import Floats, Ints
+from votecast.base.estimate import Estimate
+from votecast.votes.record import Record
+
+_MOST_ITEMS = 20_000
+
+
+@dataclass(frozen=True)
+class Better:
+    """A method that beats the plain vote, at the size that is enough for it."""
+
+    combine: str
+    size: int
+    accuracy: Estimate
+    gain: Estimate
+
+
+@dataclass(frozen=True)
+class MethodStudy:
+    items: int
+    sampled: bool  # these items are a sample of those with a truth
+    lower_bound: bool  # with marks only, the two kinds of vote are understated
+    ties: str
+    tolerance: float
+    signals: dict[str, Separation]
+    weighting: Weighting
+    curves: dict[str, pl.DataFrame]  # size, accuracy, low, high, gain, gain_low, gain_high
+    contest: Contest  # by the mean accuracy over sizes from 2 to `judged_up_to`
+    judged_up_to: int
+
+    def falls_behind(self, method: str) -> bool:
+        """Whether it loses to the plain vote over the upper half of the sizes."""
+        curve = self.curves[method]
+        late = curve.filter(2 * pl.col("size") > curve["size"][-1])["gain"].to_numpy()
+        return bool(late.mean() < -self.tolerance)
+
+    @property
+    def winner(self) -> str:
+        entries = self.contest.entries
+        lasting = {name: entries[name] for name in entries if not self.falls_behind(name)}
+        if not self.weighting.slope:
+            lasting.pop("weighted", None)
+        return "vote" if self.lower_bound else Contest(lasting).winner
+
+    @property
+    def better(self) -> Better | None:
+        if self.winner == "vote":
+            return None
+        curve = self.curves[self.winner]
+        size = size_within(curve, "accuracy", self.tolerance)
+        row = curve.row(by_predicate=pl.col("size") == size)
+        return Better(self.winner, size, Estimate(*row[1:4]), Estimate(*row[4:7]))
+
+    def worth(self, method: str, size: int) -> int | None:
+        """The fewest plain votes that do as well as `size` of the method; None if none do."""
+        accuracy = self.curves[method].filter(pl.col("size") == size)["accuracy"][0]
+        return first_size_reaching(self.curves["vote"], "accuracy", accuracy)
+
+
+def study_methods(
+    record: Record, *, draw: str, ties: str, tolerance: float = 0.005
+) -> MethodStudy | None:
+    """None without scores or tokens, truths, equal voter weights or two votes on some item."""
+    table = record.table
+    if table is None or (table.scores is None and table.tokens is None):
+        return None
+    counted = record.scored if record.item_weights is None else record.scored * record.item_weights
+    if record.tally.weights is not None or not (counted * (np.diff(table.starts) > 1)).any():
+        return None
+    everything = Rows.scored(record, "weighted")
+    rows = everything.sample(_MOST_ITEMS)
+    sizes, judged = sizes_up_to(max(rows.sizes.max(), 2), every_up_to=128), judged_sizes(rows)
+    learned = learn(rows, ties)
+    blocks = {"weighted": weighted_blocks(rows, learned, sizes, draw, ties)}
+    if table.scores is not None:
+        blocks = {"best": best_blocks(rows, sizes, draw, ties), **blocks}
+    vote = item_curves(record.tally.take(rows.items), sizes, draw=draw, ties=ties)
+    chances = {"vote": vote} | {n: np.concatenate([c for _, c in b]) for n, b in blocks.items()}
+    means = {name: own[:, judged - 1].mean(axis=1) for name, own in chances.items()}
+    columns = {"score": table.scores, "tokens": table.tokens}
+    return MethodStudy(
+        items=len(rows.items),
+        sampled=len(rows.items) < len(everything.items) or not table.complete,
+        lower_bound=record.marks_only,
+        ties=ties,
+        tolerance=tolerance,
+        signals={name: separation(rows, name) for name in columns if columns[name] is not None},
+        weighting=learned.weighting,
+        curves={name: _curve(rows, sizes, own, vote) for name, own in chances.items()},
+        contest=contest(record, rows.items, means),
+        judged_up_to=int(judged[-1]),
+    )
+
+
+def _curve(rows: Rows, sizes: Ints, chances: Floats, vote: Floats) -> pl.DataFrame:
+    accuracy = mean_interval(*units(rows.record, rows.items, chances))
+    gain = paired_gain(rows.record, rows.items, chances - vote)
+    names = ("size", "accuracy", "low", "high", "gain", "gain_low", "gain_high")
+    return pl.DataFrame(dict(zip(names, (sizes, *accuracy, *gain), strict=True)))
