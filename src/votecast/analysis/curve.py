@@ -111,24 +111,32 @@ def combined_curve(record: Record, request: CurveRequest) -> pl.DataFrame:
 
 
 def vote_curve(record: Record, request: CurveRequest) -> pl.DataFrame:
-    tally, weights, _ = scored_items(record)
+    tally, weights, items = scored_items(record)
     draw = checked_draw(tally, request.draw, request.ties)
     sizes = checked_sizes(tally, request.sizes, draw)
-    return curve_of(tally, weights, sizes, draw=draw, ties=request.ties)
+    clusters = None if record.clusters is None else record.clusters[items]
+    return curve_of(tally, weights, sizes, draw=draw, ties=request.ties, clusters=clusters)
 
 
 def curve_of(
-    tally: Tally, weights: Floats | None, sizes: Ints, *, draw: str, ties: str
+    tally: Tally,
+    weights: Floats | None,
+    sizes: Ints,
+    *,
+    draw: str,
+    ties: str,
+    clusters: Ints | None = None,
 ) -> pl.DataFrame:
     kinds = size_kinds(tally, sizes, draw)
     recorded, beyond = sizes[kinds != "forecast"], sizes[kinds == "forecast"]
     estimates = []
     if len(recorded):
-        estimates.append(curve_moments(tally, weights, recorded, draw=draw, ties=ties).interval())
+        moments = curve_moments(tally, weights, recorded, draw=draw, ties=ties, clusters=clusters)
+        estimates.append(moments.interval())
     if len(beyond):
         from votecast.analysis.forecast.forecast import forecast
 
-        estimates.append(forecast(tally, weights, beyond.astype(np.float64), ties=ties))
+        estimates.append(forecast(tally, weights, beyond, ties=ties, clusters=clusters))
     accuracy, low, high = np.concatenate(estimates, axis=1)
     return pl.DataFrame(
         {"size": sizes, "accuracy": accuracy, "low": low, "high": high, "kind": kinds.tolist()}

@@ -1,6 +1,7 @@
 """Whether scores or tokens make a better answer than the plain vote."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ from votecast.analysis.combine.weighting import Weighting
 from votecast.analysis.intervals import mean_interval
 from votecast.analysis.options import sizes_up_to
 from votecast.analysis.plurality import item_curves
-from votecast.analysis.sizing import first_size_reaching, size_within
+from votecast.analysis.sizing import ROUNDING, size_within
 from votecast.base.arrays import Floats, Ints
 from votecast.base.estimate import Estimate
 from votecast.votes.record import Record
@@ -41,7 +42,10 @@ class MethodStudy:
     tolerance: float
     signals: dict[str, Separation]
     weighting: Weighting
-    curves: dict[str, pl.DataFrame]  # size, accuracy, low, high, gain, gain_low, gain_high
+    weighs: bool  # some fold learned other weights than the plain vote's
+    # size, accuracy, low, high, gain, gain_low, gain_high, and worth: the fewest plain votes that
+    # do as well, or null if none do.
+    curves: dict[str, pl.DataFrame]
     contest: Contest  # by the mean accuracy over sizes from 2 to `judged_up_to`
     judged_up_to: int
 
@@ -51,7 +55,7 @@ class MethodStudy:
         late = curve.filter(2 * pl.col("size") > curve["size"][-1])["gain"].to_numpy()
         return bool(late.mean() < -self.tolerance)
 
-    @property
+    @cached_property
     def winner(self) -> str:
         entries = self.contest.entries
         lasting = {name: entries[name] for name in entries if not self.falls_behind(name)}
@@ -67,11 +71,6 @@ class MethodStudy:
         size = size_within(curve, "accuracy", self.tolerance)
         row = curve.row(by_predicate=pl.col("size") == size)
         return Better(self.winner, size, Estimate(*row[1:4]), Estimate(*row[4:7]))
-
-    def worth(self, method: str, size: int) -> int | None:
-        """The fewest plain votes that do as well as `size` of the method; None if none do."""
-        accuracy = self.curves[method].filter(pl.col("size") == size)["accuracy"][0]
-        return first_size_reaching(self.curves["vote"], "accuracy", accuracy)
 
 
 def study_methods(
@@ -103,6 +102,7 @@ def study_methods(
         tolerance=tolerance,
         signals={name: separation(rows, name) for name in columns if columns[name] is not None},
         weighting=learned.weighting,
+        weighs=bool(learned.held_out_slopes.any()),
         curves={name: _curve(rows, sizes, own, vote) for name, own in chances.items()},
         contest=contest(record, rows.items, means),
         judged_up_to=int(judged[-1]),
@@ -111,6 +111,11 @@ def study_methods(
 
 def _curve(rows: Rows, sizes: Ints, chances: Floats, vote: Floats) -> pl.DataFrame:
     accuracy = mean_interval(*units(rows.record, rows.items, chances))
-    gain = paired_gain(rows.record, rows.items, chances - vote)
-    names = ("size", "accuracy", "low", "high", "gain", "gain_low", "gain_high")
-    return pl.DataFrame(dict(zip(names, (sizes, *accuracy, *gain), strict=True)))
+    # One vote is the same under every method, and so is a method to itself.
+    can_differ = (sizes > 1) & (chances != vote).any()
+    gain = np.where(can_differ, paired_gain(rows.record, rows.items, chances - vote), 0.0)
+    plain = np.maximum.accumulate(np.average(vote, axis=0, weights=rows.weights))
+    worth = np.append(sizes, 0)[np.searchsorted(plain, accuracy.value - ROUNDING)]
+    names = ("size", "accuracy", "low", "high", "gain", "gain_low", "gain_high", "worth")
+    curve = pl.DataFrame(dict(zip(names, (sizes, *accuracy, *gain, worth), strict=True)))
+    return curve.with_columns(pl.col("worth").replace(0, None))

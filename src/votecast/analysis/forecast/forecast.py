@@ -14,7 +14,7 @@ from votecast.analysis.forecast.rivals import BARS, bar_chances
 from votecast.analysis.forecast.shares import SHARES, fit_spreads
 from votecast.analysis.intervals import Band, mean_interval
 from votecast.analysis.plurality import item_limits
-from votecast.base.arrays import Bools, Floats
+from votecast.base.arrays import Bools, Floats, Ints
 from votecast.votes.tally import Tally
 
 _Z = 1.959963984540054
@@ -27,25 +27,43 @@ _ABOVE_BAR = (BARS[:, None] < SHARES).astype(np.float64)  # bars x bins
 _ENDLESS = 1e15  # an infinite size, kept finite for the arithmetic
 
 
-def forecast(tally: Tally, weights: Floats | None, sizes: Floats, *, ties: str) -> Band:
+def forecast(
+    tally: Tally,
+    weights: Floats | None,
+    sizes: Floats | Ints,
+    *,
+    ties: str,
+    clusters: Ints | None = None,
+) -> Band:
     """Forecast accuracy at `sizes`, which lie above the most recorded votes and may be infinite."""
-    return _forecast(tally, weights, sizes, ties, swing=0)
+    return _forecast(tally, weights, sizes, ties, clusters, swing=0)
 
 
-def limit_range(tally: Tally, weights: Floats | None, *, ties: str) -> tuple[float, float]:
+def limit_range(
+    tally: Tally, weights: Floats | None, *, ties: str, clusters: Ints | None = None
+) -> tuple[float, float]:
     """Where endless votes may end.
 
     No pilot tells a share just under the bar from one just over it, and endless votes part the
     two. So the items in doubt may all fall one way: one with even odds, of variance 1/4, moves by
     a half.
     """
-    _, low, high = _forecast(tally, weights, np.array([np.inf]), ties, swing=2)
+    _, low, high = _forecast(tally, weights, np.array([np.inf]), ties, clusters, swing=2)
     return float(low[0]), float(high[0])
 
 
-def _forecast(tally: Tally, weights: Floats | None, sizes: Floats, ties: str, swing: float) -> Band:
+def _forecast(
+    tally: Tally,
+    weights: Floats | None,
+    sizes: Floats | Ints,
+    ties: str,
+    clusters: Ints | None,
+    swing: float,
+) -> Band:
     sizes = np.minimum(np.asarray(sizes, dtype=np.float64), _ENDLESS)
-    start, low, high = map(float, mean_interval(item_limits(tally, ties), weights))
+    start, low, high = map(
+        float, mean_interval(item_limits(tally, ties), weights, clusters=clusters)
+    )
     patterns = patterns_of(tally, weights)
     if patterns.sizes.max() < 2:
         # Until two votes meet on an item, nothing shows whether errors repeat.
