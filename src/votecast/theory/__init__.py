@@ -7,15 +7,25 @@ than half, which is the whole story for two classes only; `votecast.curve` handl
 Importing this package loads NumPy alone. SciPy loads when a function first needs it.
 """
 
+from votecast.theory.amplification import amplify
+from votecast.theory.conditions import Conditions, check_conditions
 from votecast.theory.distribution import Distribution, Estimate
+from votecast.theory.extremes import extreme_matrix
 from votecast.theory.items import BiasVariance, ItemAccuracies
 from votecast.theory.jury import jury_accuracy, jury_distribution, jury_error, jury_outcomes
-from votecast.theory.majority import advantage, majority_accuracy, majority_error, size_needed
+from votecast.theory.majority import (
+    advantage,
+    majority_accuracy,
+    majority_error,
+    majority_limit,
+    size_needed,
+)
 from votecast.theory.matrix import MonteCarloMatrix
 from votecast.theory.strategy import Place, PreciseRule, RoughRule
 
 __all__ = [
     "BiasVariance",
+    "Conditions",
     "Distribution",
     "Estimate",
     "ItemAccuracies",
@@ -24,11 +34,15 @@ __all__ = [
     "PreciseRule",
     "RoughRule",
     "advantage",
+    "amplify",
+    "check_conditions",
+    "extreme_matrix",
     "jury_accuracy",
     "jury_distribution",
     "jury_error",
     "jury_outcomes",
     "majority_accuracy",
     "majority_error",
+    "majority_limit",
     "size_needed",
 ]

@@ -44,6 +44,10 @@ class ItemAccuracies:
     >>> items = ItemAccuracies([0.7, 0.4], item_weights=[0.6, 0.4])  # Figure 5
     >>> items.accuracy([1, 17, 1001]).round(3).tolist()
     [0.58, 0.655, 0.6]
+
+    References
+    ----------
+    Esposito and Saitta (2004), A Monte Carlo Analysis of Ensemble Classification, section 3.
     """
 
     def __init__(self, p: ArrayLike, *, item_weights: ArrayLike | None = None) -> None:

@@ -10,6 +10,12 @@ from numpy.typing import ArrayLike
 from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError, check_share
 from votecast.theory.checks import MAX_SIZE, as_shares, as_sizes, check_ties
+from votecast.theory.correlated import (
+    MAX_CORRELATED_SIZE,
+    check_correlation,
+    correlated_limit,
+    correlated_tails,
+)
 
 # Below this a tail comes from its logarithm: the incomplete beta function loses digits, and then
 # everything, as its intermediate powers underflow.
@@ -18,21 +24,28 @@ _EXACT_CENTRAL = np.array([math.log(math.comb(2 * m, m) / 4**m) for m in range(1
 
 
 def majority_accuracy(
-    p: ArrayLike, size: ArrayLike, *, ties: str = "split", log: bool = False
+    p: ArrayLike, size: ArrayLike, *, ties: str = "split", log: bool = False, correlation: float = 0
 ) -> Any:
     """The chance that more than half of `size` votes are right: pi in equation (1).
 
     `p` and `size` broadcast. At an even size a tie counts as half right, or with `ties="wrong"`
     as wrong, as in the paper. `log=True` gives the natural logarithm, also where the chance
-    itself is too small for a float.
+    itself is too small for a float. `correlation` is that between two votes on one item being
+    right, as reports measure it; above 0 the right votes follow the beta-binomial law.
 
-    >>> round(majority_accuracy(0.65, 3), 5)
-    0.71825
+    >>> round(majority_accuracy(0.65, 3), 5), round(majority_accuracy(0.65, 3, correlation=0.2), 5)
+    (0.71825, 0.6864)
+
+    References
+    ----------
+    Esposito and Saitta (2004), equation (1).
     """
-    return plain(_checked_tails(p, size, ties, log)[0])
+    return plain(_checked_tails(p, size, ties, log, correlation)[0])
 
 
-def majority_error(p: ArrayLike, size: ArrayLike, *, ties: str = "split", log: bool = False) -> Any:
+def majority_error(
+    p: ArrayLike, size: ArrayLike, *, ties: str = "split", log: bool = False, correlation: float = 0
+) -> Any:
     """One minus `majority_accuracy`, computed directly so that a tiny error keeps its digits.
 
     `p` is still the chance that one vote is right.
@@ -40,7 +53,23 @@ def majority_error(p: ArrayLike, size: ArrayLike, *, ties: str = "split", log: b
     >>> f"{majority_error(0.9, 1001):.3e}"
     '8.028e-225'
     """
-    return plain(_checked_tails(p, size, ties, log)[1])
+    return plain(_checked_tails(p, size, ties, log, correlation)[1])
+
+
+def majority_limit(p: ArrayLike, *, correlation: float = 0) -> Any:
+    """What `majority_accuracy` tends to. For p > 1/2 it is the ceiling that no size passes.
+
+    >>> majority_limit(0.65), round(majority_limit(0.65, correlation=0.2), 3)
+    (1.0, 0.75)
+
+    References
+    ----------
+    Esposito and Saitta (2004), Theorem 5 and equation (5).
+    """
+    shares, correlation = as_shares("p", p), check_correlation(correlation)
+    if correlation:
+        return plain(correlated_limit(shares, correlation))
+    return plain(np.heaviside(shares - 0.5, 0.5))
 
 
 def advantage(p: ArrayLike, size: ArrayLike = 1, *, ties: str = "split") -> Any:
@@ -52,27 +81,33 @@ def advantage(p: ArrayLike, size: ArrayLike = 1, *, ties: str = "split") -> Any:
     return majority_accuracy(p, size, ties=ties) - 0.5
 
 
-def size_needed(p: float, target: float) -> int | None:
+def size_needed(p: float, target: float, *, correlation: float = 0) -> int | None:
     """The fewest votes whose majority is right with a chance of `target`; None if none suffice.
 
     The answer is odd, since one more vote than an odd number never helps.
 
-    >>> size_needed(0.65, 0.99)
-    57
+    >>> size_needed(0.65, 0.99), size_needed(0.65, 0.99, correlation=0.2)
+    (57, None)
     """
     p, target = check_share("p", p), check_share("target", target)
+    limit = majority_limit(p, correlation=correlation)
     if p >= target:
         return 1
-    if p <= 0.5 or target == 1:
+    if target >= limit:
         return None
-    allowed = (1 - target) * (1 + 1e-14)  # so that a target met exactly is met despite rounding
-    if majority_error(p, MAX_SIZE) > allowed:
+
+    def suffices(size: int) -> bool:
+        # The slack lets a target that is met exactly be met despite rounding.
+        return majority_error(p, size, correlation=correlation) <= (1 - target) * (1 + 1e-14)
+
+    most = MAX_CORRELATED_SIZE if correlation else MAX_SIZE
+    if not suffices(most):
         raise VotecastError(
-            f"At an accuracy of {p}, a target of {target} needs more than {MAX_SIZE:,} votes. "
+            f"At an accuracy of {p}, a target of {target} needs more than {most:,} votes. "
             "Lower the target."
         )
-    odd = range(1, MAX_SIZE, 2)
-    return odd[bisect_left(odd, True, key=lambda size: majority_error(p, size) <= allowed)]
+    odd = range(1, most, 2)
+    return odd[bisect_left(odd, True, key=suffices)]
 
 
 def plain(values: Floats) -> Any:
@@ -80,7 +115,9 @@ def plain(values: Floats) -> Any:
     return float(values) if np.ndim(values) == 0 else values
 
 
-def _checked_tails(p: ArrayLike, size: ArrayLike, ties: str, log: bool) -> tuple[Floats, Floats]:
+def _checked_tails(
+    p: ArrayLike, size: ArrayLike, ties: str, log: bool, correlation: float
+) -> tuple[Floats, Floats]:
     shares, sizes = as_shares("p", p), as_sizes(size)
     check_ties(ties)
     try:
@@ -90,6 +127,8 @@ def _checked_tails(p: ArrayLike, size: ArrayLike, ties: str, log: bool) -> tuple
             f"p has shape {shares.shape} and size has shape {sizes.shape}, which do not "
             "broadcast. For every p at every size, pass p[:, None]."
         ) from error
+    if correlation := check_correlation(correlation):
+        return correlated_tails(shares, sizes, correlation, ties, log=log)
     return tails(shares, sizes, ties, log=log)
 
 

@@ -32,6 +32,10 @@ class MonteCarloMatrix(ItemAccuracies):
     >>> matrix = MonteCarloMatrix([[1, 1, 0], [1, 0, 1], [0, 1, 1]])
     >>> round(matrix.best_single, 3), matrix.limit, matrix.rough_rule().advice
     (0.667, 1.0, 'combine')
+
+    References
+    ----------
+    Esposito and Saitta (2004), A Monte Carlo Analysis of Ensemble Classification, section 3.
     """
 
     def __init__(

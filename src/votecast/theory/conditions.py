@@ -1,0 +1,123 @@
+"""Section 2's three conditions for amplification, tested on recorded runs."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from votecast.base.arrays import Bools, Ints
+from votecast.base.errors import VotecastError, check_share
+from votecast.theory.amplification import answer_key
+from votecast.theory.jury import jury_distribution
+from votecast.theory.matrix import MonteCarloMatrix
+
+_MOST_PAIRED_RUNS = 1_000
+_MOST_PAIRED_ITEMS = 20_000
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """Each of the three is False where the runs refute it, and None where they cannot tell.
+
+    `consistent`: no item got two different right answers. `p_correct`: every recorded item has
+    p > 1/2. `independent`: no dependence was found, which does not prove that there is none.
+    `advantage` is a lower confidence bound on p - 1/2 for the hardest recorded item.
+    `inconsistent_items` are the rows with two right answers, and `weak_items` those on which at
+    most half of the runs were right.
+    """
+
+    consistent: bool | None
+    p_correct: bool | None
+    independent: bool | None
+    advantage: float
+    inconsistent_items: Ints
+    weak_items: Ints
+
+
+def check_conditions(
+    correct: Any, answers: Sequence[Sequence[Any]] | None = None, *, risk: float = 0.05
+) -> Conditions:
+    """Test whether recorded runs are consistent, p-correct and independent.
+
+    `correct[k][j]` says whether run j on item k was right, with the runs in the order made. It may
+    also be a `MonteCarloMatrix`, or `Votes` that have one; weights play no part. `answers[k][j]` is
+    what that run answered, which only consistency needs. `risk` is the chance of a false alarm
+    for each condition.
+
+    Independence is refuted if a run follows the one before it, or if two columns agree more often
+    than runs of one algorithm would. A dependence that ties all of an item's runs alike cannot be
+    told from an easy or a hard item, and shows as a failure of `p_correct`.
+
+    >>> found = check_conditions([[1, 1, 0], [1, 1, 1]], [[2, 3, 4], [5, 5, 5]])
+    >>> found.consistent, found.inconsistent_items.tolist()
+    (False, [0])
+
+    References
+    ----------
+    Esposito and Saitta (2004), section 2.
+    """
+    from scipy.special import betaincinv
+
+    risk = check_share("risk", risk, zero=False, one=False)
+    given = correct.matrix() if callable(getattr(type(correct), "matrix", None)) else correct
+    marks = (given if isinstance(given, MonteCarloMatrix) else MonteCarloMatrix(given)).correct
+    runs, right = marks.shape[1], marks.sum(axis=1)
+    # Clopper and Pearson's bound. The least of the items' bounds is below the hardest item's own.
+    least = float(betaincinv(right.min(), runs - right.min() + 1, risk)) if right.min() else 0.0
+    inconsistent = [] if answers is None else _inconsistent_items(marks, answers)
+    dependence = _dependence_p_value(marks[(right > 0) & (right < runs)])
+    return Conditions(
+        consistent=None if answers is None else not inconsistent,
+        p_correct=True if least > 0.5 else False if _weak_p_value(right, runs) < risk else None,
+        independent=None if dependence is None else dependence >= risk,
+        advantage=least - 0.5,
+        inconsistent_items=np.array(inconsistent, np.int64),
+        weak_items=np.flatnonzero(2 * right <= runs),
+    )
+
+
+def _inconsistent_items(marks: Bools, answers: Any) -> list[int]:
+    try:
+        rows = [
+            list(row) for row in (answers.to_numpy() if hasattr(answers, "columns") else answers)
+        ]
+    except TypeError:
+        rows = []
+    if [len(row) for row in rows] != [marks.shape[1]] * len(marks):
+        raise VotecastError(
+            f"answers needs the shape of correct, {marks.shape}: a row for each item, with the "
+            "answer of each run."
+        )
+    right = (set(map(answer_key, compress(*pair))) for pair in zip(rows, marks, strict=True))
+    return [item for item, found in enumerate(right) if len(found) > 1]
+
+
+def _weak_p_value(right: Ints, runs: int) -> float:
+    """Are there more items with at most j right runs, for some j < runs/2, than coins give?"""
+    from scipy.special import bdtr, bdtrc
+
+    bars = np.arange((runs + 1) // 2)
+    found = np.searchsorted(np.sort(right), bars, side="right")
+    return float(bdtrc(found - 1, len(right), bdtr(bars, runs, 0.5)).min() * len(bars))
+
+
+def _dependence_p_value(marks: Bools) -> float | None:
+    """Given how many of an item's runs are right, independence makes all their orders as likely."""
+    items, runs = marks.shape
+    if not items or runs < 3:
+        return None
+    right = marks.sum(axis=1)
+    changes = 2 * right * (runs - right) / runs  # from right to wrong or back, on average
+    spread = math.sqrt(2 * np.sum(changes * (changes - 1)) / (runs - 1))
+    surprise = abs(np.count_nonzero(marks[:, 1:] != marks[:, :-1]) - changes.sum())
+    in_order = math.erfc(max(surprise - 1, 0) / spread)
+
+    some = slice(None, None, -(-items // _MOST_PAIRED_ITEMS))
+    signs = np.where(marks[some, :_MOST_PAIRED_RUNS], np.float32(1), np.float32(-1))
+    products = (signs.T @ signs)[np.triu_indices(signs.shape[1], 1)]
+    most_alike = (len(signs) + int(products.max())) // 2 / len(signs)
+    in_pairs = jury_distribution(1 - changes[some] / (runs - 1)).at_least(most_alike)
+    return 2 * min(in_order, in_pairs * len(products))
