@@ -27,6 +27,9 @@ def test_a_target_gives_the_first_size_that_meets_it(cli):
         ("0.6", "101"),
         ("0.5 --target 0.6", "only voters above 50%"),
         ("0.9 --target 1", "can always be wrong"),
+        ("0.65 --correlation 0.2 --size 3", "0.686400"),
+        ("0.65 --correlation 0.2 --target 0.9", "less correlated"),
+        ("0.65 --correlation 1", "ceiling of 65.0000%"),
     ],
 )
 def test_answers_in_text_and_json(cli, arguments, text):
@@ -44,8 +47,20 @@ def test_answers_in_text_and_json(cli, arguments, text):
         ("0.6 --size 10000000000000", "1,000,000,000,000"),
         ("0.6 --ties coin", "--ties"),
         ("0.6,0.7 --target 0.9", "fixes the size"),
+        ("0.6,0.7 --correlation 0.1", "independent"),
+        ("0.6 --error 0.4", "either --accuracy or --error"),
+        ("0.6 --correlation -0.01", "use 0"),
+        ("0.6 --correlation 20", "--correlation"),
+        ("0.6 --correlation 0.1 --size 2000000", "1,000,000"),
     ],
 )
 def test_bad_input_exits_with_2(cli, arguments, text):
     run = cli("jury", "--accuracy", *arguments.split())
     assert (run.code, run.out) == (2, "") and text in run.err
+
+
+@pytest.mark.parametrize(("error", "accuracy"), [("0.7", "0.3"), ("10%,0.4,0.4", "0.9,0.6,0.6")])
+def test_an_error_rate_is_one_minus_the_accuracy(cli, error, accuracy):
+    run = cli("jury", "--error", error, "--json")
+    assert run.code == 0 and run.out == cli("jury", "--accuracy", accuracy, "--json").out
+    assert cli("jury").code == cli("jury", "--error", 1e-20).code == 2
