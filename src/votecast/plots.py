@@ -1,23 +1,39 @@
-"""The charts of a report and of a rule, each drawn on `ax` or on a new figure."""
+"""The charts of a report, a rule or the paper's matrix, each drawn on `ax` or on a new figure."""
 
 from matplotlib.axes import Axes
 
 from votecast.base.errors import VotecastError
-from votecast.report import charts
+from votecast.report import charts, matrix_charts
 from votecast.report.findings import Findings
 from votecast.report.report import Report
 from votecast.stopping.calibration.plot import plot_cost as cost
+from votecast.theory import ItemAccuracies, MonteCarloMatrix
+from votecast.theory.selection import strategy_errors
 
-__all__ = ["cost", "curve", "effects", "items", "place", "voters"]
+__all__ = [
+    "cost",
+    "curve",
+    "distribution",
+    "effects",
+    "items",
+    "place",
+    "selection",
+    "variance",
+    "voters",
+]
 
 
-def curve(report: Report, *, ax: Axes | None = None) -> Axes:
-    """The curve with its 95% band, any forecast, pass@k and the enough size."""
+def curve(report: Report | ItemAccuracies, *, ax: Axes | None = None) -> Axes:
+    """The curve with its 95% band, any forecast and pass@k. Of a matrix, the paper's Figure 5."""
+    if isinstance(report, ItemAccuracies):
+        return matrix_charts.draw_curve(report, ax)
     return charts.draw_curve(_findings(report), ax)
 
 
-def items(report: Report, *, ax: Axes | None = None) -> Axes:
-    """The items sorted by their share of right votes: the paper's Figure 6."""
+def items(report: Report | ItemAccuracies, *, ax: Axes | None = None) -> Axes:
+    """The items of a report or a matrix, by their share of right votes: Figure 6, left."""
+    if isinstance(report, ItemAccuracies):
+        return matrix_charts.draw_items(report, ax)
     return charts.draw_items(_findings(report), ax)
 
 
@@ -26,8 +42,10 @@ def effects(report: Report, *, ax: Axes | None = None) -> Axes:
     return charts.draw_effects(_findings(report), ax)
 
 
-def place(report: Report, *, ax: Axes | None = None) -> Axes:
-    """The best voter against the vote of all: the place in the paper's Figure 1."""
+def place(report: Report | MonteCarloMatrix, *, ax: Axes | None = None) -> Axes:
+    """The best voter against the vote of all: a report's or a matrix's place in Figure 1."""
+    if isinstance(report, ItemAccuracies):
+        return matrix_charts.draw_place(_matrix(report), ax)
     return charts.draw_place(_findings(report), ax)
 
 
@@ -36,10 +54,46 @@ def voters(report: Report, *, ax: Axes | None = None) -> Axes:
     return charts.draw_voters(_findings(report), ax)
 
 
+def variance(matrix: MonteCarloMatrix, *, ax: Axes | None = None) -> Axes:
+    """Figure 3: the accuracy's variance, drawing anew and as in bagging. `curve` has its mean."""
+    return matrix_charts.draw_variance(_matrix(matrix), ax)
+
+
+def distribution(
+    matrix: ItemAccuracies,
+    size: int = 11,
+    *,
+    redraw: str = "item",
+    occurrences: int | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Figure 4: `matrix.distribution` for these arguments, beside its normal approximation."""
+    given = matrix if isinstance(matrix, ItemAccuracies) else _matrix(matrix)
+    law = given.distribution(size, redraw=redraw, occurrences=occurrences)
+    return matrix_charts.draw_distribution(law, ax)
+
+
+def selection(matrix: MonteCarloMatrix, *, ax: Axes | None = None) -> Axes:
+    """Figure 6, right: the error of the vote of T drawn voters, and of the best one of them.
+
+    The best is scored both on the items that chose it, which flatters it, and on others.
+    """
+    return matrix_charts.draw_strategies(strategy_errors(_matrix(matrix), matrix_charts.SIZES), ax)
+
+
+def _matrix(matrix: object) -> MonteCarloMatrix:
+    if not isinstance(matrix, MonteCarloMatrix):
+        raise VotecastError(
+            f"This chart needs to know which voter is right on which item, so it is not drawn "
+            f"from a {type(matrix).__name__}. Pass votes.matrix() or a vc.theory.MonteCarloMatrix."
+        )
+    return matrix
+
+
 def _findings(report: object) -> Findings:
     if not isinstance(report, Report):
         raise VotecastError(
-            f"A chart is drawn from a report, not a {type(report).__name__}. "
+            f"This chart is drawn from a report, not a {type(report).__name__}. "
             "Pass vc.analyze(votes)."
         )
     return report._findings

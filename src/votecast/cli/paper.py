@@ -20,13 +20,18 @@ def paper(
             "Without it they are downloaded from OpenML.",
         ),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the values as JSON.")] = False,
+    as_json: Annotated[
+        bool,
+        typer.Option(
+            "--json", help="Print JSON: left_out, and exhibits with file, title, note and values."
+        ),
+    ] = False,
 ) -> None:
     """Rebuild the paper's figures, and check its numbers.
 
     Draws Figures 1 to 6 of Esposito and Saitta (2004) and the examples of a lecture note on
-    majority votes, and prints published beside computed values. A figure whose data cannot be
-    had is left out, and named.
+    majority votes, and prints published beside computed values, which summary.txt keeps. A figure
+    whose data cannot be had is left out, and named.
 
     \b
     Example:

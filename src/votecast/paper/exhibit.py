@@ -1,4 +1,4 @@
-"""One rebuilt figure or table, and the look that all figures share."""
+"""One rebuilt figure with its values, and the frame that all figures share."""
 
 import textwrap
 from dataclasses import dataclass
@@ -6,31 +6,16 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-BLUE, ORANGE, GREEN, INK, GREY = "#1f6fb2", "#d9661f", "#1f8f6b", "#22272e", "#6b7480"
-PALE_BLUE, PALE_ORANGE = "#dcebf7", "#fbe6d6"
+from votecast.base.drawing import COLOURS
 
 STYLE: dict[Any, Any] = {
-    "font.size": 10,
-    "text.color": INK,
-    "axes.labelcolor": INK,
-    "axes.edgecolor": "#aab1ba",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "axes.axisbelow": True,
+    "text.color": COLOURS["ink"],
     "axes.titlesize": 10.5,
     "axes.titlelocation": "left",
-    "axes.titlepad": 9,
-    "grid.color": "#eceef1",
-    "xtick.color": GREY,
-    "ytick.color": GREY,
-    "xtick.labelsize": 9,
-    "ytick.labelsize": 9,
-    "legend.frameon": False,
     "legend.fontsize": 9,
-    "lines.linewidth": 2,
-    "savefig.dpi": 160,
+    "savefig.dpi": 130,
 }
+ABOVE_LEGEND = 36  # points from a panel to its title
 
 
 @dataclass(frozen=True)
@@ -72,12 +57,7 @@ def canvas(
         wspace=0.06,
     )
     figure.text(0.2 / width, 1 - 0.18 / height, title, size=13, weight="bold", va="top")
-    figure.text(0.2 / width, 0.13 / height, "\n".join(lines), size=8.5, color=GREY, va="bottom")
+    figure.text(
+        0.2 / width, 0.13 / height, "\n".join(lines), size=8.5, color=COLOURS["muted"], va="bottom"
+    )
     return figure, figure.subplots(rows, columns, **grid)
-
-
-def size_axis(axes: Any, ticks: list[int]) -> None:
-    axes.set_xscale("log")
-    axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
-    axes.minorticks_off()
-    axes.set_xlabel("size $T$")

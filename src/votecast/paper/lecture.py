@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.colors import ListedColormap
 from sklearn.datasets import make_moons
 from sklearn.ensemble import RandomForestClassifier, VotingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -11,18 +10,10 @@ from sklearn.model_selection import train_test_split
 from sklearn.svm import SVC
 
 from votecast.base.arrays import Floats
-from votecast.paper.exhibit import (
-    BLUE,
-    GREY,
-    INK,
-    ORANGE,
-    PALE_BLUE,
-    PALE_ORANGE,
-    Exhibit,
-    Value,
-    canvas,
-)
-from votecast.theory import jury_distribution, jury_outcomes, majority_error
+from votecast.base.drawing import legend_above, styled_axes
+from votecast.paper.exhibit import ABOVE_LEGEND, Exhibit, Value, canvas
+from votecast.report.matrix_charts import ACCENT, BAD, MUTED, size_axis
+from votecast.theory import jury_distribution, jury_outcomes, majority_error, majority_limit
 
 _ACCURACY = 0.65
 # As printed in the note: the chance of one outcome by its number of mistakes, and the accuracies.
@@ -36,38 +27,41 @@ _PRINTED_MOONS = {
 
 
 def juries() -> Exhibit:
-    title = "Lecture. The error of a majority of independent voters"
-    figure, (left, right) = canvas(
+    title = "Lecture. The error of a majority"
+    figure, (left, middle, right) = canvas(
         title,
-        "Reconstructed from the lecture note's text. A majority of independent voters beats one "
-        "of them when each errs less than half of the time, and is worse when each errs more.",
-        (10.5, 4.9),
-        columns=2,
+        "The first two panels are reconstructed from the lecture note's text: independent voters "
+        "beat one of them when each errs less than half of the time. The third is ours, for the "
+        "note's warning: correlated voters (the beta-binomial law) cannot pass the dotted limits.",
+        (12.5, 4.9),
+        columns=3,
     )
     by_mistakes = jury_distribution([_ACCURACY] * 25).probabilities[::-1]
     error = majority_error(_ACCURACY, 25)
-    mistakes = np.arange(26)
-    for side, colour, label in (
-        (mistakes < 13, BLUE, f"majority right: {1 - error:.1%}"),
-        (mistakes >= 13, ORANGE, f"majority wrong: {error:.1%}"),
-    ):
-        left.bar(mistakes[side], by_mistakes[side], color=colour, alpha=0.85, label=label)
-    left.set(title="25 voters who each err 35% of the time", xlabel="wrong votes", ylabel="chance")
-    left.legend()
+    styled_axes(left, "wrong votes", "chance")
+    left.bar(range(13), by_mistakes[:13], color=ACCENT, label=f"majority right: {1 - error:.1%}")
+    left.bar(range(13, 26), by_mistakes[13:], color=BAD, label=f"wrong: {error:.1%}")
+    legend_above(left)
 
     e = np.linspace(0, 1, 401)
-    right.plot(e, e, "--", color=GREY, linewidth=1, label="1 voter")
-    right.plot(e, majority_error(1 - e, 3), color=BLUE, alpha=0.4, label="3 voters")
-    right.plot(e, majority_error(1 - e, 25), color=BLUE, label="25 voters")
-    point = 1 - _ACCURACY, error
-    right.plot(*point, "o", color=ORANGE, markeredgecolor="white", markersize=8)
-    right.annotate(
-        f"0.35 becomes {error:.3f}", point, (11, -6), textcoords="offset points", color=INK
-    )
-    right.set(
-        title="At every error rate", xlabel="error of one voter", ylabel="error of the majority"
-    )
-    right.legend()
+    styled_axes(middle, "error of one voter", "error of the majority")
+    middle.plot(e, e, "--", color=MUTED, linewidth=1, label="1 voter")
+    middle.plot(e, majority_error(1 - e, 3), color=ACCENT, alpha=0.4, label="3 voters")
+    middle.plot(e, majority_error(1 - e, 25), color=ACCENT, label="25 voters")
+    middle.plot(1 - _ACCURACY, error, "o", color=BAD, label=f"0.35 becomes {error:.3f}")
+    legend_above(middle, 2)
+
+    sizes = np.arange(1, 102, 2)
+    styled_axes(right, "size $T$", "error of the majority")
+    for correlation, alpha in ((0, 1), (0.05, 0.7), (0.2, 0.45), (0.5, 0.25)):
+        errors = majority_error(_ACCURACY, sizes, correlation=correlation)
+        right.plot(sizes, errors, color=ACCENT, alpha=alpha, label=f"correlation {correlation}")
+        floor = 1 - majority_limit(_ACCURACY, correlation=correlation)
+        right.axhline(floor, color=ACCENT, alpha=alpha, linestyle=":", linewidth=1)
+    size_axis(right, sizes[-1])
+    left.set_title("25 voters who each err 35% of the time", pad=ABOVE_LEGEND)
+    middle.set_title("At every error rate", pad=ABOVE_LEGEND)
+    right.set_title("When they err together", pad=ABOVE_LEGEND)
 
     outcomes, chances = jury_outcomes([_ACCURACY] * 3)
     values = [
@@ -124,9 +118,9 @@ def _fitted(X: Floats, y: Floats, forest: dict[str, Any], svc: dict[str, Any]) -
 
 def _draw_regions(axes: Any, model: Any, X: Floats, y: Floats) -> None:
     low, high = X.min(axis=0) - 0.15, X.max(axis=0) + 0.15
-    across, up = np.meshgrid(*np.linspace(low, high, 220).T)
+    across, up = np.meshgrid(*np.linspace(low, high, 160).T)
     classes = model.predict(np.column_stack([across.ravel(), up.ravel()])).reshape(up.shape)
-    axes.contourf(across, up, classes, [-1, 0.5, 2], cmap=ListedColormap([PALE_BLUE, PALE_ORANGE]))
-    for label, colour, marker in ((0, BLUE, "o"), (1, ORANGE, "^")):
+    axes.contourf(across, up, classes, [-1, 0.5, 2], colors=[ACCENT, BAD], alpha=0.15)
+    for label, colour, marker in ((0, ACCENT, "o"), (1, BAD, "^")):
         axes.scatter(*X[y == label].T, s=7, color=colour, marker=marker, alpha=0.8, linewidths=0)
     axes.set_axis_off()

@@ -10,7 +10,7 @@ import matplotlib.style
 from votecast.base.errors import VotecastError
 from votecast.base.files import whole_file, write_text
 from votecast.base.text import table
-from votecast.paper import extremes, lecture, overshoot, selection, spheres
+from votecast.paper import experiments, extremes, lecture, overshoot
 from votecast.paper.exhibit import STYLE, Exhibit, Value
 from votecast.paper.tables import IONOSPHERE, PIMA, Source, Table, Unavailable, load
 
@@ -77,12 +77,13 @@ def reproduce(output: Path, data: Path | None) -> Reproduction:
 def _exhibits(tables: dict[Source, Table]) -> Iterator[Exhibit]:
     yield extremes.figure_1()
     yield extremes.figure_2()
+    yield extremes.sixteen_cases()
     if IONOSPHERE in tables:
-        yield spheres.figure_3(tables[IONOSPHERE])
+        yield experiments.figure_3(tables[IONOSPHERE])
     yield overshoot.figure_4()
     yield overshoot.figure_5()
     if tables:
-        yield selection.figure_6(list(tables.values()))
+        yield experiments.figure_6(list(tables.values()))
     yield lecture.juries()
     yield lecture.moons()
 
