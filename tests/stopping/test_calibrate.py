@@ -1,16 +1,18 @@
 import json
 from collections import Counter
 from dataclasses import replace
-from itertools import permutations, product
+from itertools import combinations, permutations, product
 
 import numpy as np
 import polars as pl
 import pytest
 
 import votecast as vc
-from votecast.stopping.calibration.family import RULES, boundary, family
+from votecast.stopping.calibration.checks import best_checks
+from votecast.stopping.calibration.family import RULES, Family
 from votecast.stopping.calibration.replay import Profile, replay
 from votecast.stopping.calibration.risk_control import RiskControl, worst_changed
+from votecast.stopping.poll import Vote
 
 
 def mixed_answers(items, size, seed=0):
@@ -30,9 +32,9 @@ def test_replay_agrees_with_live_votes_over_all_orders():
     some_rule = vc.calibrate(vc.Votes(mixed_answers(5, 6)), budget=6)
     urn = ["a", "a", "a", "b", "b", "c", "", ""]
     orders = Counter(permutations(urn, 6))
-    replayed = replay([Profile((3, 2, 1), 2, right=2)], family(6), 100_000)
+    replayed = replay([Profile((3, 2, 1), 2, right=2)], Family(6), 100_000)
     for index in (0, 30, 45, 60, RULES - 1):
-        rule = replace(some_rule, boundary=boundary(family(6), index))
+        rule = replace(some_rule, boundary=Family(6).boundary(index))
         results = [outcome(order, rule, "b") for order in orders]
         exact = np.average(results, axis=0, weights=list(orders.values()))
         found = [each[0, index] for each in (replayed.size, replayed.changed, replayed.right)]
@@ -49,15 +51,15 @@ def partitions(total, largest):
 @pytest.mark.parametrize(("budget", "recorded"), [(12, 12), (9, 9), (8, 13), (16, 16)])
 def test_the_worst_item_is_as_bad_as_any_by_exhaustive_search(budget, recorded):
     every = [Profile(counts, recorded - sum(counts)) for counts in partitions(recorded, recorded)]
-    worst = replay(every, family(budget), 4000).changed.max(axis=0)
-    assert (worst_changed(family(budget), recorded) >= 0.97 * worst).all()
+    worst = replay(every, Family(budget), 4000).changed.max(axis=0)
+    assert (worst_changed(Family(budget), recorded) >= 0.97 * worst).all()
 
 
 @pytest.mark.parametrize("items", [5, 15, 30])
 def test_the_promise_holds_over_simulated_pilots_where_a_plain_fit_breaks_it(items):
     # Rare near-ties are what a pilot misses.
     kinds, shares = [Profile((20,), 0), Profile((11, 9), 0), Profile((5, 4, 4, 4, 3), 0)], 0.02
-    chances, levels = [1 - 2 * shares, shares, shares], family(20)
+    chances, levels = [1 - 2 * shares, shares, shares], Family(20)
     seen, true = replay(kinds, levels, 4000).changed, replay(kinds, levels, 50_000, seed=1).changed
     risks, worst = chances @ true, worst_changed(levels, 20)
     ours, plain = [], []
@@ -147,7 +149,7 @@ def test_tiny_pilots_give_a_rule_that_prints_and_saves(items, budget, tmp_path):
 
 
 def test_an_item_with_a_vast_count_behaves_as_a_coin():
-    replayed = replay([Profile((6 * 10**11, 4 * 10**11), 0, 6 * 10**11)], family(3), 100_000)
+    replayed = replay([Profile((6 * 10**11, 4 * 10**11), 0, 6 * 10**11)], Family(3), 100_000)
     assert replayed.right[0, -1] == pytest.approx(0.648, abs=0.01)
 
 
@@ -175,12 +177,87 @@ def test_the_command_saves_draws_and_prints(cli, tmp_path):
     expected = vc.calibrate(vc.Votes(answers), budget=10, max_changed=0.05)
     arguments = ("calibrate", pilot, "--budget", 10, "--max-changed", 0.05)
 
-    run = cli(*arguments, "--output", output, "--plot", plot)
-    assert (run.code, run.out) == (0, f"{expected}\n")
+    run = cli(*arguments, "--output", output, "--plot", plot, "--html", tmp_path / "rule.html")
+    assert run.code == 0
+    assert run.out.strip() in str(expected)
+    assert "changed answers" in run.out
     assert vc.rules.load(output) == expected
+    assert "<svg" in (tmp_path / "rule.html").read_text()
     assert "unchanged answers" in plot.read_text()
     assert json.loads(cli(*arguments, "--json").out) == json.loads(output.read_text())
     assert "also an input" in cli(*arguments, "--output", pilot).err
+
+
+def test_the_checks_waste_fewest_votes_by_enumeration():
+    stops = np.append(0, np.random.default_rng(0).dirichlet([0.5] * 10))
+
+    def spent(checks):
+        return sum(p * min(e for e in (*checks, 10) if e >= n) for n, p in enumerate(stops))
+
+    for rounds in (1, 2, 3, 4, 99):
+        checks = best_checks(stops, rounds)
+        least = min(map(spent, combinations(range(1, 10), min(rounds, 10) - 1)))
+        assert len(checks) < rounds
+        assert spent(checks) == pytest.approx(least)
+
+
+@pytest.mark.parametrize("max_rounds", [1, 3, None])
+def test_rounds_and_tokens_are_those_of_live_votes(max_rounds, tmp_path):
+    answers = mixed_answers(200, 20)
+    lengths = np.where((answers == 2).any(axis=1), 900, 100)[:, None] + 0 * answers
+    votes = vc.Votes(answers, tokens=lengths)
+    rule = vc.calibrate(votes, budget=20, max_changed=0.02, max_rounds=max_rounds)
+    rule.save(tmp_path / "rule.json")
+    assert vc.rules.load(tmp_path / "rule.json").to_dict() == rule.to_dict()
+    assert rule.to_dict()["version"] == (2 if max_rounds else 1)
+
+    orders = np.random.default_rng(0).permuted(np.tile(answers, (10, 1)), axis=1).tolist()
+    decisions = [vc.vote(iter(order).__next__, rule) for order in orders]
+    rounds, sizes = np.array([(each.rounds, each.size) for each in decisions]).T
+    measured = rule.measured
+    assert rounds.max() <= (max_rounds or 20)
+    assert measured.rounds.value == pytest.approx(rounds.mean(), rel=0.08)
+    assert abs(measured.rounds_p95 - np.quantile(rounds, 0.95)) <= 1
+    assert measured.tokens.value == pytest.approx(np.mean(sizes * np.tile(lengths[:, 0], 10)), 0.05)
+    assert np.mean([outcome(list(map(str, order)), rule, "")[1] for order in orders]) < 0.03
+
+
+def test_items_short_of_the_budget_are_left_out_and_counted():
+    answers = mixed_answers(30, 12).tolist()
+    uneven = vc.calibrate(vc.Votes([*answers, *[[0, 1, 1]] * 45]), budget=10)
+    assert uneven == vc.calibrate(vc.Votes(answers), budget=10)
+    assert "45 items" in uneven.measured.notes[0]
+
+
+def test_a_rule_carries_its_weighting_to_live_votes(tmp_path):
+    def votes_of(items, seed):
+        rng = np.random.default_rng(seed)
+        answers = rng.choice(3, (items, 12), p=[0.45, 0.35, 0.2])
+        return answers, (answers == 0) + rng.normal(0, 0.7, answers.shape)
+
+    answers, scores = votes_of(150, 0)
+    pilot = vc.Votes(answers, [0] * 150, scores=scores)
+    vc.calibrate(pilot, budget=12, max_changed=0.05, combine="weighted").save(tmp_path / "r.json")
+    rule = vc.rules.load(tmp_path / "r.json")
+    assert (rule.weighting.signal, rule.weighting.slope > 0) == ("score", True)
+
+    found = []
+    for order, marks in zip(*votes_of(1500, 1), strict=True):
+        live = (Vote(answer, score=mark) for answer, mark in zip(order, marks, strict=True))
+        decision = vc.vote(live.__next__, rule)
+        full = np.bincount(order, np.exp(rule.weighting.slope * marks)).argmax()
+        found.append((decision.answer == 0, decision.answer != full))
+    accuracy, changed = np.mean(found, axis=0)
+    assert rule.measured.accuracy.low < accuracy < rule.measured.accuracy.high
+    assert accuracy > 0.8  # the plain vote has 0.6
+    assert changed < 0.06
+    with pytest.warns(UserWarning, match="score"):
+        assert vc.vote(lambda: "a", rule).answer == "a"
+
+
+def test_scores_that_tell_nothing_leave_the_plain_vote():
+    votes = vc.Votes(mixed_answers(30, 6), [0] * 30, scores=np.ones((30, 6)))
+    assert vc.calibrate(votes, budget=6, combine="weighted") == vc.calibrate(votes, budget=6)
 
 
 def test_accepted_truths_that_a_live_vote_cannot_join_are_noted():

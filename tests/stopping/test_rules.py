@@ -9,7 +9,8 @@ import pytest
 from scipy.special import betainc
 
 import votecast as vc
-from votecast.rules import Beta, Fixed, Proven, Unbeatable, Window, load
+from votecast.rules import Beta, Fixed, Planned, Proven, Unbeatable, Window, load
+from votecast.stopping.poll import Vote
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -115,6 +116,7 @@ def test_proven_stops_on_unanimous_votes_and_promises_nothing_at_the_budget():
         Beta(40, confidence=0.9, blanks=["skip"]),
         Window(10, width=2, blanks=[]),
         Proven(30, risk=0.1),
+        Planned(3, order=["a", "b", "a"], lead=2),
     ],
 )
 def test_a_rule_survives_saving_and_pickling(rule, tmp_path):
@@ -128,7 +130,18 @@ def test_stored_rules_of_version_1_still_decide_as_they_did():
     assert (rule.budget, rule.measured.items) == (8, 40)
     assert decide(["a", "skip", "b", *"aaaaa"], rule).blanks == 1
     assert decide("a" * 8, rule).size == 2
-    assert "after 2 equal votes" in str(rule)
+    assert "after 2 equal votes" in " ".join(str(rule).split())
+    assert (rule.to_dict()["version"], rule.weighting, rule.models) == (1, None, ())
+
+
+def test_stored_rules_of_version_2_still_decide_as_they_did():
+    rule = load(STORED / "rule-2-calibrated.json")
+    assert (rule.max_rounds, rule.weighting.signal) == (3, "tokens")
+    long, short = Vote("long", tokens=2000), Vote("short", tokens=200)
+    assert decide([long, short] * 4, rule).answer == "short"
+    planned = load(STORED / "rule-2-planned.json")
+    decision = vc.vote({"small": iter("ab").__next__, "large": lambda: "b"}, planned)
+    assert (decision.answer, decision.models) == ("b", {"small": 2, "large": 2})
 
 
 @pytest.mark.parametrize(
@@ -139,6 +152,8 @@ def test_stored_rules_of_version_1_still_decide_as_they_did():
         ({"kind": "magic"}, "kind must be one of"),
         ({"confidense": 0.9}, "has no 'confidense'"),
         ({"budget": 9}, "cannot be edited"),
+        ({"max_rounds": 2}, "cannot be edited"),
+        ({"weighting": {"signal": "mood", "slope": 1}}, "signal must be"),
         ({"boundary": 3}, "damaged"),
         ({"measured": {}}, "damaged"),
         ({"match": "loose"}, "match must be"),
@@ -161,6 +176,7 @@ def test_a_spoiled_rule_file_is_refused(change, message, tmp_path):
         lambda: Window(4, width=5),
         lambda: Proven(40, risk=0),
         lambda: Proven(3),
+        lambda: Planned(3, order=["a"], lead=1),
         lambda: load("absent.json"),
     ],
 )

@@ -1,30 +1,50 @@
 """`votecast calibrate`: from a pilot to a stopping rule."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from votecast.base.errors import VotecastError
-from votecast.base.files import check_writable
+from votecast.base.files import check_writable, whole_file, write_text
 from votecast.cli.output import show, show_json, show_note, show_notes
 from votecast.cli.reading import Reading, reads_votes
-from votecast.cli.reporting import Json
+from votecast.cli.reporting import Html, Json
+
+if TYPE_CHECKING:
+    from votecast.stopping.rule import Rule
+
+MORE = "More output"
+RuleFile = Annotated[
+    Path | None, Option(metavar="FILE", help="Save the rule, for `votecast sample --rule`.")
+]
+Plot = Annotated[
+    Path | None,
+    Option(
+        metavar="FILE", help="Draw cost against accuracy: PNG, SVG or PDF.", rich_help_panel=MORE
+    ),
+]
+MaxRounds = Annotated[
+    int | None, Option(metavar="N", help="The most batches of votes that an item waits for.")
+]
 
 
 @reads_votes
 def calibrate(
-    pilot: Annotated[list[str], Argument(help="Recorded votes, at least --budget an item.")],
+    pilot: Annotated[list[str], Argument(help="Recorded votes, --budget or more an item.")],
     budget: Annotated[int, Option(metavar="N", help="The most votes that an item gets.")] = 40,
     max_changed: Annotated[
         float, Option(metavar="SHARE", help="Of the full budget's answers; 0.01 means 1%.")
     ] = 0.01,
-    output: Annotated[
-        Path | None, Option(metavar="FILE", help="Save the rule, for `votecast sample --rule`.")
-    ] = None,
-    plot: Annotated[
-        Path | None, Option(metavar="FILE", help="Draw cost against accuracy: PNG, SVG or PDF.")
-    ] = None,
+    max_rounds: MaxRounds = None,
+    combine: Annotated[
+        str, Option(metavar="vote|weighted", help="Learn to weigh votes by score or length.")
+    ] = "vote",
+    output: RuleFile = None,
+    plot: Plot = None,
+    html: Html = None,
     as_json: Json = False,
     *,
     reading: Reading,
@@ -35,23 +55,53 @@ def calibrate(
     Example:
       votecast calibrate pilot.jsonl --budget 40 --max-changed 0.01 --output rule.json
     """
+    from votecast.report import calibration
     from votecast.stopping.calibration.calibrate import calibrate
+    from votecast.votes.votes import record_of
 
-    if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise VotecastError(f"--plot must end in .png, .svg or .pdf, and {plot} does not.")
-    inputs = [*pilot, reading.options.get("truth_file")]
-    check_writable(filter(None, (output, plot)), filter(None, inputs))
+    files = RuleFiles(output, plot, html)
+    files.check(pilot, reading)
     votes = reading.votes(pilot)
-    rule = calibrate(votes, budget=budget, max_changed=max_changed)
-    show_notes(votes.notes)
-    if output:
-        rule.save(output)
-    if plot:
-        from votecast.stopping.calibration.plot import save_cost_plot
-
-        save_cost_plot(rule, plot)
+    rule = calibrate(
+        votes, budget=budget, max_changed=max_changed, max_rounds=max_rounds, combine=combine
+    )
+    show_notes([*votes.notes, *rule.measured.notes])
     if as_json:
         show_json(rule.to_dict())
     else:
-        show(str(rule))
-    show_note(f"Saved the rule in {output}." if output else "To keep the rule: --output rule.json")
+        show(calibration.body(rule))
+    files.write(
+        rule,
+        lambda ax: calibration.draw(rule, ax=ax),
+        lambda: calibration.html(rule, record_of(votes).source, votes.notes),
+    )
+
+
+@dataclass(frozen=True)
+class RuleFiles:
+    """Where a rule, its chart and its page go."""
+
+    output: Path | None
+    plot: Path | None
+    html: Path | None
+
+    def check(self, pilot: list[str], reading: Reading) -> None:
+        if self.plot and self.plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+            raise VotecastError(f"--plot must end in .png, .svg or .pdf, and {self.plot} does not.")
+        inputs = [*pilot, reading.options.get("truth_file")]
+        check_writable(filter(None, (self.output, self.plot, self.html)), filter(None, inputs))
+
+    def write(self, rule: "Rule", draw: Callable[[Any], object], page: Callable[[], str]) -> None:
+        if self.output:
+            rule.save(self.output)
+        if self.html:
+            write_text(self.html, page())
+        if self.plot:
+            from matplotlib.figure import Figure
+
+            figure = Figure(figsize=(6.4, 4), layout="constrained")
+            draw(figure.subplots())
+            with whole_file(self.plot) as stream:
+                figure.savefig(stream, format=self.plot.suffix[1:].lower(), dpi=150)
+        saved = f"Saved the rule in {self.output}."
+        show_note(saved if self.output else "To keep the rule: --output rule.json")

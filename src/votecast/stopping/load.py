@@ -5,11 +5,12 @@ from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import Any
 
+from votecast.analysis.combine.weighting import Weighting
 from votecast.base.errors import VotecastError, check_choice, check_count
 from votecast.base.files import PathLike
 from votecast.base.text import quoted
 from votecast.stopping.calibration.calibrated import Calibrated
-from votecast.stopping.calibration.measured import measured_from
+from votecast.stopping.calibration.measured import Measured
 from votecast.stopping.classic import Beta, Fixed, Unbeatable, Window
 from votecast.stopping.planned import Planned
 from votecast.stopping.proven import Proven
@@ -50,7 +51,7 @@ def _rule_from(stored: dict[str, Any]) -> Rule:
         )
     check_choice("kind", stored.get("kind"), _KINDS)
     kind = _KINDS[stored.pop("kind")]
-    names = [each.name for each in fields(kind)]
+    names = [each.name for each in fields(kind) if each.init]
     if unknown := set(stored) - set(names):
         raise VotecastError(
             f"a {kind._kind} rule has no {quoted(min(unknown))}. It has: {', '.join(names)}."
@@ -61,5 +62,7 @@ def _rule_from(stored: dict[str, Any]) -> Rule:
                 f"the rule lacks its '{each.name}'. Add it, or make the rule again."
             )
     if "measured" in stored:
-        stored["measured"] = measured_from(stored["measured"])
+        stored["measured"] = Measured._from_dict(stored["measured"])
+    if "weighting" in stored:
+        stored["weighting"] = Weighting.from_dict(stored["weighting"])
     return kind(**stored)

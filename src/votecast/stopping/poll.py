@@ -10,6 +10,7 @@ Everything that buys votes runs the same loop:
 """
 
 import math
+import warnings
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -45,8 +46,9 @@ class Decision(Generic[Answer]):
 
     `answer` is the first object that `sample()` returned for the winning answer, or None when all
     votes were blank; of tied leaders, the one seen first wins. `tally` pairs each answer with its
-    count, most frequent first. `size` counts the votes used, `blanks` among them. `reason` is
-    "budget", "deadline", or the kind of the rule that stopped the vote, such as "beta".
+    count, most frequent first; under a weighting, another may win. `size` counts the votes used,
+    `blanks` among them. `reason` is "budget", "deadline", or the kind of the rule that stopped the
+    vote, such as "beta".
 
     `rounds` counts the batches of votes that can be asked for at once. `tokens` sums those that
     the sampler handed over, or is None. Under a plan, `models` has the votes of each model.
@@ -162,7 +164,7 @@ class Poll(Generic[Answer]):
         tally = sorted(zip(self._answers, self._counts, strict=True), key=lambda pair: -pair[1])
         tokens = [each for _, _, each in self._votes if each is not None and not math.isnan(each)]
         return Decision(
-            answer=tally[0][0] if tally else None,
+            answer=self._answers[self._winner()] if tally else None,
             size=self.size,
             reason=self.reason,
             tally=tuple(tally),
@@ -171,6 +173,19 @@ class Poll(Generic[Answer]):
             tokens=sum(tokens) if tokens else None,
             models=dict(Counter(filter(None, self._models))),
         )
+
+    def _winner(self) -> int:
+        weighting = self._rule.weighting
+        if weighting is None:
+            return self._counts.index(self._top)
+        places, scores, tokens = zip(*(vote for vote in self._votes if vote[0] >= 0), strict=True)
+        if all(each is None for each in (scores if weighting.signal == "score" else tokens)):
+            warnings.warn(
+                f"The rule weighs votes by their {weighting.signal}, which no vote had, so all "
+                f"counted alike. Let the sampler return Vote(answer, {weighting.signal}=...).",
+                stacklevel=4,
+            )
+        return int(weighting.leaders(places, scores, tokens)[0])
 
     def _credit(self, place: int) -> None:
         self._streak = 0 if place < 0 else self._streak + 1 if place == self._last else 1

@@ -4,11 +4,12 @@ import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from numbers import Real
 from typing import Any, ClassVar
 
+from votecast.analysis.combine.weighting import Weighting
 from votecast.base.errors import VotecastError, check_count
 from votecast.base.files import PathLike, write_text
 from votecast.votes.matching import Matcher
@@ -22,12 +23,14 @@ LARGEST_BUDGET = 10_000
 class Rule(ABC):
     """Says when an item has had enough votes. It holds no state, so one rule serves all items.
 
-    `budget` is the most votes that an item gets. `match` and `blanks` are those of `Votes`.
+    `budget` is the most votes that an item gets. `match` and `blanks` are those of `Votes`. Only
+    `calibrate` gives a rule a `weighting`.
     """
 
     budget: int
     match: str = field(default="text", kw_only=True)
     blanks: Sequence[str] | None = field(default=None, kw_only=True, repr=False)
+    weighting: Weighting | None = field(default=None, init=False, repr=False)
 
     _kind: ClassVar[str]  # its name in a file, and the reason that it gives for a stop
     _newer: ClassVar[tuple[str, ...]] = ()  # settings that a file of version 1 cannot hold
@@ -70,7 +73,7 @@ class Rule(ABC):
         """All that bears on decisions, as plain JSON values."""
         values = {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
         given = {name: value for name, value in values.items() if value is not None}
-        return json.loads(json.dumps({"kind": self._kind, **given}))
+        return json.loads(json.dumps({"kind": self._kind, **given}, default=asdict))
 
     @cached_property
     def _matcher(self) -> Matcher:

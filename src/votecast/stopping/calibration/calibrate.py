@@ -1,165 +1,225 @@
 """From a pilot of recorded votes to the cheapest rule that keeps a promise."""
 
-from dataclasses import replace
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from votecast.analysis.intervals import Estimate, difference_interval, mean_interval
+from votecast.analysis.combine.learn import learn
+from votecast.analysis.combine.rows import Rows
+from votecast.analysis.combine.weighting import Weighting
+from votecast.analysis.intervals import difference_interval, mean_interval
 from votecast.analysis.patterns import distinct_patterns
 from votecast.analysis.plurality import item_curves
-from votecast.base.arrays import Bools, Floats, Ints
-from votecast.base.errors import VotecastError, check_count, check_share
-from votecast.base.text import counted, percent, quoted
-from votecast.stopping.calibration.calibrated import Calibrated
-from votecast.stopping.calibration.family import LARGEST_BUDGET, boundary, family
-from votecast.stopping.calibration.measured import FixedSize, Measured
-from votecast.stopping.calibration.replay import Replay, profiles_of, replay
+from votecast.base.arrays import Floats, Ints
+from votecast.base.errors import VotecastError, check_choice, check_count, check_share
+from votecast.base.estimate import Estimate
+from votecast.base.text import counted, quoted
+from votecast.stopping import pilot
+from votecast.stopping.calibration.calibrated import Bounded, Calibrated
+from votecast.stopping.calibration.checks import best_checks
+from votecast.stopping.calibration.family import Family
+from votecast.stopping.calibration.measured import Caveats, FixedSize, Measured
+from votecast.stopping.calibration.replay import Profile, Replay, profiles_of, replay, weighed
 from votecast.stopping.calibration.risk_control import RiskControl, worst_changed
+from votecast.stopping.rounds import amount_interval, delay, run, schedule, shuffled
 from votecast.votes.record import Record
-from votecast.votes.tally import Tally
 from votecast.votes.votes import Votes, record_of
 
 _MOST_ITEMS = 20_000
+_FEWEST_KEPT = 10  # of an uneven pilot, unless that is most of it
 _REPLAYS = 2_000_000  # over all items
-_MOST_ORDERS = 4000  # for one item
+_LEAST_ORDERS, _MOST_ORDERS = 20, 4000  # for one item
 
 
-def calibrate(votes: Votes, *, budget: int = 40, max_changed: float = 0.01) -> Calibrated:
+def calibrate(
+    votes: Votes,
+    *,
+    budget: int = 40,
+    max_changed: float = 0.01,
+    max_rounds: int | None = None,
+    combine: str = "vote",
+) -> Calibrated:
     """The cheapest rule that changes at most `max_changed` of the answers that `budget` votes give.
 
     An answer is changed if it is not among the full budget's leaders. The share holds for new
-    items from the pilot's source, on average over pilots. Each item needs `budget` recorded votes;
-    truth is optional, and only adds accuracy. Print the result to see what it costs.
+    items from the pilot's source, on average over pilots. Items with fewer than `budget` votes are
+    left out; truth is optional, and only adds accuracy. Print the result to see what it costs.
+
+    `max_rounds` limits the batches of votes that an item waits for. With `combine="weighted"` the
+    rule carries a weighting of votes by score or length, learned from the pilot's truths.
+
+    References
+    ----------
+    Angelopoulos, Bates, Fisch, Lei and Schuster (2024), "Conformal risk control".
     """
     record = record_of(votes)
-    budget = check_count("budget", budget, most=LARGEST_BUDGET)
+    budget = check_count("budget", budget, most=pilot.LARGEST_BUDGET)
     max_changed = check_share("max_changed", max_changed, one=False)  # 1 is a slip for 1%
-    _check_pilot(record, budget)
+    max_rounds = None if max_rounds is None else check_count("max_rounds", max_rounds)
+    check_choice("combine", combine, ("vote", "weighted"))
+    pilot.check_pilot(record, budget)
 
-    items = _pilot_items(record)
-    tally = record.tally.take(items)
-    weights = np.ones(len(items)) if record.item_weights is None else record.item_weights[items]
-    levels = family(budget)
-    replayed = replay(profiles_of(tally), levels, min(_MOST_ORDERS, _REPLAYS // len(items)))
-    worst = _worst_changed(budget, int(tally.sizes.min()))
-    control = RiskControl(replayed.changed, worst, weights / weights.max(), max_changed)
-    notes = _notes(record, control, replayed)
+    weighting, slopes = _learned(record) if combine == "weighted" else (None, None)
+    items = _pilot_items(record, budget, weighted=weighting is not None)
+    fit = _Fit(record, items, Family(budget, weighted=bool(weighting)), max_changed, weighting)
+    if max_rounds is not None:
+        some, sizes, _ = fit.live
+        weights = np.repeat(fit.weights[some], sizes.shape[1])
+        stops = np.bincount(sizes.ravel(), weights, budget + 1)
+        fit = replace(fit, family=replace(fit.family, checks=best_checks(stops, max_rounds)))
+    caveats = _caveats(fit, weights_useless=combine == "weighted" and weighting is None)
     return Calibrated(
         budget,
         match=record.match,
         blanks=record.blanks,
         max_changed=max_changed,
-        boundary=boundary(levels, control.rule()),
-        measured=_measure(tally, record.scored[items], control, replayed, notes),
+        max_rounds=max_rounds,
+        weighting=weighting,
+        boundary=fit.family.boundary(fit.control.rule()),
+        measured=_measure(fit, slopes, caveats),
     )
 
 
-@lru_cache(maxsize=16)
-def _worst_changed(budget: int, recorded: int) -> Floats:
-    return worst_changed(family(budget), recorded)
+def _learned(record: Record) -> tuple[Weighting | None, Floats]:
+    """The weighting, unless it is the plain vote; and each item's slope, learned without it."""
+    rows = Rows.scored(record, "weighted")
+    learned = learn(rows, "split")
+    slopes = np.full(len(record.ids), learned.weighting.slope)
+    slopes[rows.items] = learned.held_out_slopes
+    return learned.weighting if learned.weighting.slope else None, slopes
 
 
-def _check_pilot(record: Record, budget: int) -> None:
-    needed = (
-        f"Calibration needs a pilot with at least {counted(budget, 'vote')} on every item, as "
-        f"`votecast sample --size {budget}` records"
-    )
-    if record.stopped_early:
-        raise VotecastError(
-            "These votes were stopped early by a rule, so they do not show what the full budget "
-            f"would have said. {needed}."
-        )
-    if record.marks_only:
-        raise VotecastError(
-            "These votes are only right/wrong marks, and a live rule sees answers. "
-            f"{needed}, with the answer of each vote."
-        )
-    if record.tally.weights is not None:
-        raise VotecastError("A stopping rule counts all votes alike. Leave out the voter weights.")
-    sizes = record.tally.sizes
-    if short := np.count_nonzero(sizes < budget):
-        fewest = int(sizes.argmin())
-        raise VotecastError(
-            f"The budget is {budget}, but there are fewer votes on {short:,} of "
-            f"{counted(len(sizes), 'item')} (item {quoted(record.ids[fewest])} has "
-            f"{sizes[fewest]}). {needed}. Record more, or lower the budget"
-            + (f" to {sizes[fewest]}." if sizes[fewest] else ".")
-        )
-    if not len(record.tally.counts):
-        raise VotecastError("Every vote of the pilot is blank. Check how answers are extracted.")
-
-
-def _pilot_items(record: Record) -> Ints:
+def _pilot_items(record: Record, budget: int, *, weighted: bool) -> Ints:
     """The items to replay, chosen and ordered by their counts and never by their position."""
-    tally = record.tally
-    weights = np.ones(len(record.ids)) if record.item_weights is None else record.item_weights
+    tally, weights = record.tally, pilot.item_weights(record)
+    usable = (tally.sizes >= budget) & (weights > 0)
+    if usable.sum() < _FEWEST_KEPT and 2 * usable.sum() <= np.count_nonzero(weights):
+        fewest, median = int(tally.sizes.argmin()), np.quantile(tally.sizes, 0.5, method="lower")
+        raise VotecastError(
+            f"The budget is {budget}, but there are fewer votes on "
+            f"{(tally.sizes < budget).sum():,} of {counted(len(weights), 'item')} (item "
+            f"{quoted(record.ids[fewest])} has {tally.sizes[fewest]}). {pilot.needed(budget)}. "
+            f"Record more, or lower the budget to {max(median, 1)}."
+        )
+    if weighted and record.table:
+        usable &= np.diff(record.table.starts) > 0
     _, patterns = distinct_patterns(replace(tally, right=np.zeros_like(tally.right)))
     # Truth only orders items that a rule cannot tell apart, so it does not move the rule.
     items = np.lexsort((record.scored, tally.right_counts, weights, patterns))
-    items = items[weights[items] > 0]
+    items = items[usable[items]]
     if len(items) <= _MOST_ITEMS:
         return items
     return items[np.sort(np.random.default_rng(0).choice(len(items), _MOST_ITEMS, replace=False))]
 
 
-def _measure(
-    tally: Tally, scored: Bools, control: RiskControl, replayed: Replay, notes: tuple[str, ...]
-) -> Measured:
-    weights, budget = control.weights, replayed.fixed_changed.shape[1]
-    held_out = np.arange(len(weights)), control.rules_without_each()
-    span = max(budget - 1, 1)
-    size = 1 + span * np.array(mean_interval((replayed.size[held_out] - 1) / span, weights))
+@dataclass(frozen=True)
+class _Fit:
+    """One family of rules, tried on the pilot's items."""
+
+    record: Record
+    items: Ints
+    family: Family
+    max_changed: float
+    weighting: Weighting | None
+
+    @cached_property
+    def weights(self) -> Floats:
+        return pilot.item_weights(self.record)[self.items]
+
+    @cached_property
+    def profiles(self) -> list[Profile]:
+        return profiles_of(self.record.tally.take(self.items))
+
+    @cached_property
+    def replayed(self) -> Replay:
+        return self.replay(None)
+
+    def replay(self, slopes: Floats | None) -> Replay:
+        profiles = self.profiles
+        if self.weighting:
+            profiles = weighed(self.record, self.items, self.weighting, slopes)
+        orders = int(_REPLAYS * self.family.effort) // len(self.items)
+        return replay(profiles, self.family, min(max(orders, _LEAST_ORDERS), _MOST_ORDERS))
+
+    @cached_property
+    def control(self) -> RiskControl:
+        worst = _worst_changed(self.family, int(self.record.tally.sizes[self.items].min()))
+        return RiskControl(self.replayed.changed, worst, self.weights, self.max_changed)
+
+    @cached_property
+    def live(self) -> tuple[slice, Ints, Ints]:
+        """Some items, and the votes and rounds of their runs, under the rule that the rest give."""
+        budget, rng = self.family.budget, np.random.default_rng(0)
+        some, runs = schedule(len(self.items), budget)
+        chosen = self.control.rules_without_each()[some].tolist()
+        rules = {each: Bounded(budget, boundary=self.family.boundary(each)) for each in set(chosen)}
+        orders = (shuffled(profile.urn(), runs, budget, rng) for profile in self.profiles[some])
+        results = [run(rules[i], {None: each}) for i, each in zip(chosen, orders, strict=True)]
+        sizes, rounds = np.stack(results, axis=1)
+        return some, sizes, rounds
+
+
+_worst_changed = lru_cache(maxsize=16)(worst_changed)
+
+
+def _measure(fit: _Fit, slopes: Floats | None, caveats: Caveats) -> Measured:
+    record, weights, budget = fit.record, fit.weights, fit.family.budget
+    clusters = None if record.clusters is None else record.clusters[fit.items]
+    held_out = np.arange(len(weights)), fit.control.rules_without_each()
+    sizes = fit.replayed.size[held_out]
 
     accuracy = accuracy_change = None
     fixed_accuracy = [None] * budget
-    if scored.any():
-        # Only the difference from the full budget is left to the replay; the rest is exact.
-        exact = item_curves(tally.take(np.flatnonzero(scored)), np.arange(1, budget + 1))
+    if (scored := record.scored[fit.items]).any():
+        replayed = fit.replay(slopes) if fit.weighting else fit.replayed
+        fixed = replayed.fixed_right[scored]
+        if not fit.weighting:  # only the difference from the full budget is left to the replay
+            fixed = item_curves(record.tally.take(fit.items[scored]), np.arange(1, budget + 1))
         difference = (replayed.right[held_out] - replayed.right[:, -1])[scored]
-        right = np.clip(exact[:, -1] + difference, 0, 1)
-        accuracy = Estimate.of(mean_interval(right, weights[scored]))
-        accuracy_change = Estimate.of(difference_interval(right - exact[:, -1], weights[scored]))
-        fixed_accuracy = np.average(exact, axis=0, weights=weights[scored]).tolist()
+        right = np.clip(fixed[:, -1] + difference, 0, 1)
+        own, among = weights[scored], None if clusters is None else clusters[scored]
+        accuracy = Estimate.of(mean_interval(right, own, clusters=among))
+        accuracy_change = Estimate.of(
+            difference_interval(right - fixed[:, -1], own, clusters=among)
+        )
+        fixed_accuracy = np.average(fixed, axis=0, weights=own).tolist()
 
-    fixed_changed = np.average(replayed.fixed_changed, axis=0, weights=weights).tolist()
+    tokens = full_tokens = None
+    if (each := pilot.mean_tokens(record)) is not None:
+        each = each[fit.items]  # whether a vote is asked for does not depend on its own length
+        tokens = amount_interval(sizes * each, 0, (sizes * each).max(), weights, clusters)
+        full_tokens = budget * float(np.average(each, weights=weights))
+
+    fixed_changed = np.average(fit.replayed.fixed_changed, axis=0, weights=weights).tolist()
+    some, _, by_run = fit.live
+    rounds, rounds_p95 = delay(by_run, weights[some], None if clusters is None else clusters[some])
     return Measured(
         items=len(weights),
-        size=Estimate(*np.minimum(size, budget).tolist()),
-        changed=Estimate.of(mean_interval(replayed.changed[held_out], weights)),
+        size=amount_interval(sizes, 1, budget, weights, clusters),
+        changed=amount_interval(fit.replayed.changed[held_out], 0, 1, weights, clusters),
         accuracy=accuracy,
         accuracy_change=accuracy_change,
         fixed=tuple(map(FixedSize, range(1, budget + 1), fixed_changed, fixed_accuracy)),
-        notes=notes,
+        rounds=rounds,
+        rounds_p95=rounds_p95,
+        tokens=tokens,
+        full_tokens=full_tokens,
+        _caveats=caveats,
     )
 
 
-def _items_with_listed_truths(record: Record) -> int:
-    """A list is shown as 'a | b'. So is one answer of several ticks, but votes spell that."""
-    listed = record.truths.filter(record.truths.str.contains(" | ", literal=True))
-    voted = record.tally.spellings.gather(np.unique(record.tally.labels))
-    return int((~listed.is_in(voted.implode())).sum())
-
-
-def _notes(record: Record, control: RiskControl, replayed: Replay) -> tuple[str, ...]:
-    notes = []
-    items = len(control.weights)
-    if items == _MOST_ITEMS < len(record.ids):
-        notes.append(f"The pilot is a seeded sample of {items:,} of the {len(record.ids):,} items.")
-    sizes = np.average(replayed.size, axis=0, weights=control.weights)
-    changed = np.average(replayed.changed, axis=0, weights=control.weights)
-    saving = 1 - sizes[np.argmax(changed <= control.max_changed)] / sizes[control.rule()]
-    if saving > 0.15 and control.max_changed > 0 and items < _MOST_ITEMS:
-        notes.append(
-            f"The rule allows for harder items than the {items:,} seen. If these are typical, a "
-            f"much larger pilot would save up to {percent(saving, 0)} of its votes."
-        )
-    if listed := _items_with_listed_truths(record):
-        notes.append(
-            f"On {counted(listed, 'item')} the pilot counts several accepted truths as one answer. "
-            "A live vote cannot, and may cost and change more. To allow for that, calibrate "
-            "without the truths."
-        )
-    if record.voters is not None:
-        notes.append("Voters are named: the promise holds if they are asked in random order.")
-    return tuple(notes)
+def _caveats(fit: _Fit, *, weights_useless: bool) -> Caveats:
+    record, sampled = fit.record, len(fit.items) == _MOST_ITEMS
+    sizes = np.average(fit.replayed.size, axis=0, weights=fit.weights)
+    changed = np.average(fit.replayed.changed, axis=0, weights=fit.weights)
+    saving = 1 - sizes[np.argmax(changed <= fit.max_changed)] / sizes[fit.control.rule()]
+    return Caveats(
+        short_items=int((record.tally.sizes < fit.family.budget).sum()),
+        typical_size=record.tally.typical_size,
+        sampled_from=len(record.ids) if sampled and len(record.ids) > _MOST_ITEMS else None,
+        further_saving=float(saving) if fit.max_changed and not sampled else 0.0,
+        listed_truths=pilot.listed_truths(record),
+        named_voters=record.voters is not None,
+        weights_useless=weights_useless,
+    )

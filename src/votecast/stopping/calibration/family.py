@@ -10,6 +10,7 @@ boldest. The last stops only where the answer is sure to be among the full budge
 """
 
 import math
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -18,37 +19,65 @@ from votecast.base.arrays import Floats, Ints
 from votecast.base.kernels import kernel
 
 RULES = 255
-LARGEST_BUDGET = 512  # the table grows with its cube
 _ALWAYS_UNANIMOUS = 0.25
 _PRICES = np.geomspace(0.5, 1e-7, RULES - 1)
 
 
+@dataclass(frozen=True)
+class Family:
+    """With `checks`, rules stop only at those sizes and at the budget.
+
+    Where votes are `weighted` no lead in counts is sure, so the last rule never stops early.
+    """
+
+    budget: int
+    checks: tuple[int, ...] | None = None
+    weighted: bool = False
+
+    @property
+    def levels(self) -> Ints:
+        return _levels(self.budget)
+
+    @property
+    def ceilings(self) -> Ints:
+        """The highest level that counts at each size."""
+        ceilings = np.zeros(self.budget + 1, np.int64)
+        ceilings[slice(None) if self.checks is None else list(self.checks)] = RULES - self.weighted
+        ceilings[-1] = RULES
+        return ceilings
+
+    @property
+    def effort(self) -> float:
+        """The share of the usual number of orders to replay: long ones take longer."""
+        return min(1, 64 / self.budget) ** 2
+
+    def boundary(self, rule: int) -> tuple[tuple[int, ...], ...]:
+        """One rule, as the lowest top count that stops for each size and second count."""
+        rows = []
+        for size, ceiling in enumerate(self.ceilings[1:-1].tolist(), 1):
+            stops = (self.levels[size, : size + 1, : size // 2 + 1] > rule) & (ceiling > rule)
+            rows.append(tuple(stops.argmax(axis=0)[stops.any(axis=0)].tolist()))
+        return tuple(rows)
+
+
 @lru_cache(maxsize=2)
-def family(budget: int) -> Ints:
+def _levels(budget: int) -> Ints:
     return nested(_induct(budget, _PRICES, _unanimous_chances(budget)))
 
 
 def nested(levels: Ints) -> Ints:
     """Complete a table: a wider lead never stops later, and every rule stops on a safe lead."""
     budget = len(levels) - 1
-    top, second = np.ogrid[: budget + 1, : budget // 2 + 1]
-    for size, layer in enumerate(levels):
+    for size in range(budget):
+        layer = levels[size, : size + 1, : size // 2 + 1]
+        top, second = np.ogrid[: size + 1, : size // 2 + 1]
         possible = (top + second <= size) & (top > second)
-        layer[:] = np.where(possible, layer, RULES)
+        layer[~possible] = RULES
         layer[:] = np.minimum.accumulate(np.minimum.accumulate(layer[::-1])[::-1], axis=1)
         layer[top - second >= budget - size] = RULES
-        if size < budget:
-            layer[~possible] = 0
+        layer[~possible] = 0
+    levels[budget] = RULES
     return levels
-
-
-def boundary(levels: Ints, rule: int) -> tuple[tuple[int, ...], ...]:
-    """One rule, as the lowest top count that stops for each size and second count."""
-    rows = []
-    for layer in levels[1:-1]:
-        stops = layer > rule
-        rows.append(tuple(stops.argmax(axis=0)[stops.any(axis=0)].tolist()))
-    return tuple(rows)
 
 
 def _unanimous_chances(budget: int) -> Floats:
@@ -81,11 +110,15 @@ def _induct(budget: int, prices: Floats, unanimous: Floats) -> Ints:
                     continue
                 high, low = (top, second + 1) if second < top else (top + 1, second)
                 stop = now if second < top else math.inf
-                level = 0
-                for rule in range(len(prices)):
-                    go = prices[rule] + up * cost[top + 1, second, rule]
-                    go += down * cost[high, low, rule] + stay * cost[top, second, rule]
-                    level += stop <= go
-                    cost[top, second, rule] = min(stop, go)
+                level, here = 0, cost[top, second]
+                if stop < 1e-12:  # every rule stops, and the cost stays at the 0 that it had
+                    level = len(prices)
+                else:
+                    ahead, behind = cost[top + 1, second], cost[high, low]
+                    for rule in range(len(prices)):
+                        go = prices[rule] + up * ahead[rule]
+                        go += down * behind[rule] + stay * here[rule]
+                        level += stop <= go
+                        here[rule] = stop if stop <= go else go
                 levels[size, top, second] = level
     return levels

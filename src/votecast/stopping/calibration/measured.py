@@ -1,9 +1,12 @@
 """What a calibration found, on items that the rule was not fitted to."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
 
-from votecast.analysis.intervals import Estimate
+from votecast.base.estimate import Estimate
+from votecast.base.presenting import presenter
+
+_ESTIMATES = ("size", "changed", "accuracy", "accuracy_change", "rounds", "tokens")
 
 
 @dataclass(frozen=True)
@@ -16,35 +19,58 @@ class FixedSize:
 
 
 @dataclass(frozen=True)
+class Caveats:
+    """What the notes are made from."""
+
+    short_items: int  # left out, for having fewer votes than the budget
+    typical_size: int
+    sampled_from: int | None  # the items of a pilot that was too large to replay whole
+    further_saving: float  # the share of the rule's votes that pays for items not yet seen
+    listed_truths: int  # items with several accepted truths
+    named_voters: bool
+    weights_useless: bool  # a weighting was asked for, and none beat the plain vote
+
+
+@dataclass(frozen=True)
 class Measured:
-    """Each item of the pilot is replayed under the rule that all the other items would give."""
+    """Each item of the pilot is replayed under the rule that all the other items would give.
+
+    `size` is votes an item, and `changed` the share of answers that are not among the full
+    budget's leaders. `accuracy` and `accuracy_change`, against the full budget, need truth.
+    `tokens` an item, and the `full_tokens` of the whole budget, need recorded tokens. 95% of items
+    take at most `rounds_p95` rounds. A rule that votecast 1.0 saved has no rounds.
+    """
 
     items: int
-    size: Estimate  # votes an item
-    changed: Estimate  # the share of answers that are not among the full budget's leaders
-    accuracy: Estimate | None  # None without truth
-    accuracy_change: Estimate | None  # against the full budget, item by item
+    size: Estimate
+    changed: Estimate
+    accuracy: Estimate | None
+    accuracy_change: Estimate | None
     fixed: tuple[FixedSize, ...]  # every size up to the budget
-    notes: tuple[str, ...]
+    rounds: Estimate | None
+    rounds_p95: int | None
+    tokens: Estimate | None
+    full_tokens: float | None
+    _caveats: Caveats | tuple[str, ...] = field(repr=False, compare=False)  # a file has the notes
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What limits the promise."""
+        if isinstance(self._caveats, tuple):
+            return self._caveats
+        return tuple(presenter("calibration:notes")(self, self._caveats))
 
-def measured_to_dict(measured: Measured) -> dict[str, Any]:
-    fields = asdict(measured)
-    estimates = {name: one._asdict() for name, one in fields.items() if isinstance(one, Estimate)}
-    return fields | estimates | {name: list(fields[name]) for name in ("fixed", "notes")}
+    def to_dict(self) -> dict[str, Any]:
+        values = {name: value for name, value in asdict(self).items() if name != "_caveats"}
+        estimates = {name: values[name] and values[name].to_dict() for name in _ESTIMATES}
+        return values | estimates | {"fixed": list(values["fixed"]), "notes": list(self.notes)}
 
-
-def measured_from(stored: dict[str, Any]) -> Measured:
-    def estimate(name: str) -> Estimate:
-        return Estimate(*(float(stored[name][part]) for part in Estimate._fields))
-
-    scored = stored["accuracy"] is not None
-    return Measured(
-        items=int(stored["items"]),
-        size=estimate("size"),
-        changed=estimate("changed"),
-        accuracy=estimate("accuracy") if scored else None,
-        accuracy_change=estimate("accuracy_change") if scored else None,
-        fixed=tuple(FixedSize(**row) for row in stored["fixed"]),
-        notes=tuple(stored["notes"]),
-    )
+    @classmethod
+    def _from_dict(cls, stored: dict[str, Any]) -> Self:
+        stored = dict.fromkeys(("rounds", "rounds_p95", "tokens", "full_tokens")) | stored
+        for name in _ESTIMATES:
+            if stored[name] is not None or name in ("size", "changed"):
+                stored[name] = Estimate.of(stored[name][part] for part in Estimate._fields)
+        stored["fixed"] = tuple(FixedSize(**row) for row in stored["fixed"])
+        stored["items"], stored["_caveats"] = int(stored["items"]), tuple(stored.pop("notes"))
+        return cls(**stored)

@@ -2,15 +2,17 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from votecast.analysis.combine.weighting import Weighting, signal_values
 from votecast.base.arrays import Floats, Ints
 from votecast.base.kernels import kernel
 from votecast.base.progress import progress
-from votecast.stopping.calibration.family import RULES
+from votecast.stopping.calibration.family import RULES, Family
+from votecast.votes.record import Record
 from votecast.votes.tally import Tally
 
 _LARGEST_URN = 100_000
@@ -22,6 +24,24 @@ class Profile(NamedTuple):
     counts: tuple[int, ...]  # of its answers, highest first
     blanks: int
     right: int = 0  # the count of the right answer
+    # Under a weighting: each vote's weight, answer by answer, and the place of the right answer.
+    weights: tuple[float, ...] = ()
+    right_place: int = -1
+
+    def urn(self, seed: int = 0) -> Ints:
+        """The answer of each vote, or -1. Of an item with very many, a sample does as well."""
+        counts = np.array([*self.counts, self.blanks], np.int64)
+        if counts.sum() > _LARGEST_URN and not self.weights:
+            counts = np.random.default_rng(seed).multinomial(_LARGEST_URN, counts / counts.sum())
+        return np.repeat(np.append(np.arange(len(self.counts)), -1), counts)
+
+    def credits(self) -> Floats:
+        """For each answer, and last for a blank. Answers that are alike share the credit."""
+        if self.weights:
+            right = np.arange(len(self.counts)) == self.right_place
+        else:
+            right = np.array(self.counts) == self.right
+        return np.append(right / max(right.sum(), 1), 0.0)
 
 
 @dataclass(frozen=True)
@@ -31,7 +51,8 @@ class Replay:
     size: Floats
     changed: Floats  # the answer is not among the leaders of the same order's full budget
     right: Floats
-    fixed_changed: Floats  # a column for each fixed size instead
+    fixed_changed: Floats  # these two have a column for each fixed size instead
+    fixed_right: Floats
 
 
 def profiles_of(tally: Tally) -> list[Profile]:
@@ -43,73 +64,102 @@ def profiles_of(tally: Tally) -> list[Profile]:
     ]
 
 
-def replay(profiles: Sequence[Profile], levels: Ints, orders: int, seed: int = 0) -> Replay:
+def weighed(
+    record: Record, items: Ints, weighting: Weighting, slopes: Floats | None
+) -> list[Profile]:
+    """Profiles with weights. `slopes` gives each of the record's items a slope of its own."""
+    table, tally, profiles = record.table, record.tally, []
+    assert table is not None
+    values = signal_values(weighting.signal, table.scores, table.tokens)
+    assert values is not None
+    for item, profile in zip(items, profiles_of(tally.take(items)), strict=True):
+        rows = np.arange(table.starts[item], table.starts[item + 1])
+        rows = rows[table.answers[rows] >= 0]
+        own = weighting if slopes is None else replace(weighting, slope=slopes[item])
+        weights = own.weights(values[rows], np.zeros(len(rows), np.int64))
+        weights = weights[np.lexsort((weights, table.answers[rows]))]
+        right = tally.right[tally.starts[item] : tally.starts[item + 1]]
+        place = int(right.argmax()) if right.any() else -1
+        profiles.append(profile._replace(weights=tuple(weights.tolist()), right_place=place))
+    return profiles
+
+
+def replay(profiles: Sequence[Profile], family: Family, orders: int, seed: int = 0) -> Replay:
     """An item's orders are seeded by its own counts: neither other items nor truth move them."""
     distinct = {profile: row for row, profile in enumerate(dict.fromkeys(profiles))}
     by_rule = np.zeros((len(distinct), 3, RULES + 1))
-    by_size = np.zeros((len(distinct), len(levels) - 1))
+    by_size = np.zeros((len(distinct), 2, family.budget))
+    rules = family.levels, family.ceilings
     with progress("Replaying", len(distinct)) as advance:
         for profile, row in distinct.items():
-            counts = np.array([*profile.counts, profile.blanks], np.int64)
-            # Answers with equal counts are alike, so they share the credit of the right one.
-            credit = (counts[:-1] == profile.right) / max(profile.counts.count(profile.right), 1)
+            counts = np.array([*profile.counts, profile.blanks], "<i8")
             times = orders if np.count_nonzero(counts) > 1 else 1
-            start = zlib.crc32(counts.astype("<i8").tobytes(), seed)
-            _replay(_urn(counts, start), credit, levels, times, start, by_rule[row], by_size[row])
+            start = zlib.crc32(counts.tobytes(), seed)
+            urn = profile.urn(start)
+            weights = np.append(profile.weights, np.ones(len(urn) - len(profile.weights)))
+            item = urn, weights, profile.credits()
+            _replay(*item, *rules, times, start, by_rule[row], by_size[row])
             by_rule[row] = by_rule[row].cumsum(axis=1) / times
             by_size[row] /= times
             advance(1)
     rows = [distinct[profile] for profile in profiles]
     size, changed, right = (by_rule[rows, part, :RULES] for part in range(3))
-    return Replay(size, changed, right, by_size[rows])
-
-
-def _urn(counts: Ints, seed: int) -> Ints:
-    """The answer of each vote. Of an item with very many, a sample does as well."""
-    if counts.sum() > _LARGEST_URN:
-        counts = np.random.default_rng(seed).multinomial(_LARGEST_URN, counts / counts.sum())
-    return np.repeat(np.arange(len(counts), dtype=np.int64), counts)
+    return Replay(size, changed, right, by_size[rows, 0], by_size[rows, 1])
 
 
 @kernel()
 def _replay(
-    urn: Ints, credit: Floats, levels: Ints, orders: int, seed: int, steps: Floats, fixed: Floats
+    urn: Ints,
+    weights: Floats,
+    credits: Floats,
+    levels: Ints,
+    ceilings: Ints,
+    orders: int,
+    seed: int,
+    steps: Floats,
+    fixed: Floats,
 ) -> None:
-    """Add each order's outcome to `steps`, as differences from one rule to the next."""
+    """Add each order's outcome to `steps`, as differences from one rule to the next.
+
+    Counts decide when to stop, and weights who wins. The answer -1 stands for none.
+    """
+    budget, votes = fixed.shape[1], np.arange(len(urn))
+    seen, final, mass = np.zeros(len(credits), np.int64), 0 * credits, 0 * credits
     np.random.seed(seed)  # noqa: NPY002 (Numba's own generator, not the user's)
-    budget, blank = len(fixed), len(credit)
-    order = urn[:budget]  # a view: the front of the urn is shuffled in place
-    final, seen = np.zeros(blank + 1, np.int64), np.zeros(blank + 1, np.int64)
     for _ in range(orders):
-        best = 0
-        for drawn in range(budget):
+        best = 0.0
+        for drawn in range(budget):  # the front of `votes` is shuffled in place
             place = drawn + int(np.random.random() * (len(urn) - drawn))  # noqa: NPY002
-            answer = urn[place]
-            urn[place], urn[drawn] = urn[drawn], answer
-            final[answer] += 1
-            if answer != blank:
-                best = max(best, final[answer])
+            vote = votes[place]
+            votes[place], votes[drawn] = votes[drawn], vote
+            if urn[vote] >= 0:
+                final[urn[vote]] += weights[vote]
+                best = max(best, final[urn[vote]])
 
         top = second = stopped = 0
-        leader = blank
+        leader = winner = -1
         for size in range(1, budget + 1):
-            answer = order[size - 1]
-            if answer != blank:
+            answer = urn[votes[size - 1]]
+            if answer >= 0:
                 seen[answer] += 1
+                mass[answer] += weights[votes[size - 1]]
+                if mass[answer] > mass[winner]:
+                    winner = answer
                 if answer == leader:
                     top += 1
                 elif seen[answer] > top:
                     leader, top, second = answer, top + 1, top
                 else:
                     second = max(second, seen[answer])
-            changed = 1.0 if (0 if leader == blank else final[leader]) < best else 0.0
-            fixed[size - 1] += changed
-            level = levels[size, top, second]
-            if level > stopped:
-                right = 0.0 if leader == blank else credit[leader]
-                for part, value in enumerate((1.0 * size, changed, right)):
-                    steps[part, stopped] += value
-                    steps[part, level] -= value
-                stopped = level
-        for answer in order:
-            final[answer] = seen[answer] = 0
+            changed = 1.0 if final[winner] < best else 0.0
+            fixed[0, size - 1] += changed
+            fixed[1, size - 1] += credits[winner]
+            if stopped < ceilings[size]:
+                level = min(levels[size, top, second], ceilings[size])
+                if level > stopped:
+                    for part, value in enumerate((1.0 * size, changed, credits[winner])):
+                        steps[part, stopped] += value
+                        steps[part, level] -= value
+                    stopped = level
+        for vote in votes[:budget]:
+            final[urn[vote]] = mass[urn[vote]] = seen[urn[vote]] = 0

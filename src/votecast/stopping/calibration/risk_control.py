@@ -12,10 +12,11 @@ from itertools import permutations, product
 import numpy as np
 
 from votecast.base.arrays import Floats, Ints
+from votecast.stopping.calibration.family import RULES, Family
 from votecast.stopping.calibration.replay import Profile, replay
 
-_ORDERS = 4000
-_ROUNDS = 2
+_LEAST_ORDERS, _MOST_ORDERS = 200, 4000
+_STEPS = 2
 
 
 @dataclass(frozen=True)
@@ -49,21 +50,25 @@ def falling(changed: Floats) -> Floats:
     return np.maximum.accumulate(changed[:, ::-1], axis=1)[:, ::-1]
 
 
-def worst_changed(levels: Ints, recorded: int) -> Floats:
+def worst_changed(family: Family, recorded: int) -> Floats:
     """The most that each rule changes any item with `recorded` votes.
 
-    The search starts from near-ties, and then moves single votes of the worst items found.
+    The search starts from near-ties, and then moves single votes of the worst items found. Under
+    a weighting one heavy vote can overturn any lead, so only the last rule has a bound below 1.
     """
-    profiles = _near_ties(recorded, len(levels) - 1)
-    changed = replay(profiles, levels, _ORDERS).changed
-    for _ in range(_ROUNDS):
+    if family.weighted:
+        return np.append(np.ones(RULES - 1), 0)
+    orders = max(_LEAST_ORDERS, int(_MOST_ORDERS * family.effort))
+    profiles = _near_ties(recorded, family.budget)
+    changed = replay(profiles, family, orders).changed
+    for _ in range(_STEPS):
         worst_items = {profiles[row] for row in changed.argmax(axis=0)}
         untried = sorted({near for item in worst_items for near in _moves(item)} - set(profiles))
         profiles += untried
-        changed = np.vstack([changed, replay(untried, levels, _ORDERS).changed])
+        changed = np.vstack([changed, replay(untried, family, orders).changed])
     worst = falling(changed).max(axis=0)
     # Short of the last rule, no change in so many orders does not show that there is none.
-    worst[:-1] += 1 / _ORDERS
+    worst[:-1] += 1 / orders
     return worst
 
 
