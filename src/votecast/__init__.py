@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from votecast.report.analyze import analyze
     from votecast.report.report import Report
     from votecast.stopping.calibration.calibrate import calibrate
-    from votecast.stopping.live import Decision, avote, vote
+    from votecast.stopping.live import avote, vote
+    from votecast.stopping.poll import Decision, Vote
     from votecast.votes.votes import Votes
 
 __version__ = VERSION
@@ -37,6 +38,7 @@ __all__ = [
     "Report",
     "SphereClassifier",
     "Standings",
+    "Vote",
     "VotecastError",
     "Votes",
     "aggregate",
@@ -55,12 +57,13 @@ __all__ = [
 
 _HOMES = {
     "Comparison": "analysis.compare.results",
-    "Decision": "stopping.live",
+    "Decision": "stopping.poll",
     "EarlyExitForest": "ensembles.forest.early_exit",
     "MonteCarloClassifier": "ensembles.classifiers.monte_carlo",
     "Report": "report.report",
     "SphereClassifier": "ensembles.classifiers.sphere",
     "Standings": "analysis.compare.results",
+    "Vote": "stopping.poll",
     "VotecastError": "base.errors",
     "Votes": "votes.votes",
     "aggregate": "analysis.aggregate",

@@ -8,6 +8,7 @@ import polars as pl
 
 from votecast.base.arrays import Bools, Floats, Ints
 from votecast.base.notes import Note
+from votecast.votes.outputs import Outputs
 from votecast.votes.tally import Tally
 
 
@@ -55,6 +56,7 @@ class Record:
     models: tuple[str, ...] = ()  # those that the source names; "" is a model without a name
     item_weights: Floats | None = None  # None where all items weigh the same
     clusters: Ints | None = None  # for each item, from 0: variants of one question share a number
+    outputs: Outputs | None = None  # members' probabilities or numbers, for an ensemble
     marks_only: bool = False  # right/wrong marks stand in for answers: accuracy is a lower bound
     stopped_early: bool = False  # a stopping rule chose how many votes each item got
     out_of_bag: bool = False  # an item has votes only from members that were not trained on it

@@ -120,7 +120,7 @@ class Votes:
         """
         from votecast.theory.matrix import MonteCarloMatrix
 
-        record, table, named = self._record, self._record.table, self._record.voters
+        record, table, named = record_of(self), self._record.table, self._record.voters
         if not record.scored.any():
             raise VotecastError("The matrix says who is right, so it needs truths or verdicts.")
         if named is None or table is None or table.voters is None:
@@ -142,9 +142,15 @@ class Votes:
         return MonteCarloMatrix(correct, item_weights=weights, voter_weights=named.weights)
 
 
-def record_of(votes: object, name: str = "votes") -> Record:
-    """The record behind an argument that should be `Votes`."""
+def record_of(votes: object, name: str = "votes", *, numbers: bool = False) -> Record:
+    """The record behind an argument that should be `Votes`. `numbers` admits a regressor's."""
     if isinstance(votes, Votes):
+        outputs = votes._record.outputs
+        if outputs is not None and not outputs.classes and not numbers:
+            raise VotecastError(
+                f"{name} are a regressor's numbers, which are averaged and not counted. Use "
+                "vc.curve, vc.analyze or vc.aggregate."
+            )
         return votes._record
     if isinstance(votes, dict):
         raise VotecastError(f"{name} holds several groups. Pass one of them, as {name}[group].")

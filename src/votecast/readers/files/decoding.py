@@ -10,10 +10,10 @@ from votecast.base.errors import VotecastError
 from votecast.readers import limits
 from votecast.readers.files.opening import name_of, open_bytes
 
-# Among all encodings, chardet takes Spanish for Central European.
+# Given other one-byte encodings, chardet takes a column of "José" for Russian.
 _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1251", "koi8-r", "cp932", "gb18030", "cp949"),
+    *("cp1252", "cp932", "gb18030", "cp949"),
 )
 
 
@@ -65,9 +65,7 @@ def _encoding_of(piece: bytes, path: Path, notes: list[str]) -> str:
             f"{name_of(path)} is neither text nor a format that votecast reads. Save it as CSV, "
             "JSON Lines, Parquet or Excel."
         )
-    note = (
-        f"The text is not UTF-8, and was read as {encoding}. If letters look wrong, use --encoding."
-    )
+    note = f"The text was read as {encoding}, not UTF-8. If letters look wrong, use --encoding."
     if not encoding.lower().startswith("utf-8") and note not in notes:
         notes.append(note)
     return encoding
