@@ -1,13 +1,10 @@
 """Forecasts from a pilot
 
-A pilot is 4 or 8 votes an item, drawn at random from the recorded ones, 40 times for each set. It
-forecasts size 64 (for crowds, the fewest votes that an item has), and the error is against the
-exact curve of all votes. The peers are resampling the pilot (`draw="pool"`) and a line in 1/size
-through the exact curve at half the pilot and at all of it. Errors are mean absolute errors in
-points, averaged over sets; widths are ratios to Wilson's interval for the same items.
-
-The method's constants were chosen with the LLM and crowd sets in view, and simulated populations
-of these kinds. The four forests played no part in that choice.
+Random pilots of 4 or 8 votes an item forecast size 64 (for crowds, the fewest recorded). Errors are
+mean absolute points against the exact curve. The peers are resampling the pilot and a line in
+1/size. Intervals are for new items, so coverage also redraws each pilot's items; on the same items
+it is higher. Widths are ratios to Wilson's interval. Constants were chosen with the LLM, crowd and
+simulated sets in view, but not the forests.
 """
 
 import time
@@ -24,8 +21,9 @@ from benchmarks.harness import DATA, Row, duration
 from tests.forecast.populations import POPULATIONS, pilot, tally_of
 from votecast.analysis.forecast.forecast import forecast
 from votecast.analysis.plurality import item_curves
+from votecast.votes.tally import Tally
 
-PILOTS = 40
+PILOTS = 25
 TARGETS = {4: 0.65, 8: 0.8}
 
 
@@ -78,51 +76,69 @@ def subsample(counts: np.ndarray, votes: int, rng: np.random.Generator) -> np.nd
 
 
 def backtest(counts: np.ndarray, votes: int, pilots: int = PILOTS) -> np.ndarray:
-    """Mean errors of the forecast, of resampling and of the line; then coverage and width."""
+    """Mean errors of the forecast, of resampling and of the line; width; and two coverages."""
     size, items, z = min(64, counts.sum(axis=1).min()), len(counts), 1.96
     value = item_curves(tally_of(counts), [size]).mean()
     wilson = 2 * z * np.sqrt(value * (1 - value) * items + z * z / 4) / (items + z * z)
     rng, results = np.random.default_rng(votes), []
+
+    def ahead(tally: Tally) -> np.ndarray:
+        return np.ravel(forecast(tally, None, np.array([size]), ties="split"))
+
     for _ in range(pilots):
         tally = tally_of(subsample(counts, votes, rng))
-        ahead = forecast(tally, None, np.array([size]), ties="split")
+        accuracy, low, high = ahead(tally)
         resampled = item_curves(tally, [size], draw="pool").mean()
         half, whole = item_curves(tally, [votes // 2, votes]).mean(axis=0)
         line = min(whole + (whole - half) * (1 - votes / size), 1)
-        errors = 100 * np.abs(np.array([ahead.value[0], resampled, line]) - value)
-        low, high = ahead.low[0], ahead.high[0]
-        results.append([*errors, low <= value <= high, (high - low) / wilson])
+        errors = 100 * np.abs(np.array([accuracy, resampled, line]) - value)
+        others = (subsample(rng.choice(counts, items), votes, rng) for _ in range(2))
+        covered = [lo <= value <= hi for _, lo, hi in (ahead(tally_of(each)) for each in others)]
+        results.append([*errors, (high - low) / wilson, low <= value <= high, np.mean(covered)])
     return np.mean(results, axis=0)
 
 
+def long_item_shift(counts: np.ndarray) -> float:
+    """The most that the forecast at 41 moves when one item has 40 votes and the rest 5."""
+    rng = np.random.default_rng(0)
+    even = subsample(counts, 5, rng)
+    pilots = [even]
+    for item in rng.choice(len(counts), 4, replace=False):
+        pilots.append(even.copy())
+        pilots[-1][item] += subsample((counts - even)[[item]], 35, rng)[0]
+    values = [forecast(tally_of(each), None, np.array([41]), ties="split").value for each in pilots]
+    return 100 * float(np.abs(values - values[0]).max())
+
+
 def run() -> Iterator[Row]:
+    llm = list(recorded_sets("llm"))
     families = {
-        "LLM sets": recorded_sets("llm"),
-        "crowd sets": recorded_sets("crowd"),
-        "forests": forest_sets(),
-        "simulated populations": simulated_sets(),
+        "LLM sets": (llm, PILOTS),
+        "crowd sets": (list(recorded_sets("crowd")), PILOTS),
+        "forests": (list(forest_sets()), PILOTS // 2),
+        "simulated populations": (list(simulated_sets()), PILOTS // 2),
     }
-    for family, generated in families.items():
-        sets = list(generated)
+    real = []
+    for family, (sets, pilots) in families.items():
         for votes, target in TARGETS.items():
-            results = np.array([backtest(counts, votes) for counts in sets])
-            error, resampled, line, coverage, width = results.mean(axis=0)
-            what = f"{len(sets)} {family}, {votes} votes"
-            ratio = error / resampled
-            errors = f"{ratio:.2f} ({error:.2f}; resampling {resampled:.2f}, line {line:.2f})"
-            held = f"{coverage:.0%} (worst set {results[:, 3].min():.0%})"
-            wide = f"{width:.2f} (widest set {results[:, 4].max():.2f})"
-            if family == "LLM sets":
-                yield Row(
-                    f"{what}: error ratio", errors, f"at most {target}", bool(ratio <= target)
-                )
-                yield Row(f"{what}: coverage", held, "at least 90%", bool(coverage >= 0.9))
-                yield Row(f"{what}: width", wide, "at most 2", bool(width <= 2))
-            else:
-                yield Row(f"{what}: error ratio; coverage; width", f"{errors}; {held}; {wide}")
-    for items, votes in ((200, 160), (500, 10_000), (1_000_000, 9)):
-        tally = pilot(POPULATIONS["four options"], items, votes)
-        start = time.process_time()
-        forecast(tally, None, np.array([np.inf]), ties="split")
-        spent = duration(time.process_time() - start)
-        yield Row(f"Processor time of a forecast, {items:,} items x {votes:,} votes", spent)
+            results = np.array([backtest(counts, votes, pilots) for counts in sets])
+            error, resampled, line, width, _, coverage = results.mean(axis=0)
+            ratio, judged = error / resampled, family == "LLM sets"
+            real += [] if family == "simulated populations" else [results[:, 4:]]
+            yield Row(
+                f"{len(sets)} {family}, {votes} votes: error ratio; coverage; width",
+                f"{ratio:.2f} ({error:.2f}; resampling {resampled:.2f}, line {line:.2f}); "
+                f"{coverage:.0%}; {width:.2f}",
+                f"at most {target}; 90%; at most 2" if judged else "",
+                bool(ratio <= target and coverage >= 0.9 and width <= 2) if judged else None,
+            )
+    for items, worst in zip(("the same", "new"), np.vstack(real).min(axis=0), strict=True):
+        what = f"Coverage on the worst real set, {items} items"
+        yield Row(what, f"{worst:.0%}", "at least 90%", bool(worst >= 0.9))
+    shift = max(long_item_shift(counts) for counts in llm if len(counts) >= 100)
+    what = "Most that one long item, of 100 or more, moves a forecast"
+    yield Row(what, f"{shift:.2f} points", "under 0.5", shift < 0.5)
+    tally = pilot(POPULATIONS["four options"], 1_000_000, 9)
+    start = time.process_time()
+    forecast(tally, None, np.array([np.inf]), ties="split")
+    yield Row("Processor time for 1,000,000 items x 9 votes", duration(time.process_time() - start))

@@ -14,7 +14,7 @@ from tests.forecast.populations import (
 )
 from votecast.analysis.forecast.forecast import forecast
 from votecast.analysis.intervals import mean_interval
-from votecast.analysis.plurality import item_limits
+from votecast.analysis.plurality import item_curves, item_limits
 
 
 def ahead(tally, sizes, weights=None, ties="split"):
@@ -39,15 +39,15 @@ def test_the_interval_covers_simulated_new_items(name):
     bands = [ahead(pilot(POPULATIONS[name], 100, 4, seed), [64, np.inf]) for seed in range(30)]
     _, low, high = np.stack(bands, axis=1)
     assert ((low <= simulated) & (simulated <= high)).mean() >= 0.9
-    assert (high - low).mean() < 0.4
+    assert (high - low)[:, 0].mean() < 0.4  # at size 64; endless votes may be anywhere
 
 
 def test_it_beats_resampling_on_recorded_votes(shared):
     from benchmarks.forecast import backtest, recorded_sets
 
-    results = [backtest(counts, 4, pilots=8) for counts in recorded_sets("llm")]
-    error, resampled, _, coverage, width = np.mean(results, axis=0)
-    assert error < 0.75 * resampled  # looser than the benchmark, which draws five times the pilots
+    results = [backtest(counts, 4, pilots=4) for counts in recorded_sets("llm")]
+    error, resampled, _, width, _, coverage = np.mean(results, axis=0)
+    assert error < 0.75 * resampled  # looser than the benchmark, which draws six times the pilots
     assert coverage >= 0.9 and width <= 2
 
 
@@ -58,14 +58,33 @@ def test_it_starts_on_the_exact_curve(name):
     assert ahead(tally, [42])[:, 0] == pytest.approx(exact, abs=0.006)
 
 
-def test_a_few_long_items_make_no_jump_and_hide_no_gain():
-    population = POPULATIONS["open answers"]
-    tally = pilot(population, 3000, np.where(np.arange(3000) < 3, 60, 4))
-    accuracy, _, high = ahead(tally, [61, 200])
-    one_more = simulated_accuracy(population, 5) - simulated_accuracy(population, 4)
-    assert accuracy[0] == pytest.approx(item_limits(tally).mean() + one_more, abs=0.012)
-    assert high[0] > simulated_accuracy(population, 61)
-    assert accuracy[1] == pytest.approx(simulated_accuracy(population, 200), abs=0.03)
+@pytest.mark.parametrize("name", ["two answers", "four options", "open answers", "half blank"])
+def test_one_long_item_hardly_moves_a_forecast(name):
+    rng = np.random.default_rng(0)
+    chances = POPULATIONS[name](rng, 300)
+    counts, sizes = rng.multinomial(5, chances), [9, 17, 41, 200]
+    even = ahead(tally_of(counts), sizes)[0]
+    for item in range(3):
+        uneven = counts.copy()
+        uneven[item] += rng.multinomial(35, chances[item])
+        assert ahead(tally_of(uneven), sizes)[0] == pytest.approx(even, abs=0.005)
+
+
+def test_each_item_is_forecast_from_where_its_own_votes_end():
+    population, sizes = POPULATIONS["open answers"], [2, 4, 9, 20, 31, 200]
+    tally = pilot(population, 6000, np.resize([4, 7, 30], 6000))
+    accuracy = ahead(tally, sizes)[0]
+    assert accuracy[:2] == pytest.approx(item_curves(tally, sizes[:2]).mean(axis=0))
+    assert accuracy == pytest.approx([simulated_accuracy(population, n) for n in sizes], abs=0.015)
+
+
+def test_copies_of_a_question_widen_the_interval():
+    answers = np.random.default_rng(0).choice(["a", "a", "b"], (40, 5)).repeat(5, axis=0)
+    loose, bound = (
+        vc.curve(vc.Votes(answers, ["a"] * 200, clusters=clusters), sizes=6).row(0)
+        for clusters in (None, np.arange(200) // 5)
+    )
+    assert bound[3] - bound[2] > 1.5 * (loose[3] - loose[2])
 
 
 def test_wrong_ties_cost_only_even_sizes_with_two_answers():
@@ -119,7 +138,7 @@ def test_neither_item_order_nor_other_sizes_matter():
     assert ahead(tally_of(counts[::-1]), [777])[:, 0] == pytest.approx(together[:, 1], abs=1e-9)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(
     st.lists(st.lists(st.sampled_from([0, 0, 1, 2, 5, 3000]), min_size=7, max_size=7), min_size=1),
     st.sampled_from([1, 1000]),

@@ -1,10 +1,11 @@
-"""Items reduced to the few counts that a forecast needs, and grouped where those are equal."""
+"""Items grouped by their counts, with the few numbers that a forecast needs."""
 
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
+from votecast.analysis.intervals import weight_sums
+from votecast.analysis.patterns import distinct_patterns
 from votecast.base.arrays import Floats, Ints
 from votecast.votes.tally import Tally
 
@@ -16,56 +17,39 @@ _MOST_PATTERNS = 1000
 class Patterns:
     """A row for each pattern of counts. A rival is a wrong answer."""
 
+    tally: Tally
     mass: Floats  # the share of the items' weight that has this pattern
+    items: float  # how many equally weighted items would carry as much information
     sizes: Ints
     right: Ints
     wrong: Ints
     rivals: Ints  # how many there are
     leading: Ints  # patterns x 4: the votes of the commonest rivals
-    items: float  # how many equally weighted items would carry as much information
-
-    def wins(self, ties: str) -> Floats:
-        """The score with all recorded votes. Beyond four tied rivals it is a little high."""
-        ahead = (self.right >= self.leading[:, 0]) & (self.right > 0)
-        tied = (self.leading == self.right[:, None]).sum(axis=1)
-        return ahead / (1 + tied) if ties == "split" else ahead * (tied == 0) * 1.0
 
 
 def patterns_of(tally: Tally, weights: Floats | None) -> Patterns:
     """Group the items. The patterns are sorted, so the order of the items does not matter."""
-    weights = np.ones(len(tally.sizes)) if weights is None else weights / weights.max()
-    columns = _counts(tally)
-    grouped = (
-        pl.DataFrame({**columns, "mass": weights / weights.sum()})
-        .group_by(list(columns))
-        .sum()
-        .filter(pl.col("mass") > 0)
-        .sort(list(columns))
-    )
-    counts = grouped.drop("mass").to_numpy().astype(np.int64)
-    mass = grouped["mass"].to_numpy()
-    items = float(weights.sum() ** 2 / (weights**2).sum())
-    if len(mass) > _MOST_PATTERNS:
-        mass, share_kept = _thinned(mass)
-        counts, mass = counts[mass > 0], mass[mass > 0]
-        items = min(items, share_kept)
+    examples, kinds = distinct_patterns(tally)
+    sums, squares = weight_sums(kinds, weights)
+    order = np.lexsort(_counts(tally.take(examples)).T[::-1])
+    mass, items = sums[order] / sums.sum(), float(sums.sum() ** 2 / squares.sum())
+    if np.count_nonzero(mass) > _MOST_PATTERNS:
+        mass, items_kept = _thinned(mass)
+        items = min(items, items_kept)
+    kept = tally.take(examples[order][mass > 0])
+    counts = _counts(kept)
     sizes, right, wrong, rivals = counts[:, :4].T
-    return Patterns(mass, sizes, right, wrong, rivals, counts[:, 4:], items)
+    return Patterns(kept, mass[mass > 0], items, sizes, right, wrong, rivals, counts[:, 4:])
 
 
-def _counts(tally: Tally) -> dict[str, Ints]:
+def _counts(tally: Tally) -> Ints:
     rival_counts = np.append(tally.counts[~tally.right], np.zeros(_LEADING_RIVALS, np.int64))
-    rivals = np.diff(tally.starts) - (tally.right_counts > 0)
+    rivals, ranks = np.diff(tally.starts) - (tally.right_counts > 0), np.arange(_LEADING_RIVALS)
     first = np.cumsum(rivals) - rivals
-    columns = {
-        "size": np.maximum(tally.sizes, 1),  # no vote counts as one blank
-        "right": tally.right_counts,
-        "wrong": tally.sizes - tally.blanks - tally.right_counts,
-        "rivals": rivals,
-    }
-    for rank in range(_LEADING_RIVALS):
-        columns[f"rival {rank}"] = rival_counts[first + rank] * (rivals > rank)
-    return columns
+    leading = rival_counts[first[:, None] + ranks] * (rivals[:, None] > ranks)
+    sizes = np.maximum(tally.sizes, 1)  # no vote counts as one blank
+    wrong = tally.sizes - tally.blanks - tally.right_counts
+    return np.column_stack([sizes, tally.right_counts, wrong, rivals, leading])
 
 
 def _thinned(mass: Floats) -> tuple[Floats, float]:

@@ -24,14 +24,14 @@ _URNS = np.array(
     + [(discount, 2.0**power) for discount in (0, 0.25, 0.5) for power in range(-3, 5)]
 )
 _TWO_ANSWERS = 0.25  # the prior chance of the first urn
-_DRAWS = 16_000
+_DRAWS_AN_ITEM, _MOST_DRAWS = 80, 16_000
 _UNSEEN_RIVALS = 4
 
 
 def bar_chances(tally: Tally, patterns: Patterns) -> Floats:
     """patterns x bars: where the bar of an item with that pattern lies."""
-    rows = len(patterns.mass)
-    draws = np.ceil(_DRAWS * (patterns.mass + 1 / rows) / 2).astype(np.int64)
+    rows, in_all = len(patterns.mass), min(_DRAWS_AN_ITEM * patterns.items, _MOST_DRAWS)
+    draws = np.ceil(in_all * (patterns.mass + 1 / rows) / 2).astype(np.int64)
     owners = np.repeat(np.arange(rows), draws)
     rng = np.random.default_rng(0)
     urns = _URNS[rng.choice(len(_URNS), len(owners), p=_urn_chances(tally, patterns))]

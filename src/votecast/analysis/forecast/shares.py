@@ -6,6 +6,7 @@ by their evidence (Laplace's approximation), so the spread bends only as far as 
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -20,6 +21,7 @@ EDGES = np.sin(np.arange(BINS + 1) / BINS * np.pi / 2) ** 2
 
 # Prior standard deviations of the Beta's exponents and of the ripple, and that of the lumps.
 _PRIORS = ((0.15, 0.0), (1.0, 0.0), (5.0, 2.5), (30.0, 10.0))
+_ITEMS_FOR_LOOSEST = 20  # with fewer it gets little weight, and is the slowest to fit
 _LUMPS = 4.0
 _WAVES = np.arange(1, 9)
 
@@ -45,7 +47,8 @@ def fit_spreads(patterns: Patterns) -> tuple[list[Spread], Floats]:
     logs = np.outer(patterns.right, np.log(SHARES)) + np.outer(patterns.wrong, np.log1p(-SHARES))
     likelihood = _relative(logs)
     items = patterns.mass * patterns.items
-    spreads = [_fit(likelihood, items, _basis(*prior)) for prior in _PRIORS]
+    priors = _PRIORS if patterns.items >= _ITEMS_FOR_LOOSEST else _PRIORS[:-1]
+    spreads = [_fit(likelihood, items, _basis(*prior)) for prior in priors]
     weights = _relative(np.array([spread.log_evidence for spread in spreads]))
     return spreads, weights / weights.sum()
 
@@ -55,6 +58,7 @@ def _relative(logs: Floats) -> Floats:
     return np.exp(np.maximum(logs - logs.max(axis=-1, keepdims=True), -200))
 
 
+@cache
 def _basis(exponents: float, ripple: float) -> Floats:
     """Columns scaled so that every coefficient has a standard normal prior."""
     beta = np.column_stack([np.log(SHARES), np.log1p(-SHARES)])
