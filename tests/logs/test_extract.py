@@ -52,6 +52,28 @@ CASES = {
         ("1,234,567 " + FILLER, "1234567"),
         ("9" * 500, "9" * 500),
         ("none", None),
+        (r"so $\frac{-3}{4}$", "-3/4"),
+        (r"so $-\dfrac{3}{-4}$", "3/4"),
+        (r"so $\frac34$", "3/4"),
+        (r"it takes 2\frac{1}{2} hours", "2 1/2"),
+        ("it takes -2½ hours", "-2 1/2"),
+        ("it is 4.2 × 10⁻⁵ m", "4.2e-5"),
+        (r"$3\cdot 10^{-3}$ m^2", "3e-3"),
+        ("about 10^6 cells", "1e6"),
+        ("there are 2^{10} ways", "2^10"),
+        ("3 x 10 is 30", "30"),
+        ("The answer is 3 + 4 = 7. That took 2 steps.", "7"),
+        ("The answer is 18, as 2 + 1 = 3 boxes hold 6.", "18"),
+        ("The answer is $1,018 for 3 days.", "1018"),
+        ("The answer is 3 bags * 4, or 12", "12"),
+        ("**Answer:** 18 eggs\nCheck: 18 / 3 = 6", "18"),
+        ("Answer: 18. We checked 3 cases.", "18"),
+        ("Work.\nAnswer: 18 (from 3 boxes of 6)", "18"),
+        ("Answer: 3 bags were bought. Each holds 4, which makes 12.", "12"),
+        ("If the answer is 5, one is left over. So 6.", "6"),
+        ("#### 2. Add them\nThat gives 9", "9"),
+        (r"So \boxed{x = 5}, found in 3 steps", "5"),
+        ("<answer>7</answer> in 2 steps", "7"),
     ],
     "choice": [
         ("B", "B"),
@@ -72,7 +94,33 @@ CASES = {
         ("The answer is Boston.", None),
         ("Either (A) or (B)", None),
         ("A) red B) green", None),
+        ("The answer is B, A is wrong.", "B"),
+        ("The answer is B, and C is a trap.", "B"),
+        ("The answer is (C) and (A).", "A, C"),
+        ("Answer: A or B", "A, B"),
+        ("答案：ABD。", "A, B, D"),
+        ("答案是C因为水会结冰", "C"),
+        ("Die Antwort ist C.", "C"),
+        ("La respuesta correcta es B.", "B"),
+        ("The answer is Bélgica", None),
+        ("Answer B", "B"),
+        ("Answer A is wrong.", None),
+        ("The correct answer is option D.", "D"),
+        ("The answer is B. An incorrect option is C.", "B"),
+        (r"\boxed{\textbf{(B)}\ 42}", "B"),
+        ("A: Paris", "A"),
+        ('{"answer": "B"}', "B"),
     ],
+    "stated": [
+        ("The answer is **St. Louis**. It lies on a river.", "St. Louis"),
+        ("Final answer:\nyes\nI am sure.", "yes"),
+        (r"The answer is $\boxed{x+1}$.", "x+1"),
+        ("<answer>\nNew York\n</answer>", "New York"),
+        ("Hmm, Rome?</think>\nParis.", "Paris"),
+        ("I really cannot tell you.", None),
+        ("<think>The answer is Rome", None),
+    ],
+    r"</think>\s*(\w+)": [("<think>a</think> b", "b")],
     r"Answer: (\w+)|= (\d+)": [("Answer: x, Answer: y", "y"), ("z = 3", "3"), ("no", None)],
     "json:result.labels[0]": [
         ('{"result": {"labels": ["cat", "dog"]}}', "cat"),
@@ -114,6 +162,12 @@ def test_a_formatted_number_comes_back_wherever_it_lies(number, padding, ending)
         ("boxed", r"So we get $\boxed{x+1}$.", "x+1"),
         ("last-number", r"2\sqrt{3}", r"2\sqrt{3}"),
         ("choice", "(B)", "B"),
+        ("choice", "D,B", "B, D"),
+        ("last-number", r"\frac{3}{4}", "3/4"),
+        ("boxed", "Two rows hold 12 pens\nA: 12", "12"),
+        ("stated", "Washington D.C.", "Washington D.C"),
+        ("json:city", '{"city": "Oslo"}', "Oslo"),
+        ("json:city", "Oslo", "Oslo"),
         ("choice", "Paris", "Paris"),
         (r"\((.)\)", "(B)", "B"),
         (r"\d+", "1.5", "1.5"),
@@ -131,12 +185,28 @@ def test_columns_keep_their_nulls_and_lists():
 
 
 @pytest.mark.parametrize(
-    "piece", [r"\boxed{", "1,", "1,000", "111 ", "answer ", "(", " ", "*", "-$"]
+    "piece",
+    [
+        r"\boxed{",
+        "1,",
+        "1,000",
+        "111 ",
+        "answer ",
+        "(",
+        " ",
+        "*",
+        "-$",
+        "1 1/",
+        "Answer: ",
+        "<think>",
+        '{"',
+    ],
 )
 def test_a_degenerate_text_ends(piece):
     text = piece * 30_000
     assert Extractor("boxed")(text) is None
     assert Extractor("choice")(text) is None
+    assert Extractor("json:a")(text) is None
     assert bool(Extractor("last-number")(text)) == ("1" in piece)
 
 
@@ -166,6 +236,14 @@ def test_a_mistaken_spec_lists_the_presets(spec):
         (["In 3 steps the answer is (B)."], [], "choice"),
         (["In 3 steps the answer is 7."], [], "last-number"),
         (["In 1889 it was built in Paris."], ["Paris"], None),
+        (["In 3 steps the answer is Paris."], [], "stated"),
+        (["<think>Rome?</think> Paris", "<think>It must"], ["Paris"], "stated"),
+        (["We count 2 rows and get 12"], ["Two rows hold 12 pens\nA: 12"], "last-number"),
+        (["A", "AB", "B"], ["AB", "A"], None),
+        (["def f(x):\n    return x + 970"], ["7"], None),
+        (["Try this one here:\n```python\nprint(3)\n```\nIt takes 2 seconds."], [], None),
+        (["Try this one here:\n```python\nprint(3)\n```\nSo there are 3."], ["3"], "last-number"),
+        (['{"answer": "Oslo", "n": 2}'], [], None),
     ],
 )
 def test_the_guess_goes_by_form_in_any_order(texts, truths, preset):

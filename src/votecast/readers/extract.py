@@ -4,68 +4,54 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+import polars as pl
 
 from votecast.base.errors import VotecastError
 from votecast.base.text import quoted
-from votecast.readers.presets import (
-    LONGEST_ANSWER,
-    ONLY_A_CHOICE,
-    ONLY_A_NUMBER,
-    PRESETS,
-    boxed,
-    choice,
-    is_prose,
-    json_field,
-    last_number,
-    short_truth,
-    stated_choice,
-    tidy,
-    without_reasoning,
-)
-
-if TYPE_CHECKING:
-    import polars as pl
+from votecast.readers import presets
+from votecast.readers.presets import LONGEST_ANSWER, ONLY_A_CHOICE, ONLY_A_NUMBER, PRESETS
 
 PATTERN_SECONDS = 5.0  # for a user's regular expression, on one text
+WAYS = f"{', '.join(PRESETS)}, json:PATH or a regular expression such as 'Answer: (.+)'"
 _JSON_PATH = re.compile(r"json(?::\$?((?:[\w .@-]|\[-?\d+\])*))?")
 
 
 class Extractor:
-    """Takes an answer out of a text, by a preset or a regular expression. None is a blank.
+    """Takes an answer out of a text, by a preset, a JSON path or a pattern. None is a blank.
 
     Of a regular expression the last match counts, and of that the first group that took part.
     """
 
     def __init__(self, spec: str) -> None:
-        listed = f"{', '.join(PRESETS)}, json:PATH or a regular expression such as 'Answer: (.+)'"
         if not isinstance(spec, str):
-            raise VotecastError(f"extract must be {listed}, not {spec!r}.")
+            raise VotecastError(f"extract must be {WAYS}, not {spec!r}.")
         name = re.sub("[_ ]", "-", spec.lower())
         self.spec = name if name in PRESETS else spec
         path = _JSON_PATH.fullmatch(spec)
-        self._path = path and re.findall(r"[^.\[\]]+", (path[1] or "").strip())
+        self._path = re.findall(r"[^.\[\]]+", (path[1] or "").strip()) if path else None
         if self.spec in PRESETS or path:
             return
         if re.fullmatch(r"[\w -]*", spec):  # it could only ever find itself
-            raise VotecastError(f"extract must be {listed}, not {quoted(spec)}.")
+            raise VotecastError(f"extract must be {WAYS}, not {quoted(spec)}.")
         import regex  # unlike `re`, it can give up on a pattern that backtracks without end
 
         try:
             self._pattern = regex.compile(spec)
         except (regex.error, RecursionError, OverflowError, ValueError, KeyError) as error:
             raise VotecastError(
-                f"extract must be {listed}, but {quoted(spec)} is neither: {error}."
+                f"extract must be {WAYS}, but {quoted(spec)} is neither: {error}."
             ) from error
 
     def __call__(self, text: str | None) -> str | None:
-        if text and "think" not in self.spec.lower():  # a pattern may look for the tag itself
-            text = without_reasoning(text)
         if not text:
             return None
-        if self._path is not None:
-            return json_field(text, self._path)
-        return PRESETS[self.spec](text) if self.spec in PRESETS else self._search(text)
+        if self.spec in PRESETS:
+            return PRESETS[self.spec](presets.own_reply(text))
+        if "think" not in self.spec.lower():  # a pattern may look for the tag itself
+            text = presets.without_reasoning(text)
+        return self._search(text) if self._path is None else presets.json_field(text, self._path)
 
     def truth(self, text: str | None) -> str | None:
         """A truth in the form of the extracted answers. What is already short stays whole."""
@@ -73,20 +59,20 @@ class Extractor:
             return None
         if self._path is not None:
             return self(text) or text
-        short = short_truth(text)
-        if self.spec == "choice":
-            return choice(short) or short
-        if short == text.strip() and is_prose(short):
-            return self(short) or short
+        short = presets.short_truth(text)
+        if self.spec in ("choice", "stated"):
+            return self(short) or short.removesuffix(".")
+        if short == text.strip() and presets.is_prose(short):
+            return self(short) or presets.worked_result(short) or short
         if self.spec in PRESETS:
-            return tidy(short)
+            return (self.spec == "last-number" and presets.as_number(short)) or presets.tidy(short)
         return self._search(short, whole=True) or short
 
-    def column(self, texts: "pl.Series") -> "pl.Series":
+    def column(self, texts: pl.Series) -> pl.Series:
         """The answer in each text."""
         return _mapped(texts, self)
 
-    def truth_column(self, truths: "pl.Series") -> "pl.Series":
+    def truth_column(self, truths: pl.Series) -> pl.Series:
         """`truth` of each value, in a column of texts or of lists of texts."""
         return _mapped(truths, self.truth)
 
@@ -109,9 +95,7 @@ class Extractor:
         return found.strip() or None
 
 
-def _mapped(texts: "pl.Series", change: Callable[[str | None], str | None]) -> "pl.Series":
-    import polars as pl
-
+def _mapped(texts: pl.Series, change: Callable[[str | None], str | None]) -> pl.Series:
     if isinstance(texts.dtype, pl.List):
         lists = texts.cast(pl.List(pl.String)).to_list()
         changed = [row and [change(text) for text in row] for row in lists]
@@ -136,23 +120,47 @@ def abridged(text: str) -> str:
 class Candidates(NamedTuple):
     """All that is kept of a text until a preset has been chosen."""
 
-    whole: str  # abridged
+    whole: str
     boxed: str | None
     number: str | None
     choice: str | None
+    stated: str | None
     prose: bool
     states_choice: bool
+    states_words: bool
+    reasons: bool
+    code: bool
+    ends_in_code: bool
 
     @classmethod
-    def of(cls, text: str) -> "Candidates":
-        text = without_reasoning(text)
-        letter = choice(text)
-        stated = letter is not None and stated_choice(text) is not None
-        return cls(abridged(text), boxed(text), last_number(text), letter, is_prose(text), stated)
+    def of(cls, raw: str, shortened: Callable[[str], str] = abridged) -> "Candidates":
+        text = presets.own_reply(raw)
+        letters, code = presets.choice(text), presets.has_code(text)
+        is_json = text.lstrip().startswith(('{"', "{\n", '[{"', "```json"))
+        return cls(
+            shortened(text),
+            *(presets.boxed(text), presets.last_number(text), letters, presets.stated(text)),
+            prose=presets.is_prose(text) and not is_json,
+            states_choice=bool(letters and presets.is_prose(text) and presets.stated_choice(text)),
+            states_words=bool(presets.stated_words(text)) and not is_json,
+            reasons=text is not raw,
+            code=code,
+            ends_in_code=code and not re.search(r"```\s[^`]*\d[^`]*$", text[-LONGEST_ANSWER:]),
+        )
 
     def under(self, preset: str | None) -> str | None:
-        by_preset = {"boxed": self.boxed, "last-number": self.number, "choice": self.choice}
-        return self.whole if preset is None else by_preset[preset]
+        field = {None: "whole", "last-number": "number"}.get(preset, preset)
+        return getattr(self, str(field))  # type: ignore[no-any-return]
+
+
+Counted = Mapping[Candidates, int]
+
+
+def _counted(texts: Iterable[str | None]) -> Counted:
+    seen: Counter[Candidates] = Counter()
+    for text, count in Counter(filter(None, texts)).items():
+        seen[Candidates.of(text)] += count
+    return seen
 
 
 def guess_preset(texts: Iterable[str | None], truths: Iterable[str | None] = ()) -> str | None:
@@ -161,39 +169,52 @@ def guess_preset(texts: Iterable[str | None], truths: Iterable[str | None] = ())
     It goes by the form of texts and truths, never by which preset scores best, and by counts
     alone, so that their order is of no account.
     """
-    seen: Counter[Candidates] = Counter()
-    for text, count in Counter(texts).items():
-        if text:
-            seen[Candidates.of(text)] += count
-    return choose_preset(seen, truths)
+    return choose_preset(_counted(texts), truths)
 
 
-def choose_preset(seen: Mapping[Candidates, int], truths: Iterable[str | None]) -> str | None:
+def are_programs(texts: Iterable[str | None]) -> bool:
+    """Two right programs differ in their text, so only a grader's marks can be counted."""
+    return share(_counted(texts), lambda text: text.code) > 0.5
+
+
+def share(seen: Counted, has: Callable[[Candidates], object]) -> float:
+    total = sum(count for text, count in seen.items() if text.whole)
+    return sum(count for text, count in seen.items() if has(text)) / max(total, 1)
+
+
+def choose_preset(seen: Counted, truths: Iterable[str | None]) -> str | None:
     """`guess_preset`, for texts that have been reduced to their candidates and counted."""
-    total = sum(count for text, count in seen.items() if text.whole != "")
-    known = Counter(short_truth(truth) for truth in truths if truth and truth.strip())
-
-    def share(has: Callable[[Candidates], object]) -> float:
-        return sum(count for text, count in seen.items() if has(text)) / max(total, 1)
-
-    def truths_like(form: re.Pattern[str]) -> float:
-        return sum(n for truth, n in known.items() if form.fullmatch(truth)) / max(known.total(), 1)
-
-    boxes, numbers = share(lambda text: text.boxed), share(lambda text: text.number)
-    if truths_like(ONLY_A_CHOICE) >= 0.9:
-        return "choice" if share(lambda text: text.choice not in (None, text.whole)) else None
-    if truths_like(ONLY_A_NUMBER) >= 0.9:
-        if boxes > 0 and boxes >= numbers / 2:
+    given = Counter(presets.short_truth(truth) for truth in truths if truth and truth.strip())
+    known = [presets.worked_result(truth) or truth for truth in given.elements()]
+    letters, numbers = (
+        sum(bool(form.fullmatch(truth)) for truth in known) / max(len(known), 1)
+        for form in (ONLY_A_CHOICE, ONLY_A_NUMBER)
+    )
+    boxes = share(seen, lambda text: text.boxed)
+    worked = share(seen, lambda text: text.prose and text.number)
+    if share(seen, lambda text: text.ends_in_code if numbers >= 0.9 else text.code) > 0.5:
+        return None
+    if letters >= 0.9:
+        if share(seen, lambda text: text.choice and text.choice.replace(", ", "") != text.whole):
+            return "choice"
+    elif numbers >= 0.9:
+        if boxes > 0 and boxes >= share(seen, lambda text: text.number) / 2:
             return "boxed"
-        dressed = share(lambda text: text.number not in (None, text.whole))
-        return "last-number" if dressed >= 0.2 or share(_is_prose_with_number) >= 0.02 else None
-    if not known and share(lambda text: text.states_choice and text.prose) >= 0.5:
+        if worked >= 0.02 or share(seen, lambda text: text.number not in (None, text.whole)) >= 0.2:
+            return "last-number"
+    elif not known and share(seen, lambda text: text.states_choice) >= 0.5:
         return "choice"
-    if boxes >= 0.2:
+    elif boxes >= 0.2:
         return "boxed"
-    numeric = not known or truths_like(ONLY_A_NUMBER) >= 0.5
-    return "last-number" if numeric and share(_is_prose_with_number) >= 0.5 else None
+    elif (not known or numbers >= 0.5) and worked >= 0.5 and not _states_words(seen):
+        return "last-number"
+    is_short = share(seen, lambda text: text.stated) >= 0.5
+    reasons = is_short and any(text.reasons for text in seen)
+    return "stated" if reasons or share(seen, lambda text: text.states_words) >= 0.5 else None
 
 
-def _is_prose_with_number(text: Candidates) -> bool:
-    return text.prose and text.number is not None
+def _states_words(seen: Counted) -> bool:
+    """Whether a number in these texts is part of the working, and the answer is a word."""
+    return (
+        share(seen, lambda text: text.states_words and not re.search(r"\d", str(text.stated))) > 0.5
+    )

@@ -1,67 +1,127 @@
-"""The presets that find an answer in raw text. Each takes time in proportion to its length."""
+"""The presets that find an answer in raw text. Each takes time in proportion to its length.
+
+A preset takes the last statement ("Answer:", "####", a box) that holds its kind of answer, and
+only where there is none looks for a mention. docs/logs.md has the order as a table.
+"""
 
 import json
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from votecast.votes.structured import parsed
 
-_TAIL = 2000  # characters at the end of a text, where the answer is looked for first
+_TAIL = 2000  # characters at the end of a text, where a mention is looked for
 LONGEST_ANSWER = 200
 
+_REASONING_TAG = re.compile(r"<(/?)(?:seed:)?think(?:ing)?>|\[(/?)THINK\]")
 _BOX = re.compile(r"\\(?:boxed|fbox)(?![a-zA-Z])\s{0,9}")
 _BRACE = re.compile(r"\\.|[{}]")
 _UNBRACED = re.compile(r"[^\s$]{1,200}")
+
+_COLON = r"[*\"' ]{0,3}[:\uff1a]"
+_IS = (
+    r"(?i:(?: to (?:the|this|your) \w{1,12}| here| choice| option)?\*{0,2}"
+    r" (?:is|are|(?:would|must|should|will|seems to|appears to|has to) be)"
+    r"(?:,? (?:therefore|thus|then|indeed|clearly|actually|probably|(?:most )?likely),?)?\b"
+    rf"|s?{_COLON}|s are\b|>|\*{{0,2}}(?=\n))"
+)
+# A pattern for each cue, because one that starts with fixed letters is searched for far faster.
+_CUES = [
+    re.compile(cue)
+    for cue in (
+        rf"nswer(?<!</answer){_IS}",
+        rf"NSWER(?<!</ANSWER){_IS}",
+        rf"orrect(?<![Ii]ncorrect) (?i:choice|option){_IS}",
+        r"\\boxed",
+        r"####(?= ?\S{1,40}(?: [a-z]{1,20})?[ \t\r]*(?:\n|$))",  # and no Markdown heading
+        rf"ntwort(?: ist| lautet|{_COLON})",
+        rf"sposta(?: corret+a)?(?: [éè]|{_COLON})",
+        rf"spuesta(?: correcta)?(?: es\b|{_COLON})",
+    )
+]
+_WIDE_CUE = re.compile(
+    rf"答案(?:[是为為]|{_COLON})|故[选選]|(?:答え|正解)(?:は|{_COLON})|정답(?:은|{_COLON})"
+    rf"|Ответ{_COLON}|ответ{_COLON}|éponse(?: correcte)?(?: est\b|{_COLON})"
+)
+_SUPPOSED = re.compile(r"(?i)\b(?:if|whether|suppose|assum(?:e|ing))(?: that)? the \w*$")
+_NEXT_QUESTION = re.compile(r"\n(?:Question|Problem|Q):")
+_DRESS = r"(?:[\s*_$:\uff1a(\uff08\[{\"'`]|\\[(\[]|\\(?:boxed|text|textbf|mathbf|mathrm)\b){0,16}"
 
 _THOUSANDS = r"(?:,\\!|,|\{,\}|\\,|[\u00a0\u2009\u202f])"
 # A plain space also stands between numbers, so it joins only where a group starts with 0.
 _SPACED = r"[1-9]\d{0,2}(?=(?: \d{3}){0,5} 0\d\d(?!\d))(?: \d{3}(?!\d))+"
 _MINUS = r"[-\u2212\u2013]"  # models also write an en dash
 _CURRENCY = r"(?:\\?[$€£¥])"
+_DIGITS = rf"(?:\d{{1,3}}(?:{_THOUSANDS}\d{{3}}(?!\d))+|{_SPACED}|\d+|(?<![\w.)])(?=\.\d))"
+_TERM = r"(?:\{ ?-?[\d.]{1,30} ?\}|\d)"
+_POWER = r"(?:\^(?:\{ ?[-+\u2212]?\d+ ?\}|\([-+\u2212]?\d+\)|[-+\u2212]?\d+)|⁻?[⁰¹²³⁴-⁹]+)"
+_TIMES = r"(?:\s|\\[,;!]){0,2}(?:\\times|\\cdot|[x*\u00d7·])(?:\s|\\[,;!]){0,2}"
 _NUMBER = re.compile(
-    r"\^\{?-?\d+"  # an exponent, as in cm^2, is passed over
-    rf"|(?P<minus>(?<![\da-zA-Z)\-]){_MINUS}{_CURRENCY}?)?"
-    r"(?:\\[dt]?frac\{(?P<over>\d+)\}\{(?P<under>\d+)\}"
-    rf"|(?P<digits>(?:\d{{1,3}}(?:{_THOUSANDS}\d{{3}}(?!\d))+|{_SPACED}|\d+|(?<![\w.)])(?=\.\d))"
-    r"(?:\.\d+)?(?:[eE][-+]?\d+)?(?:/\d+)?))",
+    r"\^\{?-?\d+"  # the exponent of a unit, as in cm^2, is passed over
+    rf"|(?P<minus>(?<![\da-zA-Z)\-]){_MINUS}{_CURRENCY}?)?(?:"
+    r"(?:(?P<whole>\d{1,9})(?: (?=\d{1,2}/\d{1,3}(?![/\d]))| ?(?=\\[dt]?frac|[¼-¾⅐-⅞])))?"
+    rf"(?P<fraction>\\[dt]?frac ?{_TERM}{_TERM}|[¼-¾⅐-⅞]|(?(whole)\d+/\d+|(?!)))"
+    rf"|(?P<digits>{_DIGITS}(?:\.\d+)?(?:[eE][-+]?\d+)?(?:/\d+)?)"
+    rf"(?:(?P<ten>{_TIMES}10)?(?P<power>{_POWER}))?)",
     re.ASCII,
 )
 ONLY_A_NUMBER = re.compile(
     rf"{_MINUS}?{_CURRENCY}?(?:[1-9]\d{{0,2}}(?:{_THOUSANDS}\d{{3}})+|{_SPACED}|\d+|(?=\.\d))"
-    r"(?:\.\d+)?\.?",
+    rf"(?:\.\d+)?(?:{_TIMES}10{_POWER})?\.?",
     re.ASCII,
 )
-
-_DRESS = r"(?:[\s*_$:\uff1a(\[{\"'`]|\\[(\[]|\\(?:boxed|text|textbf|mathbf|mathrm)\b){0,16}"
-# A and I are also words.
-_LETTER = (
-    r"(?:[B-HJ]|A(?! (?!because|since|as |is |which)[a-z])|I(?! [a-z])|[a-j](?=[).\]}*<]|\s*$))"
-    r"(?![\w'\u2019]|\.\w)"
+# What may stand between a cue and its number: "about", "x =", or the sum that gives it.
+_BEFORE_NUMBER = re.compile(
+    rf"{_DRESS}(?:about |approximately |(?:(?!, |\. | [a-z]{{2}})[^\n]){{1,80}}=)?"
+    rf"{_DRESS}{_CURRENCY}?"
 )
-_LINK = r"(?:\*\*)?(?i: is| would be| must be)?(?i::? (?:option|choice))?(?![a-zA-Z])"
-# A pattern for each cue, because one that starts with fixed letters is searched for far faster.
-_STATED_CHOICES = [
-    re.compile(f"{cue}{_DRESS}({_LETTER})")
-    for cue in (
-        f"nswer{_LINK}",
-        f"NSWER{_LINK}",
-        f"orrect (?i:choice|option){_LINK}",
-        r"\\boxed",
-        "<answer>",
-    )
-]
-ONLY_A_CHOICE = re.compile(rf"{_DRESS}([A-Ja-j])[\s*_$)\]}}.\\]{{0,16}}")
+_GOES_ON = re.compile(r"(?: ?[a-z]{3,12})? ?(?:[-+*/=x\u00d7÷] ?\$?\d|\\(?:times|cdot|sqrt|pi))")
+_ONLY_A_UNIT = re.compile(
+    r"(?: ?[^\s.]{1,20}){0,2} ?\.?(?:\n|\s*$)|\S{0,3}(?: [a-z]+)?(?:(?<!\s1)\. | \(|,? because )"
+)
+_SHORT_LINE = re.compile(r"[^\n.]{0,40}\.?(?:\n|$)")
+
+# A and I are also words.
+_CAPITAL = r"(?:[B-HJ]|A(?! (?!because|since|as |is |which|and |or )[a-z])|I(?! [a-z]))"
+_ALONE = r"(?![A-Za-z\d_À-ž'\u2019]|\.[A-Za-z\d])"
+_AND = r"[)*}$]{0,4}(?:(?: ?[,&/、\uff0c和] ?| )(?:and |or )?)[(*$]{0,4}"
+_LIST_END = r"(?=[)*}$\]\"]{0,4}(?:[.。;<\r\n]|\s*$|,? (?:because|since|as) ))"
+_LETTERS = (
+    rf"(?:[A-J](?:{_AND}[A-J]){{1,9}}|(?=[A-J]{{2}})A?B?C?D?E?F?G?H?){_ALONE}{_LIST_END}"
+    rf"|(?:{_CAPITAL}|[a-j](?=[).\]}}*<]|\s*$)){_ALONE}"
+)
+_STATED_CHOICE = re.compile(rf"{_DRESS}(?i:(?:option|choice)s?{_DRESS})?({_LETTERS})")
+_FORMULA = re.compile(r"\(|\}? ?(?:[=^+/<>≈]|\\(?:cdot|times|approx|propto|sim|[lg]eq?)\b)")
+ONLY_A_CHOICE = re.compile(
+    rf"{_DRESS}([A-J](?:{_AND}[A-J]){{1,9}}|[A-Ja-j]|(?=[A-H]{{2}})A?B?C?D?E?F?G?H?)"
+    r"[\s*_$)\]}.\\]{0,16}"
+)
+_PICKED_CHOICE = re.compile(
+    r"(?:nswer|NSWER|orrect option|orrect choice|I(?: would| will|'d|'ll)? (?:pick|choose|select"
+    rf"|go with)|[选選][择擇]?){_DRESS}(?i:(?:option|choice){_DRESS})?({_LETTERS})(?! [a-z])"
+    r"|(?<![\w'])([A-J])[)*]{0,3} is (?:the )?(?:correct|right|best|answer)\b"
+)
 _OPENING_CHOICE = re.compile(r"[\s*(]{0,9}([A-J])(?:[).:*]{1,4}\s|\n)")
 _MARKED_CHOICE = re.compile(r"\((?<!\w\()([A-J])\)|\*\*([A-J])[.)]?\*\*")
+
+_STATED_WORDS = re.compile(
+    r"[\s*:\uff1a]{0,16}(.{1,200}?)(?:(?<=[a-z]{3})\. |(?<=[\d*$)\"])\. |。|</|\r?\n|$)"
+)
 _PROSE = re.compile(r"[^\W\d]{2}[,:.]? \S{1,30} \S{1,30} |[Aa]nswer|####|\\boxed")
+_CODE = re.compile(
+    r"```(?:py|java|js\b|ts\b|typescript|c\b|cpp|c\+\+|csharp|go|rust|ruby|sql|bash|sh\b|lean)"
+    r"|^(?:[ \t]*(?:def|fn|func|function) \w+ ?\(|class \w+[:(]|(?:from [\w.]+ )?import [\w.]+$"
+    r"|#include|public (?:static|class)|[ \t]{2,}return\b|SELECT .{1,200}\sFROM )",
+    re.MULTILINE,
+)
 
 _JSON = json.JSONDecoder(strict=False)
 _JSON_OPENING = re.compile(r'\{\s*"|\[\s*["{]')
 _MOST_JSON_VALUES = 1000
-
-_REASONING_TAG = re.compile(r"<(/?)(?:seed:)?think(?:ing)?>|\[(/?)THINK\]")
 
 
 def without_reasoning(text: str) -> str:
@@ -74,6 +134,28 @@ def without_reasoning(text: str) -> str:
             said.append(text[start : tag.start()])
         start, thinking = tag.end(), opens
     return "".join(said if thinking else [*said, text[start:]]).strip() if start else text
+
+
+@lru_cache(maxsize=1)  # the presets ask in turn
+def statements(text: str) -> list[re.Match[str]]:
+    """The cues that announce an answer, the last first."""
+    cues = _CUES if text.isascii() else [*_CUES, _WIDE_CUE]
+    found = [
+        match
+        for cue in cues
+        for match in cue.finditer(text)
+        if not _SUPPOSED.search(text, max(0, match.start() - 30), match.start())
+    ]
+    return sorted(found, key=re.Match.start, reverse=True)
+
+
+def own_reply(text: str) -> str:
+    """A reply without its reasoning, and without questions that it goes on to ask itself."""
+    text = without_reasoning(text)
+    if _NEXT_QUESTION.search(text) and (cues := statements(text)):
+        run_on = _NEXT_QUESTION.search(text, cues[-1].end())
+        return text[: run_on.start()] if run_on else text
+    return text
 
 
 def boxed(text: str) -> str | None:
@@ -99,16 +181,33 @@ def _box_content(text: str, start: int, end: int) -> str:
 
 
 def last_number(text: str) -> str | None:
-    """The last number, without thousands separators, a currency sign or a full stop."""
+    """The number that is stated, or else the last, without thousands commas or a currency sign."""
+    if stated := stated_number(text):
+        return stated
     window = 100
     while True:
         start = max(0, len(text) - window)
         found = _number_matches(text, start)
-        if found and (start == 0 or found[-1].start() > start + 20):  # not cut by the window
+        if found and (start == 0 or found[-1].start() > start + 40):  # not cut by the window
             return _spelled(found[-1])
         if start == 0:
             return None
         window *= 8
+
+
+def stated_number(text: str) -> str | None:
+    for cue in statements(text):
+        before = _BEFORE_NUMBER.match(text, cue.end())
+        found = before and _NUMBER.match(text, before.end())
+        if not found or found[0][0] == "^" or _GOES_ON.match(text, found.end()):
+            continue
+        # "Answer:" also opens the worked solutions of a few-shot prompt.
+        is_label = cue[0].endswith(":") or text.startswith("\n", cue.end())
+        closes = cue.start() > 10 and "\n" not in text[cue.end() : found.start()]
+        ending = _SHORT_LINE if closes else _ONLY_A_UNIT
+        if not is_label or any(end.match(text, found.end()) for end in (ending, _ONLY_A_UNIT)):
+            return _spelled(found)
+    return None
 
 
 def numbers(text: str) -> list[str]:
@@ -120,8 +219,24 @@ def _number_matches(text: str, start: int) -> list[re.Match[str]]:
 
 
 def _spelled(found: re.Match[str]) -> str:
-    digits = found["digits"] or f"{found['over']}/{found['under']}"
-    return ("-" if found["minus"] else "") + re.sub(f"{_THOUSANDS}| ", "", digits)
+    """As 1234.5, -3/4, 3 1/4, 4.2e5 or 2^10."""
+    sign = "-" if found["minus"] else ""
+    if fraction := found["fraction"]:
+        terms = re.findall(_TERM if "frac" in fraction else r"\d+", _in_digits(fraction))
+        sign = "-" * ((sign + fraction).count("-") % 2)
+        whole = f"{found['whole']} " if found["whole"] else ""
+        return sign + whole + "/".join(term.strip("{ -}") for term in terms)
+    digits = sign + re.sub(f"{_THOUSANDS}| ", "", found["digits"])
+    if not found["power"]:
+        return digits
+    power = _in_digits(found["power"]).strip("^{( +)}")
+    if found["ten"]:
+        return f"{digits}e{power}"
+    return f"{sign}1e{power}" if found["digits"] == "10" else f"{digits}^{power}"
+
+
+def _in_digits(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).replace("\u2212", "-")
 
 
 def _plain_number(text: str) -> str:
@@ -129,30 +244,59 @@ def _plain_number(text: str) -> str:
 
 
 def choice(text: str) -> str | None:
-    """The letter, A to J, that the text gives as its answer."""
-    if letter := stated_choice(text):
-        return letter
+    """The letter, A to J, that the text gives as its answer. Several are written 'A, C'."""
+    if letters := stated_choice(text):
+        return letters
+    if picked := _PICKED_CHOICE.findall(text[-_TAIL:]):
+        return _letters("".join(picked[-1]))
     marked = {"".join(found) for found in _MARKED_CHOICE.findall(text[-_TAIL:])}
-    if (opening := _OPENING_CHOICE.match(text)) and not _lists_options(text, opening):
-        return opening[1]
     if len(marked) > 1:  # options under discussion: only the last line can conclude
         last_line = text.rstrip()[-_TAIL:].rpartition("\n")[2].rpartition(". ")[2]
         marked = {"".join(found) for found in _MARKED_CHOICE.findall(last_line)}
+    if opening := _OPENING_CHOICE.match(text):
+        mark = opening[0].strip()
+        lists_options = opening[1] == "A" and mark.replace("A", "B") + " " in text[:_TAIL]
+        is_prefix = mark == "A:" and (len(marked) == 1 or len(text) > LONGEST_ANSWER)  # after "Q:"
+        if not (lists_options or is_prefix):
+            return opening[1]
     return marked.pop() if len(marked) == 1 else None
-
-
-def _lists_options(text: str, opening: re.Match[str]) -> bool:
-    return opening[1] == "A" and opening[0].strip().replace("A", "B") + " " in text[:_TAIL]
 
 
 def stated_choice(text: str) -> str | None:
     if only := ONLY_A_CHOICE.fullmatch(text):
-        return only[1].upper()
-    for start in (len(text) - _TAIL, 0) if len(text) > _TAIL else (0,):
-        stated = [found for cue in _STATED_CHOICES for found in cue.finditer(text, start)]
-        if stated:
-            return max(stated, key=re.Match.start)[1].upper()
+        return _letters(only[1])
+    for cue in statements(text):
+        found = _STATED_CHOICE.match(text, cue.end())
+        if found and not (cue[0] == r"\boxed" and _FORMULA.match(text, found.end())):
+            return _letters(found[1])
     return None
+
+
+def _letters(listed: str) -> str:
+    return ", ".join(sorted(set(re.findall("[A-J]", listed)))) or listed.upper()
+
+
+def stated(text: str) -> str | None:
+    """The words that are stated as the answer, or else a reply that is nothing but an answer."""
+    is_sentence = is_prose(text) and text.rstrip()[-1] in ".!?"
+    is_short = len(text) <= LONGEST_ANSWER and "\n" not in text.strip() and not is_sentence
+    return stated_words(text) or (_bare(text) if is_short else None)
+
+
+def stated_words(text: str) -> str | None:
+    for cue in statements(text):
+        if cue[0] == r"\boxed":
+            words = _box_content(text, cue.end(), cue.end() + _TAIL)
+        else:
+            words = found[1] if (found := _STATED_WORDS.match(text, cue.end())) else ""
+        if bare := _bare(words):
+            return bare
+    return None
+
+
+def _bare(words: str) -> str | None:
+    words = words.strip().removesuffix(".").strip('*`"\u201c\u201d ').removesuffix(".")
+    return _plain_number(words[1:-1] if words[:1] == words[-1:] == "$" else words) or None
 
 
 def json_field(text: str, path: Sequence[str]) -> str | None:
@@ -189,6 +333,7 @@ PRESETS: dict[str, Callable[[str], str | None]] = {
     "boxed": boxed,
     "last-number": last_number,
     "choice": choice,
+    "stated": stated,
 }
 
 
@@ -200,10 +345,30 @@ def short_truth(text: str) -> str:
     return boxed(text) or text.strip()
 
 
+def worked_result(truth: str) -> str | None:
+    """The number in which a worked solution ends, where nothing marks it."""
+    truth = truth.strip().removesuffix(".")
+    is_worked = is_prose(truth) and re.search(r"\n|\. |=|nswer", truth)
+    return last_number(truth) if is_worked and truth[-1].isdigit() else None
+
+
 def tidy(text: str) -> str:
     """A short answer or a truth without its box, its currency sign and its thousands commas."""
     return _plain_number(short_truth(text))
 
 
+def as_number(text: str) -> str | None:
+    """A text that is one number, as `last_number` spells it."""
+    found = _NUMBER.fullmatch(text)
+    return _spelled(found) if found and text[0] != "^" else None
+
+
 def is_prose(text: str) -> bool:
     return len(text) > LONGEST_ANSWER or bool(_PROSE.search(text))
+
+
+def has_code(text: str) -> bool:
+    """Whether a reply holds a program, and states no result of it."""
+    if stated_number(text) or stated_choice(text) or r"\boxed" in text:
+        return False
+    return bool(_CODE.search(text[:300]) or _CODE.search(text[-_TAIL:]))

@@ -13,7 +13,7 @@ from votecast.votes.parts import ALTERNATIVE
 _LONGEST_LITERAL = 100_000
 _FENCE = re.compile(r"```(?:[a-zA-Z][\w-]*(?=[\s\[{]))?(.*?)```", re.DOTALL)
 # The first of these that a text holds parts its labels; the others may stand inside a label.
-_SEPARATORS = [re.compile(mark) for mark in ("\n", r"\|", ";", ",", r"(?<=\S)#(?=[^\s#])")]
+_SEPARATORS = list(map(re.compile, ["\n", r"\|", ";", ",", r"(?<=.)[#+](?= ?\w)"]))
 
 
 def parsed(text: str) -> Any:

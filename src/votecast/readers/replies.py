@@ -1,0 +1,128 @@
+"""What extraction made of a source's replies: counts for a note, and a few replies to show."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from votecast.base.notes import Note
+from votecast.base.text import counted, percent, quoted
+from votecast.readers.extract import Extractor
+from votecast.readers.presets import without_reasoning
+from votecast.votes.record import Record
+
+_KEPT = 300  # replies with an answer, and as many without, for each group
+_SHOWN = {"blank": 2, "wrong": 3, "outvoted": 2, "right": 1, "won": 1}
+_START, _END = 24, 64  # the characters of a reply that are shown
+_MANY_CUT_OFF = 0.1
+_SCHEMA = dict.fromkeys(("group", "item", "answer", "reply"), pl.String)
+
+
+def excerpt(text: str) -> str:
+    """The start and the end of a reply, where answers stand, on one line."""
+    text = without_reasoning(text) or text
+    if len(text) > _START + _END:
+        text = f"{text[:_START]} … {text[-_END:]}"
+    return " ".join(text.split())
+
+
+def ends_in_reasoning(text: str | None) -> bool:
+    return bool(text and text.strip() and not without_reasoning(text))
+
+
+def cut_off_notes(cut_off: int, replies: int, where: str = "") -> list[Note]:
+    text = (
+        f"Cut off by a token limit or a filter, or inside <think>: {cut_off:,} of "
+        f"{counted(replies, 'reply', 'replies')}{where}. Such a reply is a blank unless it had "
+        "given its answer. A higher token limit could change the result."
+    )
+    return [Note(text, "doubt" if cut_off > _MANY_CUT_OFF * replies else "remark")] * (cut_off > 0)
+
+
+@dataclass
+class Replies:
+    """Those of several parts are joined with `+`. What is kept does not depend on their order."""
+
+    texts: int = 0
+    failed: int = 0
+    cut_off: int = 0
+    kept: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=_SCHEMA))
+
+    def extracted(self, votes: pl.DataFrame, extractor: Extractor) -> pl.DataFrame:
+        """A part's batch with answers in place of its raw texts, and truths in the same form."""
+        texts = votes["answer"].cast(pl.String).rename("reply")
+        truths = [extractor.truth_column(votes["truth"])] if "truth" in votes else []
+        votes = votes.with_columns(extractor.column(votes["answer"]), *truths)
+        replies = votes.with_columns(texts).filter(texts.str.contains(r"\S"))
+        failed = replies.filter(pl.col("answer").is_null())["reply"]
+        self.cut_off += sum(map(ends_in_reasoning, failed))
+        self.add(replies)
+        return votes
+
+    def add(self, replies: pl.DataFrame) -> None:
+        """Take in rows of `item`, `answer`, `reply` and perhaps `group`."""
+        self.texts += len(replies)
+        self.failed += replies["answer"].null_count()
+        few = _few(replies.select(pl.col(n).cast(pl.String) for n in _SCHEMA if n in replies))
+        few = few.with_columns(reply=pl.Series(map(excerpt, few["reply"]), dtype=pl.String))
+        self.kept = _few(pl.concat([self.kept, few], how="diagonal"))
+
+    def __add__(self, other: "Replies") -> "Replies":
+        counts = self.texts + other.texts, self.failed + other.failed, self.cut_off + other.cut_off
+        return Replies(*counts, _few(pl.concat([self.kept, other.kept])))
+
+    def notes(self, spec: str, *, picked: bool) -> list[Note]:
+        outcome = (
+            f"found no answer in {self.failed:,} of {counted(self.texts, 'text')} "
+            f"({percent(self.failed / max(self.texts, 1))})"
+        ) + ", which count as blanks" * bool(self.failed)
+        text = f"Extraction by {quoted(spec)} {outcome}."
+        if picked:
+            text = f"Picked the preset {quoted(spec)}; --extract chooses another. It {outcome}."
+        notes = [Note(text)] if picked or self.failed else []
+        return notes + cut_off_notes(self.cut_off, self.texts)
+
+    def shown(self, record: Record, group: str | None = None) -> pl.DataFrame | None:
+        """A few rows of `item`, `reply`, `answer`, `truth` and `outcome`, the troubled ones first.
+
+        On an item without a truth, an answer has "won" or is "outvoted".
+        """
+        kept = self.kept if group is None else self.kept.filter(pl.col("group") == group)
+        if kept.is_empty():
+            return None
+        tally, owners = record.tally, record.tally.answer_items
+        leads = tally.counts == tally.counts[tally.starts[owners]]
+        outcomes = np.where(record.scored[owners], np.where(tally.right, 3, 1), 2 + 2 * leads)
+        answers = pl.DataFrame(
+            {
+                "item": record.ids.gather(owners),
+                "answer": tally.spellings.gather(tally.labels),
+                "rank": outcomes,
+                "leads": leads,
+            }
+        )
+        rows = (
+            kept.join(pl.DataFrame({"item": record.ids, "truth": record.truths}), on="item")
+            .join(answers, on=["item", "answer"], how="left")
+            .with_columns(rank=pl.when(pl.col("answer").is_null()).then(0).otherwise("rank"))
+            .sort(
+                "rank", "leads", "item", "answer", "reply", descending=[False, True, *[False] * 3]
+            )
+        )
+        return pl.concat(
+            rows.filter(rank=rank)
+            .head(most)
+            .select("item", "reply", "answer", "truth", outcome=pl.lit(outcome))
+            for rank, (outcome, most) in enumerate(_SHOWN.items())
+        )
+
+
+def _few(replies: pl.DataFrame) -> pl.DataFrame:
+    """One reply for each answer to the first items."""
+    keys = [name for name in ("group", "item", "answer") if name in replies]
+    kind = [*keys[:-2], pl.col("answer").is_null()]
+    firsts = (
+        replies.select(keys).unique().sort(keys).filter(pl.int_range(pl.len()).over(kind) < _KEPT)
+    )
+    wanted = replies.filter(pl.struct(keys).is_in(firsts.to_struct().implode()))
+    return wanted.group_by(keys).agg(pl.col("reply").min())
