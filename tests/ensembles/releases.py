@@ -6,6 +6,3 @@ import sklearn
 _RELEASE = tuple(int(part) for part in sklearn.__version__.split(".")[:2])
 
 polars_names = pytest.mark.skipif(_RELEASE < (1, 9), reason="scikit-learn cannot see Polars' names")
-extra_trees_gaps = pytest.mark.skipif(
-    _RELEASE < (1, 8), reason="extra trees with NaN do not retrace their training rows"
-)

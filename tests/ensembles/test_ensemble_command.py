@@ -166,8 +166,6 @@ def test_too_few_members_get_a_warning(report):
 @pytest.mark.parametrize(
     ("columns", "options", "message"),
     [
-        ({"x": NOISE, "y": SIZE}, [], "a quantity and not a class"),
-        ({"x": NOISE, "y": SIZE.round(1)}, [], "a quantity and not a class"),
         ({"x": NOISE, "y": [f"p{row}" for row in range(ROWS)]}, [], "too many"),
         ({"x": NOISE, "y": ["a"] * ROWS}, [], "only the class 'a'"),
         ({"x": NOISE, "y": [None] * ROWS}, [], "no value"),

@@ -21,7 +21,6 @@ from sklearn.tree import DecisionTreeClassifier
 
 import votecast as vc
 from tests.ensembles.cast import cast, notes, truths
-from tests.ensembles.releases import extra_trees_gaps
 from votecast.analysis.plurality import item_limits
 
 ROWS, CODES = make_classification(120, 6, n_informative=4, n_classes=3, flip_y=0.1, random_state=0)
@@ -102,7 +101,7 @@ def test_adaboosts_weighted_vote_is_its_own_prediction(labels):
     votes = vc.from_ensemble(model, TEST, model.predict(TEST))
     asked = ((f"member-{at}", each.predict(TEST)) for at, each in enumerate(model.estimators_))
     assert cast(votes) == by_hand(asked)
-    assert vc.curve(votes, sizes=[1])["accuracy"][0] < 0.99
+    assert vc.curve(votes, sizes=[1], draw="pool")["accuracy"][0] < 0.99
     assert (item_limits(votes._record.tally, "split") == 1).all()
 
 
@@ -119,7 +118,6 @@ def test_voting_skips_dropped_members_with_their_weights():
     assert cast(votes) == by_hand(alone)
     single = np.average([np.mean(answers == TRUTH) for _, answers in alone], weights=[1, 3])
     assert vc.curve(votes, sizes=[1])["accuracy"][0] == pytest.approx(single)
-    assert "probabilities" not in notes(votes)
 
 
 @pytest.mark.parametrize("labels", LABELS.values(), ids=LABELS)
@@ -128,7 +126,6 @@ def test_frozen_members_of_a_soft_vote_answer_in_labels(labels):
     named = [("bayes", FrozenEstimator(bayes)), ("logistic", logistic)]
     votes = vc.from_ensemble(sk.VotingClassifier(named, voting="soft").fit(X, labels[:80]), TEST)
     assert cast(votes) == by_hand((name, each.predict(TEST)) for name, each in named)
-    assert "averages its members' probabilities" in notes(votes)
 
 
 def test_listed_models_may_know_different_classes_or_only_predict():
@@ -186,7 +183,8 @@ def test_the_trees_of_a_loaded_early_exit_forest_still_vote(model):
     loaded = loaded_forest(model)
     votes = vc.from_ensemble(loaded, rows, TRUTH)
     assert cast(votes) == by_index(model, gaps[80:], "tree")
-    assert "averages its members' probabilities" in notes(votes)
+    soft = vc.curve(votes, combine="soft")["accuracy"][-1]
+    assert soft == pytest.approx(model.score(rows, TRUTH))
     drawn = (vc.MonteCarloClassifier.from_fitted(pool, random_state=0) for pool in (loaded, model))
     assert np.allclose(*(each.predict_proba(rows) for each in drawn))
 
@@ -256,12 +254,14 @@ def test_rows_that_are_not_the_training_data_are_noticed(model):
 
 @pytest.mark.parametrize(
     "kind",
-    [sk.RandomForestClassifier, pytest.param(sk.ExtraTreesClassifier, marks=extra_trees_gaps)],
+    [sk.RandomForestClassifier, sk.ExtraTreesClassifier],
 )
 def test_training_data_with_gaps_and_weights_is_recognised(kind):
     gaps = np.where(np.random.default_rng(0).random(X.shape) < 0.3, np.nan, X)
     model = kind(30, bootstrap=True, random_state=0).fit(gaps, Y, sample_weight=np.arange(80) % 3)
     assert len(truths(vc.from_ensemble(model, gaps, Y, oob=True))) == 80
+    with pytest.raises(vc.VotecastError, match="not in the same order"):
+        vc.from_ensemble(model, gaps[::-1], Y, oob=True)
 
 
 def test_rows_that_cannot_be_checked_get_a_note():
@@ -299,7 +299,10 @@ def test_models_without_out_of_bag_votes_are_refused(build, message):
 @pytest.mark.parametrize(
     ("build", "message"),
     [
-        (lambda: sk.RandomForestRegressor(2).fit(X, X[:, 0]), "is a regressor"),
+        (lambda: sk.RandomForestRegressor(2).fit(X, X[:, :2]), "several outputs"),
+        (lambda: GridSearchCV(forest(), {}, cv=2, refit=False).fit(X, Y), "refit=True"),
+        (lambda: sk.StackingClassifier([("a", GaussianNB())], cv=2).fit(X, Y), "further model"),
+        (type("XGBRFClassifier", (), {"predict": None}), "is a random forest, but"),
         (lambda: [GaussianNB().fit(X, Y), LinearRegression()], r"model-1 .* is a regressor"),
         (lambda: sk.GradientBoostingClassifier(n_estimators=2).fit(X, Y), "gradient boosting"),
         (lambda: sk.HistGradientBoostingClassifier(max_iter=2).fit(X, Y), "gradient boosting"),

@@ -71,11 +71,14 @@ def curve(
         How votes become one answer. "vote": the most frequent. "best": that of the highest score.
         "weighted": that with the most weight, learned on other items from scores or else from
         tokens. "skill": the likeliest, given how each named voter errs. "soft": the class with the
-        highest mean probability. "mean" and "median": that of numbers.
+        highest mean probability; a split tie goes to the first class, as in scikit-learn. "mean"
+        and "median": that of numbers. For a regressor the default is "mean".
     metric
         What is measured, and the name of the second column. "vote" and "soft" have "accuracy",
         "balanced_accuracy", "f1", "auc", "average_precision", "log_loss" and "brier"; "mean" and
-        "median" have "rmse", "mse" and "mae". The first is the default.
+        "median" have "rmse", "mse" and "mae". The first is the default. They are scikit-learn's,
+        averaged over the classes if there are more than two. Of two, the positive one is the larger
+        number, True, or the rarer word. Numbers without truth get their "standard_error".
 
     Returns
     -------
@@ -90,8 +93,18 @@ def curve(
     >>> curve(votes)["accuracy"].round(3).to_list()
     [0.6, 0.6, 0.7, 0.7, 1.0]
     """
-    request = CurveRequest(combine, checked_metric(combine, metric), sizes, draw, ties)
-    return combined_curve(record_of(votes), request)
+    record = record_of(votes, numbers=True)
+    return combined_curve(record, checked_request(record, combine, metric, sizes, draw, ties))
+
+
+def checked_request(
+    record: Record, combine: str, metric: str | None, sizes: object, draw: str | None, ties: str
+) -> CurveRequest:
+    """The arguments of `curve`. For a regressor, the default way to combine is the mean."""
+    if record.outputs is not None and not record.outputs.classes:
+        combine = "mean" if combine == "vote" else combine
+        check_choice("For a regressor, combine", combine, ("mean", "median"))
+    return CurveRequest(combine, checked_metric(combine, metric), sizes, draw, ties)
 
 
 def checked_metric(combine: str, metric: str | None) -> str:
@@ -103,8 +116,16 @@ def checked_metric(combine: str, metric: str | None) -> str:
     return metric
 
 
+def is_averaged(record: Record, request: CurveRequest) -> bool:
+    """Whether `averaging` gives this curve. It also has all other metrics, and boosted stages."""
+    staged = record.outputs is not None and record.outputs.staged and request.draw is None
+    if request.combine == "vote":
+        return staged or request.metric != "accuracy"
+    return _CURVES[request.combine] == _CURVES["mean"]
+
+
 def combined_curve(record: Record, request: CurveRequest) -> pl.DataFrame:
-    source = _CURVES[request.combine if request.metric == "accuracy" else "mean"]
+    source = _CURVES["mean" if is_averaged(record, request) else request.combine]
     make: Callable[[Record, CurveRequest], pl.DataFrame]
     make = resolve_name(f"votecast.analysis.{source}")
     return make(record, request)

@@ -31,3 +31,8 @@ class Outputs:
     @cached_property
     def sizes(self) -> Ints:
         return np.diff(self.starts)
+
+    @cached_property
+    def items(self) -> Ints:
+        """The item of each vote."""
+        return np.repeat(np.arange(len(self.sizes), dtype=np.int32), self.sizes)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 from sklearn.dummy import DummyClassifier
 from sklearn.tree import BaseDecisionTree
 from sklearn.utils import _safe_indexing
@@ -41,7 +41,7 @@ def fit_member(estimator: Any, X: Any, y: NDArray[Any], seed: int) -> Any:
     labels = y[rows]
     member = _seeded(clone(estimator), seed)
     # Many learners refuse a sample of one class, from which there is only one thing to learn.
-    if (labels == labels[0]).all() and (y != labels[0]).any():
+    if not is_regressor(member) and (labels == labels[0]).all() and (y != labels[0]).any():
         member = DummyClassifier()
     member.fit(_safe_indexing(X, rows), labels)
     return member

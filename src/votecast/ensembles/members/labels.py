@@ -12,12 +12,7 @@ from votecast.ensembles.members.pool import Pool
 
 def label_codes(y: Any, classes: NDArray[Any]) -> tuple[Ints, list[Any]]:
     """Each label's index, or -1 where it is missing; and the classes, followed by other labels."""
-    # As objects, since NumPy turns a NaN among strings into the text "nan".
-    values = np.asarray(y, dtype=object)
-    if values.ndim == 2 and values.shape[1] == 1:
-        values = values[:, 0]
-    if values.ndim != 1:
-        raise VotecastError(f"y must hold one label for each row, but has shape {values.shape}.")
+    values = _one_for_each_row(y)
     try:
         distinct = {label for label in set(values.tolist()) if not _is_missing(label)}
     except TypeError as error:
@@ -33,6 +28,18 @@ def label_codes(y: Any, classes: NDArray[Any]) -> tuple[Ints, list[Any]]:
     places = {label: place for place, label in enumerate(known + others)}
     codes = np.fromiter((places.get(label, -1) for label in values), np.int64, len(values))
     return codes, known + others
+
+
+def true_numbers(y: Any) -> Floats:
+    """A regressor's truths, with NaN where one is missing."""
+    values = _one_for_each_row(y)
+    try:
+        numbers = np.array([np.nan if _is_missing(value) else value for value in values], float)
+    except (TypeError, ValueError) as error:
+        raise VotecastError(f"The model is a regressor, so y must be numbers ({error}).") from error
+    for row in np.flatnonzero(np.isinf(numbers))[:1]:
+        raise VotecastError(f"y is {numbers[row]} in row {row}. Give a finite number, or NaN.")
+    return numbers
 
 
 def class_shares(y: Any, classes: NDArray[Any]) -> Floats:
@@ -58,6 +65,13 @@ def training_shares(pool: Pool) -> Floats:
 def listed(labels: list[Any], most: int = 4) -> str:
     shown = (label.item() if isinstance(label, np.generic) else label for label in labels[:most])
     return ", ".join(f"{label!r:.40}" for label in shown) + (", ..." if len(labels) > most else "")
+
+
+def _one_for_each_row(y: Any) -> NDArray[Any]:
+    values = np.asarray(y, dtype=object)  # or NumPy would turn a NaN among strings into "nan"
+    if values.shape[1:] not in ((), (1,)) or not values.ndim:
+        raise VotecastError(f"y must hold one label for each row, but has shape {values.shape}.")
+    return values.ravel()
 
 
 def _is_missing(label: Any) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import sklearn
 from sklearn.tree import BaseDecisionTree
 from sklearn.utils import _safe_indexing
 
@@ -11,13 +12,14 @@ from votecast.base.arrays import Bools, Ints
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted
 from votecast.ensembles.forest.early_exit import EarlyExitForest
-from votecast.ensembles.members.pool import Member, Pool
+from votecast.ensembles.members.pool import FORESTS, Member, Pool
 from votecast.ensembles.members.row_hashes import Hashes, row_hashes
 
 _MARKED_ROWS = 1000
 _TREES_CHECKED = 8
 # A pipeline's steps may round differently in training, and so move the odd row.
 _STRAY_SHARE = 0.005
+_LOSES_GAPS = tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 8)
 _HELD_OUT = "leave out oob=True and give rows that the model has not seen"
 
 
@@ -35,7 +37,13 @@ class RowMarks:
 
 
 def in_bag(pool: Pool, X: Any) -> tuple[Bools, bool]:
-    """Rows x members: was the member trained on the row? And whether X could be verified."""
+    """Members x rows: was the member trained on the row? And whether X could be verified."""
+    for step in pool.steps:
+        if hasattr(step, "fit_resample"):
+            raise VotecastError(
+                f"The pipeline's {type(step).__name__} changed the rows before the members were "
+                f"trained, so none is known to be out of bag. Please {_HELD_OUT}."
+            )
     samples = _samples(pool)
     trained_on = _training_rows(pool)
     if trained_on is not None and trained_on != X.shape[0]:
@@ -62,7 +70,7 @@ def in_bag(pool: Pool, X: Any) -> tuple[Bools, bool]:
             "Every member was trained on every row, so there are no out-of-bag votes. "
             f"Fit the model with bootstrap=True, or {_HELD_OUT}."
         )
-    return seen.T, bool(verdict)
+    return seen, bool(verdict)
 
 
 def is_training_data(pool: Pool, X: Any) -> bool:
@@ -81,6 +89,8 @@ def _training_rows(pool: Pool) -> int | None:
 
 
 def _samples(pool: Pool) -> list[Ints]:
+    if isinstance(pool.ensemble, FORESTS) and hasattr(pool.ensemble, "samplers_"):
+        return _balanced_samples(pool.ensemble)
     samples = getattr(pool.ensemble, "estimators_samples_", None)
     if isinstance(pool.ensemble, EarlyExitForest):
         raise VotecastError(
@@ -101,6 +111,23 @@ def _samples(pool: Pool) -> list[Ints]:
     return samples
 
 
+def _balanced_samples(forest: Any) -> list[Ints]:
+    """imbalanced-learn's forest draws a balanced sample for each tree, and may bootstrap that."""
+    samples = [sampler.sample_indices_ for sampler in forest.samplers_]
+    if not forest.bootstrap:
+        return samples
+    if forest.class_weight is not None:
+        raise VotecastError(
+            f"With class_weight and bootstrap, {type(forest).__name__} does not record which rows "
+            f"a tree was trained on. Fit it without one of them, or {_HELD_OUT}."
+        )
+    return [
+        rows[np.random.RandomState(tree.random_state).randint(len(rows), size=round(drawn))]
+        for tree, rows in zip(forest.estimators_, samples, strict=True)
+        for drawn in tree.tree_.weighted_n_node_samples[:1]
+    ]
+
+
 def _recognises(pool: Pool, X: Any, samples: list[Ints]) -> bool | None:
     """Whether the members were trained on these rows in this order; None if they cannot tell."""
     if hasattr(pool.ensemble, "_row_marks"):
@@ -111,14 +138,25 @@ def _recognises(pool: Pool, X: Any, samples: list[Ints]) -> bool | None:
     if max(rows.max() for rows in samples) >= X.shape[0]:
         return False
     checked = np.unique(np.linspace(0, len(samples) - 1, _TREES_CHECKED).astype(np.intp))
-    strays = [_stray_share(pool, pool.members[place], X, samples[place]) for place in checked]
-    return bool(np.mean(strays) <= _STRAY_SHARE)
+
+    def strays(order: Ints) -> float:
+        shares = (_stray_share(pool, pool.members[at], X, order[samples[at]]) for at in checked)
+        return sum(shares) / len(checked)
+
+    found = strays(np.arange(X.shape[0]))
+    if found > _STRAY_SHARE and _LOSES_GAPS and np.isnan(X.astype(np.float64).sum()):
+        # These trees send some rows with gaps another way than in training; far fewer, though,
+        # than go astray in a wrong order.
+        shuffled = strays(np.random.default_rng(0).permutation(X.shape[0]))
+        return None if found < shuffled / 2 else False
+    return found <= _STRAY_SHARE
 
 
 def _stray_share(pool: Pool, member: Member, X: Any, sample: Ints) -> float:
     """The share of a tree's training rows that its sample of X fails to bring to their leaves."""
     tree = member.model.tree_
-    rows = np.unique(sample)  # a repeated row reached the tree as one row with a weight
+    # A bootstrap gives a tree a repeated row as one with a weight. A sampler gives it the copies.
+    rows = sample if hasattr(pool.ensemble, "samplers_") else np.unique(sample)
     leaves = member.model.apply(member.own_columns(X[rows]), **pool.call_options)
     shortfall = tree.n_node_samples - np.bincount(leaves, minlength=tree.node_count)
     return float(shortfall[tree.children_left < 0].clip(min=0).sum() / tree.n_node_samples[0])

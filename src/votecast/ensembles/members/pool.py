@@ -2,36 +2,33 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.ensemble import (
-    AdaBoostClassifier,
-    BaggingClassifier,
-    ExtraTreesClassifier,
-    RandomForestClassifier,
-    VotingClassifier,
-)
-from sklearn.exceptions import NotFittedError
+from sklearn import ensemble as sk
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.tree import BaseDecisionTree
+from sklearn.utils.validation import validate_data
 
 from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted
 from votecast.ensembles.forest.early_exit import EarlyExitForest
-from votecast.ensembles.forest.packed_trees import splits_on_categories
+from votecast.ensembles.members.collected import Predictions
+from votecast.ensembles.members.refusals import check_model, estimator_type, refusal
 
-# An EarlyExitForest is a pool's ensemble only when it was loaded without scikit-learn's forest.
-FORESTS = (RandomForestClassifier, ExtraTreesClassifier, EarlyExitForest)
-_BOOSTERS = ("GradientBoosting", "XGB", "LGBM", "CatBoost")
-_ACCEPTED = (
-    "a random forest, extra trees, a BaggingClassifier, VotingClassifier, AdaBoostClassifier or "
-    "MonteCarloClassifier, or a list of fitted classifiers"
+FORESTS = (
+    sk.RandomForestClassifier,
+    sk.RandomForestRegressor,
+    sk.ExtraTreesClassifier,
+    sk.ExtraTreesRegressor,
 )
+BOOSTING = (sk.AdaBoostClassifier, sk.AdaBoostRegressor)
+_BAGGING = (sk.BaggingClassifier, sk.BaggingRegressor)
+_VOTING = (sk.VotingClassifier, sk.VotingRegressor)
+NO_CLASSES = np.empty(0)
 
 
 @dataclass(frozen=True)
@@ -48,41 +45,59 @@ class Member:
 @dataclass(frozen=True)
 class Pool:
     members: Sequence[Member]
-    classes: NDArray[Any]  # sorted
+    classes: NDArray[Any]  # sorted; none for regressors
     weights: Floats | None = None
     ensemble: Any = None  # None for a list of models
-    steps: tuple[Any, ...] = ()  # the transformers in front of the ensemble
-
-    @cached_property
-    def _encodes_categories(self) -> bool:
-        return isinstance(self.ensemble, FORESTS) and splits_on_categories(self.ensemble)
+    steps: tuple[Any, ...] = ()  # a pipeline's, in front of the ensemble
 
     @property
     def call_options(self) -> dict[str, bool]:
-        """Trees cannot check an X whose categories their forest has encoded."""
-        return {"check_input": False} if self._encodes_categories else {}
+        """A forest checks X once for all its trees, and encodes its categories."""
+        return {"check_input": False} if isinstance(self.ensemble, FORESTS) else {}
+
+    @property
+    def averages(self) -> bool:
+        """Whether the ensemble itself predicts with the mean of its members' outputs."""
+        if isinstance(self.ensemble, _VOTING):
+            return getattr(self.ensemble, "voting", "soft") == "soft"
+        return isinstance(self.ensemble, (*FORESTS, *_BAGGING, EarlyExitForest))
 
     def transformed(self, X: Any) -> Any:
-        """X as the ensemble gets it."""
+        """X as the ensemble gets it. A step that resamples acts only in training."""
         for step in self.steps:
-            X = step.transform(X)
+            X = X if hasattr(step, "fit_resample") else step.transform(X)
         return X
 
     def for_members(self, X: Any) -> Any:
         """The ensemble's input as its members get it."""
-        if self._encodes_categories:
+        if isinstance(self.ensemble, FORESTS):
             return self.ensemble._validate_X_predict(X)
-        if isinstance(self.ensemble, (*FORESTS, BaggingClassifier, AdaBoostClassifier)):
-            dtype = np.float32 if isinstance(self.ensemble, FORESTS) else None
-            return validate_data(
-                self.ensemble,
-                X,
-                reset=False,
-                accept_sparse="csr",
-                dtype=dtype,
-                ensure_all_finite=False,
-            )
+        if isinstance(self.ensemble, (*_BAGGING, *BOOSTING, EarlyExitForest)):
+            options = {"accept_sparse": "csr", "dtype": None, "ensure_all_finite": False}
+            return validate_data(self.ensemble, X, reset=False, **options)
         return self.ensemble._checked(X, reset=False) if hasattr(self.ensemble, "_checked") else X
+
+    def predictions(self, place: int, X: Any) -> Predictions:
+        """All that one member says about the rows of `for_members(X)`."""
+        member, model = self.members[place], self.members[place].model
+        if getattr(type(model), "predict", None) is BaseDecisionTree.predict:
+            nodes = model.apply(member.own_columns(X), **self.call_options)
+            reached = np.bincount(nodes, minlength=model.tree_.node_count) > 0
+            values, leaves = model.tree_.value[reached, 0], (np.cumsum(reached) - 1)[nodes]
+            if not len(self.classes):
+                return Predictions(None, values, leaves)
+            values = self._by_class(member, values)
+            return Predictions(values.argmax(axis=1)[leaves], values, leaves)
+        if not len(self.classes):
+            values = np.asarray(model.predict(member.own_columns(X)), np.float64)
+            if values.size != len(values):
+                raise VotecastError(f"{member.name} predicts several outputs. Fit it to one.")
+            return Predictions(None, values.reshape(-1, 1), np.arange(len(values)))
+        votes = self.ask(place, X)
+        if not (hasattr(model, "predict_proba") and hasattr(model, "classes_")):
+            return Predictions(votes, None, votes)
+        values = self._by_class(member, model.predict_proba(member.own_columns(X)))
+        return Predictions(votes, values, np.arange(len(votes)))
 
     def ask(self, place: int, X: Any) -> Ints:
         """One member's vote on each row of `for_members(X)`, as an index into `classes`."""
@@ -90,6 +105,15 @@ class Pool:
         answers = np.asarray(member.model.predict(member.own_columns(X), **self.call_options))
         if answers.ndim == 2 and answers.shape[1] == 1:
             answers = answers[:, 0]
+        return self._indices(member, answers)
+
+    def _by_class(self, member: Member, chances: Floats) -> Floats:
+        """A column for each of the ensemble's classes, though the member may have seen fewer."""
+        values = np.zeros((len(chances), len(self.classes)))
+        values[:, self._indices(member, np.asarray(member.model.classes_))] = chances
+        return values
+
+    def _indices(self, member: Member, answers: NDArray[Any]) -> Ints:
         known = np.arange(len(self.classes)) if member.predicts_indices else self.classes
         codes = np.searchsorted(known, answers).clip(max=len(known) - 1)
         if answers.ndim != 1 or (known[codes] != answers).any():
@@ -100,24 +124,28 @@ class Pool:
         return codes
 
 
-def pool_of(model: Any, X: Any = None) -> Pool:
-    """Find the members of `model`. Listed models that name no `classes_` show theirs on `X`."""
+def pool_of(model: Any, X: Any = None, *, numbers: bool = False) -> Pool:
+    """Find the members of `model`, which with `numbers` may be a regressor.
+
+    Listed models that name no `classes_` show theirs on `X`.
+    """
     if isinstance(model, FrozenEstimator):
-        return pool_of(model.estimator, X)
+        return pool_of(model.estimator, X, numbers=numbers)
+    if hasattr(model, "best_estimator_"):  # a parameter search
+        return pool_of(model.best_estimator_, X, numbers=numbers)
     if isinstance(model, Pipeline):
-        inner = pool_of(model.steps[-1][1])
-        front = tuple(step for _, step in model.steps[:-1] if hasattr(step, "transform"))
+        inner = pool_of(model.steps[-1][1], numbers=numbers)
+        front = tuple(step for _, step in model.steps[:-1] if step not in (None, "passthrough"))
         return replace(inner, steps=front + inner.steps)
     if isinstance(model, Mapping):
-        return _listed_pool([Member(str(name), each) for name, each in model.items()], X)
+        return _listed_pool([Member(str(name), each) for name, each in model.items()], X, numbers)
     if isinstance(model, list | tuple):
-        return _listed_pool(numbered("model", model), X)
-    if hasattr(model, "best_estimator_"):  # a parameter search
-        return pool_of(model.best_estimator_, X)
-    _check_votes(model, "The model")
+        return _listed_pool(numbered("model", model), X, numbers)
+    check_model(model, "The model", numbers=numbers)
     if isinstance(model, EarlyExitForest):
         if hasattr(model, "estimator_"):
             return pool_of(model.estimator_)
+        # It was loaded without scikit-learn's forest.
         return Pool(numbered("tree", model._single_trees()), model.classes_, ensemble=model)
     if hasattr(model, "_member_pool"):  # MonteCarloClassifier, which is built on this module
         return model._member_pool()
@@ -153,21 +181,21 @@ def _ensemble_pool(model: Any) -> Pool:
     weights = None
     if isinstance(model, FORESTS):
         members = numbered("tree", model.estimators_, predicts_indices=True)
-    elif isinstance(model, BaggingClassifier):
+    elif isinstance(model, _BAGGING):
         plain = numbered("member", model.estimators_, predicts_indices=True)
         members = [
             replace(member, features=_columns_used(model, features))
             for member, features in zip(plain, model.estimators_features_, strict=True)
         ]
-    elif isinstance(model, AdaBoostClassifier):
+    elif isinstance(model, BOOSTING):
         members = numbered("member", model.estimators_)
         weights = model.estimator_weights_[: len(members)]  # boosting may have stopped early
-    elif isinstance(model, VotingClassifier):
+    elif isinstance(model, _VOTING):
         members, weights = _voting_members(model)
     else:
-        raise VotecastError(_refusal(model))
+        raise refusal(model)
     checked = None if weights is None else checked_weights(weights, len(members))
-    return Pool(members, model.classes_, checked, model)
+    return Pool(members, getattr(model, "classes_", NO_CLASSES), checked, model)
 
 
 def _columns_used(bagging: Any, features: Ints) -> Ints | None:
@@ -177,7 +205,7 @@ def _columns_used(bagging: Any, features: Ints) -> Ints | None:
 
 def _voting_members(model: Any) -> tuple[list[Member], list[float] | None]:
     kept = [place for place, (_, each) in enumerate(model.estimators) if each != "drop"]
-    labels = set(model.classes_.tolist())
+    labels = set(getattr(model, "classes_", NO_CLASSES).tolist())
     members = []
     for place, fitted in zip(kept, model.estimators_, strict=True):
         # A frozen member skipped the training on indices, and still answers in labels.
@@ -193,12 +221,16 @@ def _is_frozen(model: Any) -> bool:
     return isinstance(model, FrozenEstimator)
 
 
-def _listed_pool(members: list[Member], X: Any) -> Pool:
+def _listed_pool(members: list[Member], X: Any, numbers: bool) -> Pool:
     if not members:
-        raise VotecastError("The list of models is empty. Give at least one fitted classifier.")
+        raise VotecastError("The list of models is empty. Give at least one fitted model.")
+    numbers &= all(estimator_type(member.model) == "regressor" for member in members)
+    for member in members:
+        check_model(member.model, f"In the list, {member.name}", numbers=numbers)
+    if numbers:
+        return Pool(members, NO_CLASSES)
     labels: set[Any] = set()
     for member in members:
-        _check_votes(member.model, f"In the list, {member.name}")
         if hasattr(member.model, "classes_"):
             labels.update(np.asarray(member.model.classes_).tolist())
         elif X is not None:
@@ -213,43 +245,3 @@ def _listed_pool(members: list[Member], X: Any) -> Pool:
             f"The listed models have labels of different types ({kinds}). "
             "Train them all on the same labels."
         ) from error
-
-
-def _check_votes(model: Any, subject: str) -> None:
-    """Refuse what cannot cast one vote for a class on each row."""
-    subject = f"{subject} ({type(model).__name__})"
-    if not hasattr(model, "predict") or isinstance(model, type):
-        raise VotecastError(f"{subject} is not a classifier. Give {_ACCEPTED}.")
-    if _estimator_type(model) == "regressor":
-        raise VotecastError(
-            f"{subject} is a regressor: it predicts numbers, which are averaged and not voted on. "
-            f"Give {_ACCEPTED}."
-        )
-    if _estimator_type(model) is not None:
-        try:
-            check_is_fitted(model)
-        except NotFittedError as error:
-            raise VotecastError(
-                f"{subject} is not fitted. Call its fit first. A parameter search or "
-                "cross-validation forgets a fit unless it is wrapped in FrozenEstimator."
-            ) from error
-    classes = getattr(model, "classes_", [])
-    if getattr(model, "n_outputs_", 1) > 1 or (len(classes) and np.ndim(classes[0])):
-        raise VotecastError(f"{subject} predicts several outputs. Fit one model for each output.")
-
-
-def _estimator_type(model: Any) -> str | None:
-    try:
-        return model.__sklearn_tags__().estimator_type
-    except AttributeError:  # any object with `predict` may vote
-        return None
-
-
-def _refusal(model: Any) -> str:
-    kind = type(model).__name__
-    if any(word in parent.__name__ for parent in type(model).__mro__ for word in _BOOSTERS):
-        return (
-            f"{kind} is gradient boosting: each of its trees corrects the sum of those before it, "
-            "and none casts a vote. Choose its number of trees by early stopping on held-out rows."
-        )
-    return f"{kind} is not an ensemble whose members vote. Give {_ACCEPTED}."

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from votecast.base.notes import Note
 from votecast.base.text import counted, quoted
 
 FEW_CLASSES = 20
@@ -35,9 +36,10 @@ def truth_notes(truths: pl.Series) -> Iterator[str]:
     classes = truths.unique().sort()
     if truths.dtype.is_numeric():
         if len(classes) > FEW_CLASSES:
-            yield (
+            yield Note(
                 f"Each of the {len(classes):,} numbers in {quoted(truths.name)} is taken as a "
-                "class. If it is a quantity, note that a near miss counts as wrong."
+                "class, so a near miss counts as wrong. If it is a quantity, use --combine mean.",
+                "doubt",
             )
         return
     if len(markers := classes.filter(classes.str.to_lowercase().is_in(_GAP_MARKERS))):
@@ -51,16 +53,21 @@ def leak_notes(features: pl.DataFrame, truths: pl.Series) -> Iterator[str]:
     """Ways in which the table itself shows a row's truth to members that never saw the row."""
     for column in features:
         pairs = pl.DataFrame({"value": column, "truth": truths})
-        if column.n_unique() == truths.n_unique() == pairs.n_unique():
-            yield (
+        if truths.dtype.is_numeric():  # two measurements may both be distinct in every row
+            copied = column.dtype.is_numeric() and abs(pairs.corr()[0, 1]) > 1 - 1e-9
+        else:
+            copied = column.n_unique() == truths.n_unique() == pairs.n_unique()
+        if copied:
+            yield Note(
                 f"Column {quoted(column.name)} gives the truth away in every row. "
-                "If it is a copy of the truth, leave it out with --ignore."
+                "If it is a copy of the truth, leave it out with --ignore.",
+                "doubt",
             )
     repeats = features.height - features.n_unique()
     if repeats >= features.height / 20:
         yield (
             f"{counted(repeats, 'row')} of {features.height:,} repeat another row's features. "
-            "If they are copies, members have seen them, and out-of-bag accuracy is too high."
+            "If they are copies, members have seen them, and out-of-bag scores are too good."
         )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from votecast.base.errors import VotecastError
+from votecast.base.notes import Note
 from votecast.base.text import counted, meant_by, quoted
 from votecast.ensembles.table.cautions import (
     FEW_CLASSES,
@@ -26,7 +27,7 @@ class Task:
     """Rows sorted by value and columns by name, so that the file's order changes nothing."""
 
     features: pl.DataFrame
-    truths: pl.Series  # text
+    truths: pl.Series  # text for classes, or the numbers of a quantity
     rows: pl.Series  # each row's place among the table's data rows, from 1
     notes: tuple[str, ...]
 
@@ -44,9 +45,17 @@ class Table(Protocol):
 
 
 def task_from_table(
-    table: Table, truth: str, *, ignore: Sequence[str] = (), keep: Sequence[str] = ()
+    table: Table,
+    truth: str,
+    *,
+    ignore: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    quantity: bool | None = None,
 ) -> Task:
-    """Leave out rows without truth, the columns in `ignore`, and ids unless they are in `keep`."""
+    """Leave out rows without truth, the columns in `ignore`, and ids unless they are in `keep`.
+
+    `quantity` says whether the truth is to be taken as one. By default its values tell.
+    """
     frame = table.frame
     truth = _find_column(frame, truth, "--truth")
     ignored = {_find_column(frame, name, "--ignore") for name in ignore}
@@ -57,7 +66,7 @@ def task_from_table(
     ignored.add(truth)
     kept = {_find_column(frame, name, "--keep") for name in keep}
     for column in frame:
-        if column.name not in ignored:
+        if column.name not in ignored or (column.name == truth and column.n_unique() > 2):
             check_range(column, table.place)
 
     # Among numbers "NA" is a gap. Among words it is a word, as in a column of continents.
@@ -74,14 +83,17 @@ def task_from_table(
         )
     values, rows = values.filter(known), known.arg_true() + 1
     truths = _labels(values, table.text[truth].filter(known))
-    _check_classes(values, truths)
+    if _is_quantity(values, truths, quantity):
+        truths = values
+        notes.append(Note(f"Column {quoted(truth)} is a quantity: this is regression.", "reading"))
+    else:
+        notes += truth_notes(values)
 
     candidates = [column.filter(known) for column in frame if column.name not in ignored]
     features, left_out = _usable_columns(candidates, kept)
     notes += [
         *left_out,
         *text_notes([values, *candidates]),
-        *truth_notes(values),
         *leak_notes(features, truths),
     ]
 
@@ -103,24 +115,28 @@ def _labels(values: pl.Series, written: pl.Series) -> pl.Series:
     return written if written.str.contains("^-?[0-9]+$").all() else text_column(values)
 
 
-def _check_classes(values: pl.Series, truths: pl.Series) -> None:
+def _is_quantity(values: pl.Series, truths: pl.Series, asked: bool | None) -> bool:
+    """Refuse a truth that is neither a quantity nor a few classes, or is not what was asked."""
     name, classes = quoted(values.name), truths.n_unique()
     if classes < 2:
         found = f"only the class {quoted(truths[0])}" if classes else "no value"
-        raise VotecastError(f"Column {name} has {found}. A classifier needs two classes or more.")
-    mostly_distinct = classes > max(len(truths) / 2, 2)
-    fractions = values.dtype.is_numeric() and (values % 1 != 0).any()
-    if values.dtype.is_numeric() and (mostly_distinct or (fractions and classes > FEW_CLASSES)):
+        raise VotecastError(f"Column {name} has {found}. A model needs two or more to learn from.")
+    numeric, mostly_distinct = values.dtype.is_numeric(), classes > max(len(truths) / 2, 2)
+    if not numeric and (asked or mostly_distinct):
+        word = values.filter(values.cast(pl.Float64, strict=False).is_null()).head(1)
+        many = f" Its {classes:,} different values are too many to be classes." * mostly_distinct
+        raise VotecastError(
+            f"Column {name} is no quantity, since it has text such as {names(word)}.{many} "
+            "Correct it, or name another column with --truth."
+        )
+    found_one = numeric and (mostly_distinct or (classes > FEW_CLASSES and (values % 1 != 0).any()))
+    if found_one and asked is False:
         raise VotecastError(
             f"Column {name} has {classes:,} different numbers in {len(truths):,} rows, so it is "
-            "a quantity and not a class. Members vote on classes: cut it into a few ranges, "
-            "or name another column with --truth."
+            "a quantity and not a class. Use --combine mean, with --metric rmse, mse or mae, or "
+            "cut it into a few ranges."
         )
-    if mostly_distinct:
-        raise VotecastError(
-            f"Column {name} has {classes:,} different values in {len(truths):,} rows, too many "
-            "to be learned as classes. Name the column of classes with --truth."
-        )
+    return bool(asked or found_one)
 
 
 def _usable_columns(columns: list[pl.Series], keep: set[str]) -> tuple[pl.DataFrame, list[str]]:

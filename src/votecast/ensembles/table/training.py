@@ -6,8 +6,14 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.tree import BaseDecisionTree, DecisionTreeClassifier, ExtraTreeClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.tree import (
+    BaseDecisionTree,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreeClassifier,
+    ExtraTreeRegressor,
+)
 
 from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError, check_choice, check_count
@@ -16,8 +22,8 @@ from votecast.base.text import counted, quoted
 from votecast.base.threads import thread_map
 from votecast.ensembles.classifiers.bootstrap_fit import bootstrap_rows, fit_member, member_seeds
 from votecast.ensembles.classifiers.sphere import SphereClassifier
-from votecast.ensembles.members.member_votes import NO_VOTE, votes_from_codes
-from votecast.ensembles.members.pool import member_names
+from votecast.ensembles.members.collected import Collected, Predictions
+from votecast.ensembles.members.pool import NO_CLASSES, Member, Pool, member_names
 from votecast.ensembles.table.features import feature_matrix, merges_rare_values
 from votecast.ensembles.table.task import Task
 from votecast.votes.votes import Votes
@@ -31,6 +37,13 @@ LEARNERS = {
     "neighbor": KNeighborsClassifier(1),
     "sphere": SphereClassifier(),
 }
+_REGRESSORS = {
+    "forest": DecisionTreeRegressor(),
+    "extra-trees": ExtraTreeRegressor(),
+    "tree": DecisionTreeRegressor(),
+    "stump": DecisionTreeRegressor(max_depth=1),
+    "neighbor": KNeighborsRegressor(1),
+}
 _MOST_MEMBERS = 100_000
 _MOST_PREDICTIONS = 100_000_000  # rows x members; the votes then take a few gigabytes
 _FEW_ROWS = 2000
@@ -41,50 +54,54 @@ def out_of_bag_votes(task: Task, *, learner: str, members: int, seed: int) -> Vo
     check_choice("--learner", learner, LEARNERS)
     check_count("--seed", seed, least=0, most=2**32 - 1)
     _check_members(members, task.features.height)
-    labels, y = np.unique(task.truths.to_numpy(), return_inverse=True)
-    estimator = _estimator(learner, y)
+    if task.truths.dtype.is_numeric():
+        check_choice("For a quantity, --learner", learner, _REGRESSORS)
+        labels, y, estimator = NO_CLASSES, task.truths.to_numpy(), _REGRESSORS[learner]
+    else:
+        labels, y = np.unique(task.truths.to_numpy(), return_inverse=True)
+        estimator = _sphere(y) if learner == "sphere" else LEARNERS[learner]
     for_trees = isinstance(estimator, BaseDecisionTree)
     X = feature_matrix(task.features, for_trees=for_trees)
-    codes, unsettled = _train_and_ask(estimator, X, y, members, seed)
+    collected = Collected(len(y), member_names("member", members), labels.tolist())
+    seeds = member_seeds(np.random.RandomState(seed), members).tolist()
+    unsettled = _train_and_ask(estimator, X, y, np.arange(len(labels)), seeds, collected)
 
     notes = list(task.notes)
     if merged := [c.name for c in task.features if merges_rare_values(c, for_trees=for_trees)]:
         notes.append(f"The rarer values of {', '.join(map(quoted, merged))} are taken as one.")
     if unsettled:
         notes.append(f"Training stopped before it converged in {counted(unsettled, 'member')}.")
-    voters, rows = member_names("member", members), task.rows.to_numpy()
-    return votes_from_codes(
-        codes, labels.tolist(), y, voters=voters, rows=rows, notes=notes, oob=True
-    )
+    return collected.votes(y.astype(np.float64), ids=task.rows.to_numpy(), notes=notes, oob=True)
 
 
-def _train_and_ask(estimator: Any, X: Floats, y: Ints, members: int, seed: int) -> tuple[Ints, int]:
-    """Rows x members of votes, and how many members did not converge.
+def _train_and_ask(
+    estimator: Any, X: Floats, y: Any, classes: Ints, seeds: list[int], collected: Collected
+) -> int:
+    """Fill `collected`, and count the members that did not converge.
 
     A member is dropped once it has voted, since a pool of full trees can fill the memory.
     """
 
-    def vote(own_seed: int) -> tuple[Ints, bool]:
-        member = fit_member(estimator, X, y, own_seed)
-        unseen = np.bincount(bootstrap_rows(own_seed, len(y)), minlength=len(y)) == 0
-        votes = np.full(len(y), NO_VOTE, np.int32)
-        if unseen.any():
-            votes[unseen] = member.predict(X[unseen])
-        return votes, _stopped_short(member)
+    def vote(seed: int) -> tuple[Ints, Predictions | None, bool]:
+        member = fit_member(estimator, X, y, seed)
+        unseen = np.flatnonzero(np.bincount(bootstrap_rows(seed, len(y)), minlength=len(y)) == 0)
+        alone = Pool([Member("A member", member)], classes)
+        said = alone.predictions(0, X[unseen]) if len(unseen) else None
+        return unseen, said, _stopped_short(member)
 
-    seeds = member_seeds(np.random.RandomState(seed), members).tolist()
-    codes, unsettled = np.empty((members, len(y)), np.int32), 0
     # Small members spend their time in Python, where threads only wait for each other.
     threads = None if isinstance(estimator, BaseDecisionTree) and len(y) > _FEW_ROWS else 1
+    members, unsettled = len(seeds), 0
     with warnings.catch_warnings(), progress(f"Training {members:,} members", members) as advance:
         # The first is said in our own words, and the second is counted.
         warnings.filterwarnings("ignore", "The number of unique classes")
         warnings.simplefilter("ignore", ConvergenceWarning)
-        for place, (votes, stopped_short) in enumerate(thread_map(vote, seeds, threads)):
-            codes[place] = votes
+        for place, (unseen, said, stopped_short) in enumerate(thread_map(vote, seeds, threads)):
+            if said is not None:
+                collected.add(place, unseen, said)
             unsettled += stopped_short
             advance(1)
-    return codes.T, unsettled
+    return unsettled
 
 
 def _check_members(members: int, rows: int) -> None:
@@ -96,9 +113,7 @@ def _check_members(members: int, rows: int) -> None:
         )
 
 
-def _estimator(learner: str, y: Ints) -> Any:
-    if learner != "sphere":
-        return LEARNERS[learner]
+def _sphere(y: Ints) -> SphereClassifier:
     counts = np.bincount(y)
     if len(counts) != 2:
         raise VotecastError(

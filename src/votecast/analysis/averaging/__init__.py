@@ -1,0 +1,1 @@
+"""Votes that are averaged and not counted, and metrics other than accuracy."""

@@ -1,0 +1,169 @@
+"""Any votes as `Outputs`, and what all of an item's votes come to."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from votecast.base.arrays import Floats, Ints
+from votecast.base.errors import VotecastError
+from votecast.base.sorting import order_by, sums_by
+from votecast.base.text import quoted
+from votecast.votes.matching import Matcher
+from votecast.votes.outputs import MOST_VALUES, Outputs
+from votecast.votes.record import Record
+
+_MOST_CLASSES = 1000
+_LARGEST_NUMBER = 1e50  # the variance of squared errors must stay finite
+
+
+def outputs_for(record: Record, combine: str) -> Outputs:
+    """The votes in the form that `combine` takes. A hard vote gives one class probability 1."""
+    kept = record.outputs
+    if record.marks_only:
+        raise VotecastError("There are only right/wrong marks, which tell accuracy and no more.")
+    if combine == "vote":
+        return _classes(record)
+    if combine != "soft":
+        return _numbers(record) if kept is None or kept.classes else kept
+    if kept is None or not kept.classes:
+        raise VotecastError(
+            'combine="soft" needs probabilities, and these votes have none. from_ensemble keeps '
+            f"them where every member has predict_proba, up to {MOST_VALUES:,} numbers. For labels "
+            'use combine="vote", and for numbers "mean".'
+        )
+    return kept
+
+
+def of_items(outputs: Outputs, items: Ints) -> Outputs:
+    sizes = outputs.sizes[items]
+    starts = np.append(0, np.cumsum(sizes))
+    votes = np.repeat(outputs.starts[items] - starts[:-1], sizes) + np.arange(starts[-1])
+    return replace(_of_votes(outputs, votes), starts=starts, truths=outputs.truths[items])
+
+
+def shuffled(outputs: Outputs) -> Outputs:
+    """Each item's votes in a seeded order of its own."""
+    keys = np.random.default_rng(0).integers(2**16, size=len(outputs.rows))
+    return _of_votes(outputs, order_by(outputs.items, keys))
+
+
+def means(outputs: Outputs, values: Floats | None = None) -> Floats:
+    """Items x columns. Votes are added in their order, so it rounds as scikit-learn's does."""
+    from scipy.sparse import csr_array
+
+    values = outputs.values if values is None else values
+    weights = np.ones(len(outputs.rows)) if outputs.weights is None else outputs.weights
+    shape = len(outputs.sizes), len(values)
+    sums = csr_array((weights, outputs.rows, outputs.starts), shape) @ values
+    with np.errstate(invalid="ignore"):
+        return sums / sums_by(outputs.items, weights, shape[0])[:, None]
+
+
+def medians(outputs: Outputs) -> Floats:
+    """Items x 1."""
+    if outputs.weights is not None:
+        raise VotecastError('A median takes no voter weights. Use combine="mean", or drop them.')
+    ranks = np.unique(outputs.values[:, 0], return_inverse=True)[1]
+    rows = outputs.rows[order_by(outputs.items, ranks[outputs.rows])]
+    numbers, sizes = np.append(outputs.values[rows, 0], np.nan), outputs.sizes
+    lower, upper = (numbers[outputs.starts[:-1] + half // 2] for half in (sizes - 1, sizes))
+    return np.where(sizes > 0, (lower + upper) / 2, np.nan)[:, None]
+
+
+def variances(outputs: Outputs) -> Floats:
+    """Of each item's votes, with divisor n, and summed over the classes."""
+    if not outputs.classes:  # numbers may lie far from 0, where the short formula cancels
+        outputs = around(outputs, means(outputs))
+    squares = np.einsum("vk,vk->v", outputs.values, outputs.values)
+    return (means(outputs, squares[:, None])[:, 0] - (means(outputs) ** 2).sum(axis=1)).clip(min=0)
+
+
+def around(outputs: Outputs, centres: Floats) -> Outputs:
+    """Each number less its item's centre, with a row for each vote."""
+    values = outputs.values[outputs.rows] - centres[outputs.items]
+    return replace(outputs, rows=np.arange(len(values), dtype=np.int32), values=values)
+
+
+def _of_votes(outputs: Outputs, votes: Ints) -> Outputs:
+    weights = None if outputs.weights is None else outputs.weights[votes]
+    return replace(outputs, rows=outputs.rows[votes], weights=weights)
+
+
+def _single_votes(record: Record, *, blanks: bool) -> tuple[Ints, Ints, Floats | None]:
+    """Where each item starts, and each vote's answer in the tally (-1 is a blank) and weight."""
+    tally, table, named = record.tally, record.table, record.voters
+    if named is not None and table is not None and table.voters is not None and table.complete:
+        items, answers = table.items, table.answers
+        weights = None if named.weights is None else named.weights[table.voters]
+    else:
+        counts = np.append(tally.counts, tally.blanks)
+        owners = np.append(tally.answer_items, np.arange(len(tally.blanks)))
+        order = order_by(owners)
+        votes = np.repeat(order, counts[order])
+        items, answers = owners[votes], np.where(votes < len(tally.counts), votes, -1)
+        weights = None if tally.weights is None else np.append(*tally.masses)[votes] / counts[votes]
+    kept = (blanks | (answers >= 0)) & (weights is None or weights > 0)
+    starts = np.append(0, np.cumsum(np.bincount(items[kept], minlength=len(record.ids))))
+    return starts, answers[kept], None if weights is None else weights[kept]
+
+
+def _numbers(record: Record) -> Outputs:
+    tally = record.tally
+    answers = tally.spellings.gather(tally.labels)
+    values = _as_numbers(answers, record.ids.gather(tally.answer_items), "answer")
+    truths = _as_numbers(record.truths, record.ids, "truth")
+    starts, rows, weights = _single_votes(record, blanks=False)
+    if not len(rows):
+        raise VotecastError("Every vote is blank, so there are no numbers to average.")
+    return Outputs(starts, rows, values[:, None], truths, weights=weights)
+
+
+def _as_numbers(texts: pl.Series, ids: pl.Series, role: str) -> Floats:
+    plain = texts.str.normalize("NFKC").str.strip_chars().str.replace("\N{MINUS SIGN}", "-")
+    # A comma is a decimal mark if it cannot part thousands in one number, and none has a point.
+    decimal = plain.str.contains(r"^[-+]?(\d+,(\d{1,2}|\d{4,})|0,\d+)$").any()
+    if decimal and not plain.str.contains(".", literal=True).any():
+        plain = plain.str.replace(",", ".")
+    numbers = plain.cast(pl.Float64, strict=False).to_numpy()
+    wrong = texts.is_not_null().to_numpy() & ~(np.abs(numbers) <= _LARGEST_NUMBER)
+    for place in np.flatnonzero(wrong)[:1].tolist():
+        raise VotecastError(
+            f"A mean or median needs numbers, but item {quoted(ids[place])} has the {role} "
+            f"{quoted(texts[place])}. Write it as a plain number below 1e50, or if it means none, "
+            "name it with blanks= (--blanks)."
+        )
+    return numbers
+
+
+def _classes(record: Record) -> Outputs:
+    tally = record.tally
+    answers = tally.spellings.gather(tally.labels)
+    # Where a vote is right, its answer stands for the truth, however the two were matched.
+    right = np.flatnonzero(tally.right)
+    truths = record.truths.clone().scatter(tally.answer_items[right], answers.gather(right))
+    for item in np.flatnonzero(record.scored & truths.is_null().to_numpy())[:1].tolist():
+        raise VotecastError(
+            f"This metric needs each item's true class, and item {quoted(record.ids[item])} has "
+            "only verdicts. Name the truth with truth= (--truth)."
+        )
+    texts = pl.concat([answers, truths])
+    distinct = texts.drop_nulls().unique().sort()
+    keys = pl.Series(map(Matcher(record.match, []).key, distinct), dtype=pl.String).fill_null("")
+    _, firsts, columns = np.unique(keys.to_numpy(), return_index=True, return_inverse=True)
+    if len(firsts) > min(_MOST_CLASSES, MOST_VALUES // len(truths)):
+        raise VotecastError(
+            f"This metric is for a fixed set of classes, and the votes and truths have "
+            f"{len(firsts):,} different answers, which is too many. Use accuracy."
+        )
+    codes = texts.replace_strict(distinct, columns, default=None, return_dtype=pl.Float64)
+    answer_columns, truth_columns = np.split(codes.to_numpy(), [len(answers)])
+    starts, votes, weights = _single_votes(record, blanks=True)
+    return Outputs(
+        starts=starts,
+        rows=np.append(answer_columns, len(firsts)).astype(np.int32)[votes],
+        values=np.eye(len(firsts) + 1, len(firsts)),  # the last row is a blank's
+        truths=np.where(record.scored, truth_columns, np.nan),
+        classes=tuple(distinct.gather(firsts)),
+        weights=weights,
+    )
