@@ -1,0 +1,221 @@
+"""The labels of a record, and what is known of their quality."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from votecast.analysis.combine.contest import Contest, Entry
+from votecast.analysis.intervals import mean_interval
+from votecast.analysis.labels.ballots import check_answers, check_named
+from votecast.analysis.labels.calibration import LEAST_TRUTHS, calibration
+from votecast.analysis.labels.methods import HeldOut, Methods, hold_out, winner_of
+from votecast.analysis.labels.skill import model_of
+from votecast.analysis.labels.table import labels_table
+from votecast.analysis.labels.voters import voter_table
+from votecast.base.arrays import Bools, Floats, Ints
+from votecast.base.estimate import Estimate
+from votecast.votes.record import Record
+
+_COVERAGES = np.linspace(1, 0.1, 10)
+_LEAST_ACCEPTED = 10  # truths, for a row of the coverage
+_SURE = 0.9
+_MOST_VOTES_STUDIED = 500_000
+
+
+@dataclass(frozen=True)
+class Checked:
+    """What held-out truths say of the labels."""
+
+    truths: int
+    accuracy: Estimate  # with the choice of the method, too, made on other items
+    contest: Contest
+    coverage: pl.DataFrame  # probability, coverage, accuracy, low, high, truths
+    disputed: pl.DataFrame  # item, truth, answer, probability: the votes are sure of another answer
+
+
+@dataclass(frozen=True)
+class Labelling:
+    record: Record
+    method: str  # a value of `combine`, or "best_voter" or "best_few"
+    chosen: bool  # the user left the method to us
+    items: pl.DataFrame
+    sureness: Floats  # for each item: the lowest is the most in doubt
+    voters: pl.DataFrame | None = None
+    checked: Checked | None = None
+    best: tuple[str, ...] = ()  # the voters who decide, under "best_voter" or "best_few"
+
+    @property
+    def of_numbers(self) -> bool:
+        return self.method in ("mean", "median")
+
+    @property
+    def by_model(self) -> bool:
+        """Whether the model of skill gave the probabilities, and truths are labels."""
+        return self.method in ("vote", "skill", "best_voter", "best_few")
+
+    def doubtful(self) -> Ints:
+        """The items without a truth, the most doubtful first."""
+        items = np.flatnonzero(~self.record.scored)
+        sizes = self.record.tally.sizes[items]
+        return items[np.lexsort((sizes, self.sureness[items].round(9)))]
+
+
+def skill_table(record: Record) -> pl.DataFrame:
+    check_named(record)
+    model, calibrated = model_of(record), None
+    if _enough_truths(record):
+        calibrated = _calibration(hold_out(Methods(record, model, selecting=False)), "skill")
+    return labels_table(record, model.classes, model.fit(record.scored).labels(), calibrated)
+
+
+def label_items(record: Record, combine: str | None) -> Labelling:
+    """By the vote, by skill, or for None by whichever method the truths favour."""
+    (check_named if combine == "skill" else check_answers)(record)
+    model, checking = model_of(record), _enough_truths(record)
+    methods = Methods(record, model, selecting=checking)
+    held = hold_out(methods) if checking else None
+    method = combine or ("vote" if record.voters is None else "skill")
+    if held is not None and combine is None:
+        method = winner_of(held.contest())
+    taught = methods.teach(record.scored)
+    labels = taught.labels(method, model.ballots)
+    sureness = np.where(labels.candidates < 0, -np.inf, labels.leads)
+    calibrated = checked = None
+    if held is not None:
+        calibrated = _calibration(held, method)
+        checked = _check(held, combine, calibrated, sureness)
+    best = np.argsort(taught.ranks)[: taught.members.get(method, 0)]
+    return Labelling(
+        record=record,
+        method=method,
+        chosen=combine is None,
+        items=labels_table(record, model.classes, labels, calibrated),
+        sureness=sureness,
+        voters=voter_table(record, model, taught.posterior),
+        checked=checked,
+        best=() if record.voters is None else tuple(record.voters.names.gather(best)),
+    )
+
+
+def from_table(record: Record, combine: str, items: pl.DataFrame) -> Labelling:
+    """The answers of a method that knows nothing of voters."""
+    if "standard_error" in items:
+        sureness = -items["standard_error"]
+    else:
+        sureness = items["probability" if "probability" in items else "support"]
+    return Labelling(record, combine, False, items, sureness.fill_null(-np.inf).to_numpy())
+
+
+def _enough_truths(record: Record) -> bool:
+    weights = record.item_weights
+    counting = record.scored if weights is None else record.scored & (weights > 0)
+    return int(np.count_nonzero(counting)) >= LEAST_TRUTHS
+
+
+def _calibration(held: HeldOut, method: str) -> Callable[[Floats], Floats]:
+    labelled = held.spellings[method] > 0
+    return calibration(held.leads[method][labelled], held.right[method][labelled])
+
+
+def _check(
+    held: HeldOut, combine: str | None, calibrated: Callable[[Floats], Floats], sureness: Floats
+) -> Checked:
+    record, items = held.record, held.items
+    right, leads, spellings = (np.zeros(len(items), kind) for kind in (bool, float, int))
+    for fold in np.unique(held.folds):
+        own = held.folds == fold
+        method = combine or ("vote" if own.all() else winner_of(held.contest(~own)))
+        right[own], leads[own] = held.right[method][own], held.leads[method][own]
+        spellings[own] = held.spellings[method][own]
+    chances = np.where(spellings > 0, calibrated(leads), 0)
+    everywhere = calibrated(sureness)
+    everywhere[items] = chances
+
+    def accuracy(accepted: Bools) -> Estimate:
+        weights, clusters = (
+            None if each is None else each[items[accepted]]
+            for each in (record.item_weights, record.clusters)
+        )
+        return Estimate.of(mean_interval(1.0 * right[accepted], weights, clusters=clusters))
+
+    # Rounded down, so that a threshold means the same when it is read off the page.
+    thresholds = np.floor(np.quantile(everywhere, 1 - _COVERAGES, method="lower") * 1000) / 1000
+    rows = [
+        (least, np.mean(everywhere >= least), *accuracy(chances >= least), count)
+        for least in np.unique(thresholds)
+        if (count := np.count_nonzero(chances >= least)) >= _LEAST_ACCEPTED
+    ]
+    names = ["probability", "coverage", "accuracy", "low", "high", "truths"]
+    against = np.flatnonzero(~right & (chances >= _SURE))
+    against = against[np.argsort(-chances[against], kind="stable")]
+    disputed = {
+        "item": record.ids.gather(items[against]),
+        "truth": record.truths.gather(items[against]),
+        "answer": record.tally.spellings.gather(spellings[against]),
+        "probability": chances[against],
+    }
+    return Checked(
+        truths=len(items),
+        accuracy=accuracy(np.ones(len(items), bool)),
+        contest=held.contest(),
+        coverage=pl.DataFrame(rows, names, orient="row"),
+        disputed=pl.DataFrame(disputed),
+    )
+
+
+def truths_needed(precision: float, accuracy: Estimate | None) -> int:
+    """How many random items to check for a 95% interval of plus or minus `precision`.
+
+    It allows for the least favourable accuracy in the interval; the last term is the correction
+    for continuity that exact intervals need.
+    """
+    share = 0.5 if accuracy is None else float(np.clip(0.5, accuracy.low, accuracy.high))
+    needed = 1.96**2 * share * (1 - share) / precision**2 + 1 / precision
+    return max(int(np.ceil(needed)), LEAST_TRUTHS)
+
+
+def next_votes(labelling: Labelling, count: int) -> pl.DataFrame:
+    """One vote for each item in the order of doubt, and round again if votes are left."""
+    items = labelling.doubtful()[:count]
+    rounds, rest = divmod(count, max(len(items), 1))
+    wanted = pl.Series("next_votes", rounds + (np.arange(len(items)) < rest))
+    rows = labelling.items[items].drop("leaders", "tied", "settled", strict=False)
+    return rows.select("item", wanted, pl.exclude("item"))
+
+
+@dataclass(frozen=True)
+class SkillStudy:
+    """Labels by skill against the vote of all, on held-out truths."""
+
+    contest: Contest
+    truths: int
+    combine: str = "skill"
+    size: None = None
+
+    @property
+    def accuracy(self) -> Estimate:
+        return self._entry.accuracy
+
+    @property
+    def gain(self) -> Estimate:
+        return self._entry.gain
+
+    @property
+    def better(self) -> "SkillStudy | None":
+        return self if self._entry.clearly_better else None
+
+    @property
+    def _entry(self) -> Entry:
+        return self.contest.entries["skill"]
+
+
+def study_skill(record: Record, *, draw: str, ties: str) -> SkillStudy | None:
+    """None where skill does not apply, or would hold a report up."""
+    applies = record.voters is not None and not record.marks_only and not record.out_of_bag
+    sized = record.tally.typical_size > 1 and record.tally.sizes.sum() <= _MOST_VOTES_STUDIED
+    if not (applies and sized and draw == "fresh" and _enough_truths(record)):
+        return None
+    held = hold_out(Methods(record, model_of(record), selecting=False))
+    return SkillStudy(held.contest(ties=ties), len(held.items))

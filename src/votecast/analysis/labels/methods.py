@@ -1,0 +1,129 @@
+"""The ways to label an item, and what each scores on truths that it did not learn from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from votecast.analysis.combine.contest import FOLDS, Contest, contest, folds
+from votecast.analysis.labels.ballots import Ballots
+from votecast.analysis.labels.skill import Labels, Posterior, SkillModel
+from votecast.analysis.plurality import item_limits
+from votecast.analysis.voters.committees import committee_sizes, score_committees
+from votecast.analysis.voters.panel import draw_panel
+from votecast.analysis.voters.ranking import gather_evidence
+from votecast.analysis.voters.seats import take_seats
+from votecast.base.arrays import Bools, Floats, Ints
+from votecast.base.progress import progress
+from votecast.base.sorting import order_by, ranks_of, run_numbers, run_openers, sums_by
+from votecast.votes.record import Record
+from votecast.votes.tally import Tally
+
+# What skill gains on the average real crowd. Truths too few to rule that out do not unseat it.
+USUAL_GAIN = 0.03
+_MANY_BALLOTS, _FOLDS_OF_MANY = 1_000_000, 3
+
+
+@dataclass(frozen=True)
+class Taught:
+    """What some truths teach. `members` is how many of an item's best-ranked voters decide."""
+
+    posterior: Posterior
+    ranks: Ints
+    members: dict[str, int]
+
+    def labels(self, method: str, ballots: Ballots) -> Labels:
+        """Skill settles the ties of the others."""
+        tally = self.posterior.tally
+        if method == "skill":
+            return self.posterior.labels()
+        if method == "vote":
+            return self.posterior.labels(tally.leads)
+        return self.posterior.labels(_leaders(tally, ballots, self.ranks, self.members[method]))
+
+
+def _leaders(tally: Tally, ballots: Ballots, ranks: Ints, members: int) -> Bools:
+    """The answers that lead among each item's best-ranked voters."""
+    order = order_by(ballots.items, ranks[ballots.voters])
+    turns = run_numbers(run_openers(ballots.items, ballots.voters[order]))
+    kept = order[turns - turns[ballots.starts[ballots.items]] < members]
+    masses = sums_by(ballots.answers[kept], ballots.weights[kept], len(tally.counts)).round(9)
+    return (masses > 0) & (masses == tally.max_by_item(masses)[tally.answer_items])
+
+
+class Methods:
+    """The vote; with named voters skill; and if `selecting`, the best voter and the best few."""
+
+    def __init__(self, record: Record, model: SkillModel, *, selecting: bool) -> None:
+        self.record, self.model, self._panel = record, model, None
+        self.names = ["vote"] if record.voters is None else ["vote", "skill"]
+        if selecting and record.voters is not None and record.table is not None:
+            entries = take_seats(record, record.table, model.ballots.voter_count)
+            if len(entries.items):
+                self._panel = draw_panel(record, record.table, record.voters, entries)
+                self._sizes = committee_sizes(self._panel)
+                self.names += ["best_voter", "best_few"][: len(self._sizes)]
+
+    def teach(self, known: Bools) -> Taught:
+        posterior, panel, ballots = self.model.fit(known), self._panel, self.model.ballots
+        if panel is None:
+            return Taught(posterior, np.zeros(0, np.int32), {})
+        # Voters whom the truths do not tell apart go by how well they agree with the labels.
+        agreed = sums_by(ballots.voters, posterior.chances[ballots.answers], ballots.voter_count)
+        keys = [-agreed / (np.bincount(ballots.voters, minlength=len(agreed)) + 1)]
+        if len(choosing := panel.seats.items[known[panel.seats.items]]):
+            keys.append(-gather_evidence(panel.seats, choosing).skill())
+        ranks = ranks_of(np.lexsort(keys))
+        scores, _ = score_committees(panel, -ranks.astype(np.float64), self._sizes, "split")
+        merits = (known * panel.seats.item_weights)[panel.items] @ scores
+        few = self._sizes[1 + merits[1:].round(9).argmax()] if len(self._sizes) > 1 else 1
+        return Taught(posterior, ranks, {"best_voter": 1, "best_few": few})
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """For each method, a value for each item with a truth, from the truths of the other folds."""
+
+    record: Record
+    items: Ints
+    folds: Ints
+    right: dict[str, Bools]
+    leads: dict[str, Floats]
+    spellings: dict[str, Ints]
+
+    def contest(self, among: Bools | slice = slice(None), ties: str = "split") -> Contest:
+        """The vote stands as it is reported elsewhere, with its ties unsettled."""
+        items = self.items[among]
+        scores = {name: right[among].astype(np.float64) for name, right in self.right.items()}
+        scores["vote"] = item_limits(self.record.tally.take(items), ties)
+        return contest(self.record, items, scores)
+
+
+def hold_out(methods: Methods) -> HeldOut:
+    record, model = methods.record, methods.model
+    weighty = True if record.item_weights is None else record.item_weights > 0
+    items = np.flatnonzero(record.scored & weighty)
+    count = _FOLDS_OF_MANY if len(model.ballots.items) > _MANY_BALLOTS else FOLDS
+    right, leads, spellings = (
+        {name: np.zeros(len(items), kind) for name in methods.names} for kind in (bool, float, int)
+    )
+    held = HeldOut(record, items, folds(record, items, count), right, leads, spellings)
+    with progress("Scoring on truths that are held out", count) as advance:
+        for fold in np.unique(held.folds):
+            places, known = held.folds == fold, record.scored.copy()
+            own = items[places]
+            known[own] = False
+            taught = methods.teach(known)
+            ballots = model.ballots.take((record.scored & ~known)[model.ballots.items])
+            for name in methods.names:
+                labels = taught.labels(name, ballots)
+                right[name][places] = labels.are_right(record.tally, model.classes)[own]
+                spellings[name][places] = labels.spellings(record.tally, model.classes)[own]
+                leads[name][places] = labels.leads[own]
+            advance(1)
+    return held
+
+
+def winner_of(result: Contest) -> str:
+    skill = result.entries.get("skill")
+    undecided = result.winner == "vote" and skill is not None and skill.gain.high >= USUAL_GAIN
+    return "skill" if undecided else result.winner

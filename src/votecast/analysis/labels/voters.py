@@ -1,0 +1,114 @@
+"""Each voter's skill and habits, judged against the truths and, elsewhere, the posterior."""
+
+import numpy as np
+import polars as pl
+
+from votecast.analysis.intervals import share_interval
+from votecast.analysis.labels.ballots import Ballots
+from votecast.analysis.labels.skill import Labels, Posterior, SkillModel
+from votecast.base.arrays import Floats, Ints
+from votecast.base.sorting import run_openers, sums_by
+from votecast.votes.record import Record
+
+_LEAST_VOTES = 10  # for any habit
+
+
+def voter_table(record: Record, model: SkillModel, posterior: Posterior) -> pl.DataFrame | None:
+    """A row for each named voter, the surest to be good first."""
+    if record.voters is None or record.table is None or record.table.voters is None:
+        return None
+    names, table, count = record.voters.names, record.table, model.ballots.voter_count
+    # An answer that nothing can contradict says nothing of its voter.
+    heard = sums_by(model.ballots.items, model.ballots.weights, len(record.ids))
+    ballots = model.ballots.take((record.scored | (heard > 1.5))[model.ballots.items])
+    tally, labels = record.tally, posterior.labels()
+    chances = np.where(record.scored[tally.answer_items], tally.right, posterior.chances)
+    judged = _sums(ballots, 1.0)
+    skill, low, high = _skill(ballots, chances[ballots.answers], judged)
+    truths = np.where(record.scored, model.classes.truths, labels.candidates)
+    chance = _chance(ballots, model.classes.candidates, truths, len(model.classes))
+    usual, usual_share, due_share = _usual_answers(record, model, labels)
+    votes = np.bincount(record.table.voters, minlength=count)
+    blanks = np.bincount(record.table.voters[table.answers < 0], minlength=count)
+    copied = np.full(count, -1)
+    if len(model.copies.voters):
+        copied[model.copies.voters] = model.copies.voters[model.copies.kappa.argmax(axis=1)]
+
+    excess = usual_share - due_share
+    noise = np.sqrt((due_share * (1 - due_share) + 0.01) / np.maximum(votes - blanks, 1))
+    habits = {
+        "constant": (usual_share >= 0.95) & (excess > 0.9 * (1 - due_share)) & (excess > 2 * noise),
+        "copy": copied >= 0,
+        "contrary": high < chance - 0.05,
+        "guessing": (low <= chance) & (high < chance + (1 - chance) * 0.4),
+        "leaning": excess > np.maximum(0.2, 3 * noise),
+        "blank": blanks > votes * max(0.2, 2 * blanks.sum() / votes.sum()),
+    }
+    habit = np.select([(votes >= _LEAST_VOTES) & each for each in habits.values()], [*habits], "")
+    columns = {
+        "votes": votes,
+        "skill": skill,
+        "low": low,
+        "high": high,
+        "habit": pl.Series(habit.tolist(), dtype=pl.String).replace("", None),
+        "usual_answer": tally.spellings.gather(usual),
+        "usual_share": np.where(usual > 0, usual_share, np.nan),
+        "blanks": blanks,
+        "copy_of": names.extend_constant(None, 1).gather(copied),
+    }
+    frame = pl.DataFrame(columns).head(len(names)).select(names.alias("voter"), pl.all())
+    surest = pl.col("low").round(12)
+    return frame.fill_nan(None).sort(surest, descending=True, nulls_last=True, maintain_order=True)
+
+
+def _sums(ballots: Ballots, values: Floats | float) -> Floats:
+    return sums_by(ballots.voters, ballots.weights * values, ballots.voter_count)
+
+
+def _skill(ballots: Ballots, chances: Floats, judged: Floats) -> Floats:
+    """The mean chance of being right, with an interval on the votes that it is worth.
+
+    Doubt about a label takes p (1 - p) / (q (1 - q)) of a vote away (Louis's missing information).
+    """
+    seen, columns = judged > 0, np.full((3, len(judged)), np.nan)
+    skill = np.clip(_sums(ballots, chances)[seen] / judged[seen], 0, 1)
+    missing = _sums(ballots, chances * (1 - chances))[seen] / np.maximum(skill * (1 - skill), 1e-9)
+    columns[:, seen] = share_interval(skill, np.maximum(judged[seen] - missing, 0.1))
+    return columns
+
+
+def _chance(ballots: Ballots, candidates: Ints, truths: Ints, count: int) -> Floats:
+    """What a voter would score by giving the same answers to their items in a random order."""
+
+    def shares(classes: Ints) -> Floats:
+        places = ballots.voters.astype(np.int64) * (count + 1) + np.minimum(classes, count)
+        sums = sums_by(places, ballots.weights, ballots.voter_count * (count + 1))
+        sums = sums.reshape(-1, count + 1)
+        return sums[:, :count] / np.maximum(sums.sum(axis=1, keepdims=True), 1e-9)
+
+    said, true = shares(candidates[ballots.answers]), shares(truths[ballots.items])
+    return np.asarray((said * true).sum(axis=1))
+
+
+def _usual_answers(
+    record: Record, model: SkillModel, labels: Labels
+) -> tuple[Ints, Floats, Floats]:
+    """Each voter's commonest answer, its share of their answers, and that of their items."""
+    ballots, classes, tally = model.ballots, model.classes, record.tally
+    common = np.append(classes.spellings, 0)
+
+    def spelled(candidates: Ints, rare: Ints) -> Ints:
+        own = common[np.minimum(candidates, len(classes))]
+        return np.where(own > 0, own, rare)
+
+    said = spelled(classes.candidates, tally.labels)[ballots.answers]
+    pairs, counts = np.unique(ballots.voters.astype(np.int64) << 32 | said, return_counts=True)
+    pairs = pairs[np.lexsort((-counts, pairs >> 32))]
+    pairs = pairs[run_openers(pairs >> 32)]
+    usual = np.zeros(ballots.voter_count, np.int64)
+    usual[pairs >> 32] = pairs & 0xFFFFFFFF
+    due = spelled(labels.candidates, labels.spellings(tally, classes))
+    due[record.scored] = spelled(classes.truths, np.zeros_like(due))[record.scored]
+    totals, own = np.maximum(_sums(ballots, 1.0), 1e-9), usual[ballots.voters]
+    shares = (_sums(ballots, 1.0 * (each == own)) / totals for each in (said, due[ballots.items]))
+    return usual, next(shares), next(shares)

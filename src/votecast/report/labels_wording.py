@@ -1,0 +1,287 @@
+"""The sentences, tables and charts on labels, and on skill in a report."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from votecast.analysis.combine.contest import Contest
+from votecast.analysis.labels.calibration import LEAST_TRUTHS
+from votecast.analysis.labels.labelling import Checked, Labelling, SkillStudy, truths_needed
+from votecast.analysis.labels.methods import USUAL_GAIN
+from votecast.base.drawing import COLOURS, styled_axes
+from votecast.base.notes import Note
+from votecast.base.text import counted, one_line, percent, percent_span, points_span, quoted
+from votecast.report.blocks import Block, Chart, Figure, Section, Table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_NAMES = {
+    "vote": "the vote",
+    "skill": "skill",
+    "best_voter": "the best voter",
+    "best_few": "the best few voters",
+    "best": "the highest score",
+    "weighted": "the weighted vote",
+    "soft": "the mean probability",
+    "mean": "the mean",
+    "median": "the median",
+}
+_HABITS = {
+    "constant": "always says {answer}",
+    "copy": "near copy of {copy}",
+    "contrary": "worse than chance",
+    "guessing": "no better than chance",
+    "leaning": "leans to {answer}",
+    "blank": "often blank",
+}
+
+
+def lead(found: Labelling) -> list[str]:
+    record, checked = found.record, found.checked
+    labelled, known = found.items["answer"].count(), int(record.scored.sum())
+    first = f"Labelled {counted(labelled, 'item')} by {_NAMES[found.method]}"
+    if found.best:
+        first += f" ({', '.join(quoted(name, 24) for name in found.best)})"
+    first += f", from {counted(int(record.tally.sizes.sum()), 'vote')}"
+    if known and found.by_model:
+        first += f"; the {known:,} with a truth keep it" if known > 1 else "; one keeps its truth"
+    if checked is not None:
+        accuracy = (
+            f"On {checked.truths:,} truths that were held out, such labels are right "
+            f"{percent_span(checked.accuracy)} of the time."
+        )
+        return [f"{first}.", accuracy, *([_why(found, checked)] if found.chosen else [])]
+    if not found.by_model:
+        measure = "error" if found.of_numbers else "accuracy"
+        return [f"{first}.", f"For their {measure}, run votecast analyze --combine {found.method}."]
+    lacking = f"With fewer than {LEAST_TRUTHS} truths" if known else "Without truth"
+    limits = [
+        f"{lacking}, the probabilities only rank the items: they are no estimate of accuracy."
+    ]
+    if found.voters is not None:
+        limits.append("Voters who share an error look skilled, and only truths can expose them.")
+    return [f"{first}.", *limits]
+
+
+def _why(found: Labelling, checked: Checked) -> str:
+    entry = checked.contest.entries[found.method]
+    if len(checked.contest.entries) == 1:
+        return "The voters are unnamed, so no other method applies."
+    if found.method == "vote":
+        return (
+            "No other method is clearly better than the vote, so it stands; skill breaks its ties."
+        )
+    if entry.clearly_better:
+        name = _NAMES[found.method].capitalize()
+        return f"{name} won the contest, at {points_span(entry.gain)} over the vote."
+    return (
+        f"These truths show no clear winner. Skill stands, at {points_span(entry.gain)} against "
+        f"the vote, until they rule out the {100 * USUAL_GAIN:.0f} points that it often gains."
+    )
+
+
+def figures(found: Labelling) -> list[Figure]:
+    shown = [Figure("Labels", f"{found.items['answer'].count():,}", f"by {_NAMES[found.method]}")]
+    if found.checked is not None:
+        value, low, high = map(percent, found.checked.accuracy)
+        shown.append(Figure("Accuracy", value, f"{low} to {high}, on held-out truths"))
+    if found.voters is not None:
+        odd = found.voters["habit"].count()
+        shown.append(Figure("Voters", f"{len(found.voters):,}", f"{odd:,} with a habit"))
+    return shown
+
+
+def notes(found: Labelling) -> list[Note]:
+    record, made = found.record, []
+    if unlabelled := found.items["answer"].null_count():
+        cause = "the grader accepted none" if found.by_model else "its answers tie"
+        made.append(
+            Note(
+                f"No label for {counted(unlabelled, 'item')}: all its votes are blank, or {cause}."
+            )
+        )
+    if not found.by_model:
+        return made
+    if record.voters is None:
+        text = (
+            "The voters are unnamed, so their skill is unknown. Name their column with --voter; "
+            "if ids such as 0, 1, 2 are the same individual on every item, add --named-voters."
+        )
+        return [*made, Note(text, "doubt" if found.chosen else "remark")]
+    if record.tally.typical_size < 3 and found.checked is None:
+        text = (
+            "Most items have fewer than three votes, so a disagreement does not show who is wrong. "
+            "Skills and probabilities are rough until there are more votes or truths."
+        )
+        made.append(Note(text, "doubt"))
+    if record.voters.weights is not None and found.method != "vote":
+        made.append(Note("The voter weights were not used. --combine vote uses them."))
+    return made
+
+
+def sections(found: Labelling, precision: float, items: int, voters: int) -> list[Section]:
+    """With at most so many rows of items and of voters."""
+    made, checked = [], found.checked
+    if checked is not None:
+        if len(checked.contest.entries) > 1:
+            made.append(Section("Methods", _contest(found, checked)))
+        made.append(Section("Accept the sure labels", _coverage(checked)))
+    if found.voters is not None:
+        made.append(Section("Voters", _voters(found.voters, voters)))
+    if blocks := _second_look(found, items):
+        made.append(Section("Worth a second look", blocks))
+    if found.by_model and not found.record.scored.all():
+        made.append(Section("Check by hand", [_to_check(found, precision)]))
+    return made
+
+
+def _contest(found: Labelling, checked: Checked) -> list[Block]:
+    rows = [
+        [_NAMES[name], percent_span(each.accuracy), points_span(each.gain) * (name != "vote")]
+        for name, each in checked.contest.entries.items()
+    ]
+    marked = [*checked.contest.entries].index(found.method)
+    text = "Each method learned from some truths and was scored on the others (95% intervals)."
+    if found.best:
+        text += " Where a best voter gave no answer, the next best stands in."
+    return [text, Table(["method", "accuracy", "against the vote"], rows, [0], marked)]
+
+
+def _coverage(checked: Checked) -> list[Block]:
+    rows = [
+        [f"{least:.3f}", percent(share, 0), percent(right), _span(low, high)]
+        for least, share, right, low, high, _ in checked.coverage.rows()
+    ]
+    caption = "Accuracy of the surest labels, on held-out truths, with its 95% interval."
+    return [
+        "Accept the labels of at least some probability, and send the rest to a person.",
+        Table(["probability from", "coverage", "accuracy", "95% interval"], rows),
+        Chart(partial(_draw_coverage, checked.coverage), "Accuracy against coverage", caption),
+    ]
+
+
+def _span(low: float, high: float) -> str:
+    return f"{100 * low:.1f} to {100 * high:.1f}"
+
+
+def _voters(voters: pl.DataFrame, most: int) -> list[Block]:
+    text = "Skill is a voter's estimated accuracy when they answer."
+    if habits := voters["habit"].count():
+        text += (
+            f" {habits:,} of the {counted(len(voters), 'voter')} show{'s' * (habits == 1)} a habit."
+        )
+    shown = voters
+    if len(voters) > most:
+        poorest = voters[most // 2 :].sort("high", nulls_last=True, maintain_order=True)
+        shown = pl.concat([voters.head(most // 2), poorest.head(most // 2).reverse()])
+        text += (
+            f" These are the {most // 2} surest to be good, and the {most // 2} surest to be poor."
+        )
+    rows = [
+        [
+            one_line(row["voter"], 60),
+            f"{row['votes']:,}",
+            "unknown" if row["skill"] is None else percent(row["skill"]),
+            "" if row["skill"] is None else _span(row["low"], row["high"]),
+            _HABITS.get(row["habit"], "").format(
+                answer=quoted(row["usual_answer"] or "", 20), copy=quoted(row["copy_of"] or "", 20)
+            ),
+        ]
+        for row in shown.to_dicts()
+    ]
+    blocks: list[Block] = [text]
+    if voters["skill"].count():
+        caption = "Each voter's skill with its 95% interval. Red marks a habit."
+        blocks.append(Chart(partial(_draw_skills, shown), "Skill of each voter", caption))
+    return [*blocks, Table(["voter", "votes", "skill", "95% interval", "habit"], rows, [0, 4])]
+
+
+def _second_look(found: Labelling, most: int) -> list[Block]:
+    blocks: list[Block] = []
+    items = found.items[found.doubtful()[:most]]
+    if len(items):
+        measure = next(
+            each for each in ("probability", "standard_error", "support") if each in items
+        )
+        rows = [
+            [one_line(item, 120), _shown(answer), f"{votes:,}", _shown(value, ".3g")]
+            for item, answer, votes, value in items["item", "answer", "votes", measure].rows()
+        ]
+        header = ["item", "label", "votes", measure.replace("_", " ")]
+        blocks += ["The items without a truth that are most in doubt:", Table(header, rows, [0, 1])]
+    if found.checked is not None and len(disputed := found.checked.disputed):
+        rows = [[*map(_shown, row[:3]), _shown(row[3], ".3g")] for row in disputed[:most].rows()]
+        blocks += [
+            f"The votes firmly contradict {counted(len(disputed), 'truth')}. Either may be wrong:",
+            Table(["item", "truth", "votes say", "probability"], rows, [0, 1, 2]),
+        ]
+    return blocks
+
+
+def _shown(value: str | float | None, form: str = ".6g") -> str:
+    return format(value, form) if isinstance(value, float) else one_line(value or "", 120)
+
+
+def _to_check(found: Labelling, precision: float) -> str:
+    known, total = int(found.record.scored.sum()), len(found.items)
+    needed = truths_needed(precision, found.checked and found.checked.accuracy)
+    goal = f"know the accuracy within {100 * precision:g} points (--precision)"
+    if needed <= known:
+        return f"The {known:,} truths are enough to {goal}, if their items were picked at random."
+    if needed >= total:
+        return f"To {goal} takes {needed:,} truths, so check all {total:,} by hand."
+    return (
+        f"To {goal}, check {needed - known:,}{' more' * bool(known)} of the items by hand, and give "
+        "their truths with --truth-file. Pick them at random, not from the doubtful ones."
+    )
+
+
+def _percent_axes(ax: "Axes", x_label: str, y_label: str) -> None:
+    from matplotlib.ticker import PercentFormatter
+
+    styled_axes(ax, x_label, y_label).yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _draw_coverage(rows: pl.DataFrame, ax: "Axes") -> None:
+    _percent_axes(ax, "labels accepted, surest first (%)", "accuracy")
+    shares, colour = 100 * rows["coverage"], COLOURS["accent"]
+    ax.fill_between(shares, rows["low"], rows["high"], color=colour, alpha=0.15, linewidth=0)
+    ax.plot(shares, rows["accuracy"], color=colour, marker="o", markersize=3)
+
+
+def _draw_skills(voters: pl.DataFrame, ax: "Axes") -> None:
+    _percent_axes(ax, "voters, by skill", "skill")
+    rows = voters.drop_nulls("skill").sort("skill", descending=True, maintain_order=True)
+    places = np.arange(len(rows))
+    colours = [COLOURS["bad" if habit else "accent"] for habit in rows["habit"]]
+    ax.vlines(places, rows["low"], rows["high"], colors=colours, alpha=0.35, linewidth=1.2)
+    ax.scatter(places, rows["skill"], color=colours, s=10, zorder=3)
+    ax.set_xticks([])
+
+
+def contest_document(contest: Contest) -> dict[str, Any]:
+    return {
+        name: {
+            **each.accuracy.to_dict("accuracy"),
+            "gain": each.gain.value,
+            "gain_low": each.gain.low,
+            "gain_high": each.gain.high,
+        }
+        for name, each in contest.entries.items()
+    }
+
+
+def section(study: SkillStudy) -> Section:
+    """For the report of `analyze`."""
+    brief = (
+        f"Labels by each voter's skill score {percent(study.accuracy.value)} on held-out truths, "
+        f"{points_span(study.gain)} against the vote of all."
+    )
+    return Section("Labels by skill", [brief], brief=brief)
+
+
+def document(study: SkillStudy) -> dict[str, Any]:
+    return {**contest_document(study.contest)["skill"], "items": study.truths}
