@@ -1,17 +1,72 @@
+import asyncio
 import json
+import re
+import threading
+from contextlib import contextmanager, suppress
+from functools import partial
 
 import pytest
 
-from tests.serving.scripted import Scripted
+import votecast as vc
+from tests.serving.scripted import Scripted, wait_until
+from votecast.cli.app import main
 
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr("votecast.serving.server.FIRST_PAUSE", 0.001)
+    monkeypatch.setattr("votecast.serving.upstream.FIRST_PAUSE", 0.001)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     with Scripted() as scripted:
         yield scripted
+
+
+@pytest.fixture
+def other_server():
+    with Scripted() as scripted:
+        yield scripted
+
+
+@pytest.fixture
+def plan(tmp_path):
+    """Two votes of a small model, and three of a large one if they disagree."""
+    order = ["small"] * 2 + ["large"] * 3
+    vc.rules.Planned(5, order=order, lead=2, checks=[2]).save(tmp_path / "plan.json")
+    return tmp_path / "plan.json"
+
+
+@pytest.fixture
+def serve(server, monkeypatch, caplog):
+    """Starts `votecast serve` on a thread, and gives a real OpenAI client for it."""
+    import openai
+
+    stops, clients = [], []
+
+    @contextmanager
+    def stoppable(stop):  # signals reach the main thread only
+        stops.append(partial(asyncio.get_running_loop().call_soon_threadsafe, stop))
+        yield
+
+    def run(arguments):
+        with suppress(SystemExit):
+            main(["serve", "--base-url", server.url, "--port", "0", *map(str, arguments)])
+
+    def start(*arguments, key="clients-key"):
+        caplog.clear()
+        thread = threading.Thread(target=run, args=(arguments,))
+        thread.start()
+        wait_until(lambda: "Voting at" in caplog.text or not thread.is_alive())
+        url = re.search(r"http://\S+/v1", caplog.text)[0]
+        clients.append((openai.OpenAI(base_url=url, api_key=key), thread))
+        return clients[-1][0]
+
+    monkeypatch.setattr("votecast.serving.proxy.first_interrupt", stoppable)
+    yield start
+    server.closing.set()
+    for stop, (client, thread) in zip(stops, clients, strict=True):
+        client.close()
+        stop()
+        thread.join()
 
 
 class Sampler:

@@ -115,7 +115,7 @@ def test_the_reader_notes_a_torn_line_and_refuses_other_damage(tmp_path):
     assert any("unfinished" in note for note in vc.read(path).notes)
     for spoiled, message in [
         (text.replace('"voter": 1', '"vot', 1), "line 3: this is not a vote"),
-        (text.replace('"version": 1', '"version": 2'), "Upgrade"),
+        (text.replace('"version": 1', '"version": 99'), "Upgrade"),
         (text.splitlines()[0], "no votes yet"),
     ]:
         path.write_text(spoiled)

@@ -1,4 +1,5 @@
 import json
+import re
 import time
 from email.utils import formatdate
 
@@ -6,7 +7,6 @@ import pytest
 
 import votecast as vc
 from tests.serving.scripted import Response, completion, error
-from votecast.serving.server import _retry_after
 
 
 def test_a_run_sends_its_settings_and_totals_its_tokens(sample, server):
@@ -60,16 +60,43 @@ def test_retry_after_holds_back_every_request(sample, server):
     assert min(server.times[2:]) - server.times[0] >= 1
 
 
-def test_retry_after_may_be_a_date_or_nonsense():
-    assert _retry_after(formatdate(time.time() + 100, usegmt=True)) == pytest.approx(100, abs=5)
-    assert [_retry_after(header) for header in ("", "soon", "-3", "nan")] == [0, 0, 0, 0]
+def in_details(delay):
+    details = [{"@type": "Help"}, {"@type": "RetryInfo", "retryDelay": delay}]
+    message = "You exceeded your current quota, please check your plan and billing details."
+    return Response([{"error": {"code": 429, "message": message, "details": details}}], 429)
 
 
-def test_a_wait_of_hours_ends_the_run(sample, server):
-    server.script = [error(429, headers={"Retry-After": "86400"})]
+@pytest.mark.parametrize(
+    "asking",
+    [
+        error(429, headers={"Retry-After": "7200"}),
+        error(503, headers={"retry-after-ms": "7200000"}),
+        error(429, headers={"Retry-After": formatdate(time.time() + 7799, usegmt=True)}),
+        in_details("7200.2s"),
+        error(429, "Rate limit reached. Please try again in 1h59m60s. Visit our page."),
+        error(429, "Please retry after 7200 seconds."),
+        Response({"error": {"code": 429, "message": "Try again in 7200000ms"}}),
+    ],
+)
+def test_a_wait_of_hours_ends_the_run_however_it_is_given(sample, server, asking):
+    server.script = [asking]
     run = sample("--size", 1)
     assert (run.code, len(server.requests)) == (1, 1)
-    assert "wait of 86,400 s" in run.err
+    assert re.search(r"wait of 7,\d\d\d s", run.err)
+
+
+@pytest.mark.parametrize(
+    "asking", [error(429, headers={"retry-after-ms": "200"}), in_details("0.2s")]
+)
+def test_a_short_wait_is_kept(sample, server, asking):
+    server.script = [asking]
+    assert sample("--size", 1).code == 0
+    assert server.times[1] - server.times[0] >= 0.2
+
+
+def test_a_wait_that_is_nonsense_is_none(sample, server):
+    server.script = [error(429, headers={"Retry-After": text}) for text in ("soon", "-3", "nan")]
+    assert sample("--size", 1).code == 0
 
 
 def test_silent_and_cut_off_replies_are_blanks_that_are_not_bought_again(sample, server):
@@ -86,7 +113,7 @@ def test_cut_off_replies_can_be_kept(sample, server):
 
 
 @pytest.mark.parametrize(
-    ("choices", "asked"), [(None, [4, 1]), (1, [4, 3, 2, 1, 1]), (9, [4, 1])], ids=str
+    ("choices", "asked"), [(None, [4, 1]), (1, [4, 4, 3, 2, 1]), (9, [4, 1])], ids=str
 )
 def test_a_server_may_honour_or_ignore_n(sample, server, choices, asked):
     server.usual = lambda request: completion(*["7"] * (choices or request.get("n", 1)))
@@ -127,7 +154,7 @@ def test_a_server_that_is_down_is_not_asked_every_question(sample, server):
     sample.ask(50)
     server.usual = lambda request: error(503)
     run = sample("--size", 2, "--retries", 2, "--concurrency", 1)
-    assert (run.code, len(server.requests), sample.output.read_text()) == (1, 3, "")
+    assert (run.code, len(server.requests), sample.output.read_text()) == (1, 4 * 3, "")
 
 
 def test_the_key_is_sent_but_never_written(sample, server, monkeypatch):

@@ -1,12 +1,71 @@
 """What a run of `votecast sample` did, as text and as JSON."""
 
+import math
+from collections import Counter
+from pathlib import Path
 from typing import Any
 
 from votecast.base.text import counted, quoted
+from votecast.readers.logs.evaluations.samples import is_cut_off
 from votecast.serving.run import Outcome
 from votecast.serving.settings import Settings
 
 _FAILURES_SHOWN = 5
+_ENOUGH_BLANKS = 5  # to end with an error, though nothing is left to buy
+_OPTIONS = {
+    "max_tokens": "--max-tokens",
+    "max_completion_tokens": "--max-tokens",
+    "temperature": "--temperature",
+    "logprobs": "--logprobs (a rule that weighs by score needs it)",
+}
+
+
+def why_stopped(outcome: Outcome, settings: Settings, output: Path) -> str | None:
+    """The error of a run that the same command would not get past."""
+    if outcome.refusal:
+        kept = f" The votes so far are in {output}." if outcome.stored else ""
+        return f"The server refused: {outcome.refusal[0]}. {_remedy(outcome, settings)}{kept}"
+    blank = outcome.blank
+    if blank is None or outcome.bought < _ENOUGH_BLANKS or outcome.interrupted:
+        return None
+    return (
+        f"All {outcome.bought:,} replies so far are blanks, so no more are bought. "
+        f"{_blank_shown(outcome, settings)} New settings need a new --output; the same command "
+        f"tries other questions. The replies are in {output}."
+    )
+
+
+def _remedy(outcome: Outcome, settings: Settings) -> str:
+    assert outcome.refusal
+    failure, endpoint, parameter = outcome.refusal
+    if failure.cause == "credit":
+        return "Check the account's credit and its spending limits."
+    if failure.cause == "address":
+        return "Check the model's name, and the server's address, which usually ends in /v1."
+    if parameter:
+        is_extra = parameter in settings.extra_body or parameter not in _OPTIONS
+        option = f"{quoted(parameter)} in --extra-body" if is_extra else _OPTIONS[parameter]
+        return f"Change or leave out {option}."
+    if failure.cause == "key" or failure.status == 403:
+        if endpoint.key_variable is None:
+            return "Add ,key-variable=NAME to this model's --endpoint."
+        return f"Check the key in {endpoint.key_variable}, and that it may use this model."
+    return "It refused every question that was tried. Check them, the model and the options."
+
+
+def _blank_shown(outcome: Outcome, settings: Settings) -> str:
+    blank = outcome.blank or {}
+    text = blank["text"] or ""
+    if is_cut_off(blank["finish"]) and not settings.keep_cut_off:
+        why = f"It ended with {quoted(blank['finish'])}: see --max-tokens and --keep-cut-off."
+    elif blank.get("structured"):
+        why = "It is not valid JSON."
+    elif text.strip() and settings.extract:
+        why = f"--extract {quoted(settings.extract)} finds nothing in it."
+    else:
+        why = "It says nothing."
+    shown = text if len(text) <= 400 else f"{text[:150]} … {text[-250:]}"
+    return f"Item {quoted(blank['item'])} got:\n  {quoted(shown, 600)}\n{why}"
 
 
 def summary(outcome: Outcome, budget: int) -> str:
@@ -16,6 +75,11 @@ def summary(outcome: Outcome, budget: int) -> str:
         settled += f" with {counted(sum(sizes), 'vote')}: {sum(sizes) / len(sizes):.1f} each"
         if min(sizes) < budget:
             settled += f", of a budget of {budget:,}"
+        if (rounds := _rounds(outcome)) and rounds["mean"] > 1:
+            settled += f".\nRounds: {rounds['mean']:.1f} each, and at most {rounds['p95']} for 95%"
+        if len(models := _votes_by_model(outcome)) > 1:
+            shares = (f"{count:,} from {quoted(model)}" for model, count in models.items())
+            settled += f".\nVotes: {', '.join(shares)}"
     failed = f" ({outcome.failed_requests:,} failed)" if outcome.failed_requests else ""
     return (
         f"{settled}.\nThis run bought {counted(outcome.bought, 'vote')} in "
@@ -24,8 +88,21 @@ def summary(outcome: Outcome, budget: int) -> str:
     )
 
 
+def _rounds(outcome: Outcome) -> dict[str, float] | None:
+    rounds = sorted(each.rounds for each in outcome.decisions.values() if each)
+    if not rounds:
+        return None
+    return {"mean": sum(rounds) / len(rounds), "p95": rounds[math.ceil(0.95 * len(rounds)) - 1]}
+
+
+def _votes_by_model(outcome: Outcome) -> Counter[str]:
+    return sum((Counter(each.models) for each in outcome.decisions.values() if each), Counter())
+
+
 def notes(outcome: Outcome, settings: Settings) -> list[str]:
     found = []
+    if outcome.blank:
+        found.append(f"Every reply so far is a blank. {_blank_shown(outcome, settings)}")
     if outcome.cut_off and not settings.keep_cut_off:
         found.append(
             f"Cut off, and so blank: {counted(outcome.cut_off, 'reply', 'replies')}. "
@@ -46,11 +123,27 @@ def notes(outcome: Outcome, settings: Settings) -> list[str]:
             f"The token totals lack {counted(outcome.unmetered, 'request')}, for which the server "
             "gave no count."
         )
+    if outcome.unshared:
+        found.append(
+            f"{counted(outcome.unshared, 'vote')} shared a request, and so lack tokens of their "
+            "own. --logprobs or --per-request 1 keeps them."
+        )
+    if outcome.unscored:
+        found.append(
+            f"The server gave no log-probabilities for {counted(outcome.unscored, 'answer')}. In a "
+            "weighted vote, an answer without a score weighs the average."
+        )
     failures = list(outcome.failures.items())
     found += [f"Item {quoted(item)} failed: {why}." for item, why in failures[:_FAILURES_SHOWN]]
     if len(failures) > _FAILURES_SHOWN:
         found.append(f"So did {len(failures) - _FAILURES_SHOWN:,} more; --json lists them all.")
-    if None in outcome.decisions.values():
+    refused = sum(failure.cause != "passing" for _, failure in failures)
+    if refused:
+        found.append(
+            f"The server refuses {counted(refused, 'question')}, and asking again is unlikely to "
+            "help. Reword or remove them."
+        )
+    if list(outcome.decisions.values()).count(None) > refused:
         why = f", as {outcome.halted}" if outcome.halted else ""
         found.append(f"Unfinished{why}. Run again to resume.")
     return found
@@ -61,7 +154,7 @@ def answer_rows(outcome: Outcome) -> list[dict[str, Any]]:
     return [
         {
             "item": item,
-            "answer": decision and decision.answer,
+            "answer": decision.answer.text if decision and decision.answer else None,
             "size": decision and decision.size,
             "reason": decision.reason if decision else "unfinished",
         }
@@ -76,6 +169,7 @@ def to_dict(outcome: Outcome, settings: Settings) -> dict[str, Any]:
         "finished": None not in outcome.decisions.values(),
         **{name: getattr(outcome, name) for name in totals},
         "answers": answer_rows(outcome),
-        "failures": outcome.failures,
+        "rounds": _rounds(outcome),
+        "failures": {item: str(failure) for item, failure in outcome.failures.items()},
         "notes": notes(outcome, settings),
     }

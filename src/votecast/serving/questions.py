@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from votecast.base.errors import VotecastError
+from votecast.base.progress import announce
 from votecast.base.text import one_line, quoted
 from votecast.readers.files.decoding import text_blocks
 from votecast.readers.files.json_records import json_records, parse_json
@@ -22,6 +23,13 @@ _NAMES = {
     "question": ("question", "prompt", "problem", "messages", "input"),
     "truth": ("truth", "answer", "target", "gold", "expected_answer"),
 }
+# What a question may add to its request, and the types that each may have.
+_EXTRAS: dict[str, type | tuple[type, ...]] = {
+    "tools": list,
+    "tool_choice": (str, dict),
+    "parallel_tool_calls": bool,
+    "response_format": dict,
+}
 
 
 @dataclass(frozen=True)
@@ -29,25 +37,35 @@ class Question:
     item: str
     messages: list[dict[str, Any]]
     truth: str | list[str] | None
+    extras: dict[str, Any]
+
+    @classmethod
+    def of_request(cls, item: str, request: Mapping[str, Any]) -> "Question":
+        extras = {name: request[name] for name in _EXTRAS if name in request}
+        return cls(item, request["messages"], None, extras)
 
     @cached_property
     def digest(self) -> str:
         """Stands for the wording in each stored vote, so that a change in it is noticed."""
-        return hashlib.sha256(json.dumps(self.messages, sort_keys=True).encode()).hexdigest()[:12]
+        asked = [self.messages, self.extras] if self.extras else self.messages
+        return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def read_questions(path: Path) -> list[Question]:
     """Read JSON Lines, a JSON list or CSV. Without ids, questions are numbered from 1."""
     questions: dict[str, Question] = {}
+    unsent: set[str] = set()
     for number, (where, record) in enumerate(_records(path), 1):
         place = f"{name_of(path)}, {where}"
-        question = _question(record, str(number), place)
+        question = _question(record, str(number), place, unsent)
         if questions.setdefault(question.item, question) is not question:
             raise VotecastError(
                 f"{place}: the id {quoted(question.item)} is used twice. Give each its own."
             )
     if not questions:
         raise VotecastError(f"{name_of(path)} holds no questions.")
+    for name in sorted(unsent):
+        announce(f"The field '{name}' is not sent where it lacks the form that OpenAI gives it.")
     return list(questions.values())
 
 
@@ -83,7 +101,7 @@ def _rows(text: str, name: str) -> Iterator[tuple[str, dict[str, str]]]:
         csv.field_size_limit(limit)
 
 
-def _question(record: Any, number: str, place: str) -> Question:
+def _question(record: Any, number: str, place: str, unsent: set[str]) -> Question:
     if not isinstance(record, Mapping):
         raise VotecastError(
             f'{place}: expected an object such as {{"question": "What is 2 + 2?"}}.'
@@ -108,10 +126,34 @@ def _question(record: Any, number: str, place: str) -> Question:
         truth = [text for text in map(_text, truth) if text] or None
     else:
         truth = _text(truth)
-    return Question(item, _messages(found["question"], place), truth)
+    return Question(
+        item, _messages(found["question"], place), truth, _extras(members, place, unsent)
+    )
+
+
+def _extras(members: Mapping[str, Any], place: str, unsent: set[str]) -> dict[str, Any]:
+    """Data sets use these names for other things too, such as "tools": "a calculator"."""
+    extras = {}
+    for name, kind in _EXTRAS.items():
+        value = members.get(name)
+        if isinstance(value, str) and value.lstrip().startswith(("[", "{", "true", "false")):
+            try:
+                value = json.loads(value)  # a cell of a table
+            except (ValueError, RecursionError) as error:
+                raise VotecastError(f"{place}: '{name}' is not valid JSON ({error}).") from None
+        if value in (None, "", [], {}):
+            continue
+        parts = value if isinstance(value, list) else []
+        if isinstance(value, kind) and all(isinstance(part, dict) for part in parts):
+            extras[name] = value
+        else:
+            unsent.add(name)
+    return extras
 
 
 def _text(value: Any) -> str | None:
+    if isinstance(value, dict | list):
+        return json.dumps(value, ensure_ascii=False, sort_keys=True)
     return (as_text(value) or "").strip() or None
 
 

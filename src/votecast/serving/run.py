@@ -1,26 +1,35 @@
 """One run of `votecast sample`: buy the votes that the rule wants and the file lacks."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from votecast.base.errors import VotecastError
+from votecast.base.errors import VotecastError, check_count
 from votecast.base.progress import announce, progress
-from votecast.base.text import counted
+from votecast.base.text import counted, quoted
 from votecast.readers.extract import Extractor
-from votecast.readers.logs.evaluations.samples import CUT_OFF
+from votecast.readers.logs.evaluations.samples import is_cut_off
+from votecast.serving.answers import Answer, AnswerFinder, Line, needs_scores, vote_of
+from votecast.serving.endpoints import Endpoint
+from votecast.serving.failures import Failure, Unreachable
+from votecast.serving.interrupts import first_interrupt
 from votecast.serving.journal import Journal, open_journal
 from votecast.serving.questions import Question
-from votecast.serving.server import Connection, Failure, Reply, Server
 from votecast.serving.settings import Settings
-from votecast.stopping.classic import Fixed
-from votecast.stopping.live import Count, Decision, together
+from votecast.serving.upstream import Limits, Upstream, encoded, open_session
+from votecast.serving.waiting import Waiting
+from votecast.stopping.live import together
+from votecast.stopping.poll import Decision, Poll, Vote
 from votecast.stopping.rule import Rule
+from votecast.votes.matching import Matcher
 
-_HOPELESS = 10  # questions that fail with no vote in between
+_HOPELESS = 7  # strikes, which come after three failures in a row
+_BLANKS_EACH = 5  # before any answer, a question waits after so many
+_BLANKS_IN_ALL = 10  # and the run stops after so many, from three questions
 _EARLY_WARNING = 100  # repeated replies; said at once, while there is money to save
 _LONGEST_ANSWER = 80  # characters; a longer one is prose
 
@@ -29,15 +38,22 @@ _LONGEST_ANSWER = 80  # characters; a longer one is prose
 class Outcome:
     """`decisions` covers the whole file; the counts cover this run."""
 
-    decisions: dict[str, Decision[str] | None]  # None for a question that is not settled
-    failures: dict[str, str] = field(default_factory=dict)
+    decisions: dict[str, Decision[Answer] | None]  # None for a question that is not settled
+    failures: dict[str, Failure] = field(default_factory=dict)
     halted: str | None = None
+    interrupted: bool = False
+    # A failure that no later run would get past, with its endpoint and the parameter at fault.
+    refusal: tuple[Failure, Endpoint, str | None] | None = None
+    blank: Line | None = None  # one of the replies, if all so far are blanks
+    stored: int = 0  # votes in the file
     bought: int = 0
     requests: int = 0
     failed_requests: int = 0
     prompt_tokens: int = 0
     completion_tokens: int = 0
     unmetered: int = 0  # replies that came without token counts
+    unshared: int = 0  # votes whose own tokens are hidden in the count of a larger request
+    unscored: int = 0  # answers that lack the log-probabilities which were asked for
     cut_off: int = 0
     prose: int = 0  # whole replies that stood as answers
     repeats: int = 0  # replies equal to the one before, for the same question
@@ -45,28 +61,28 @@ class Outcome:
 
 
 def run_sampling(
-    questions: Sequence[Question], rule: Rule, settings: Settings, link: Connection, output: Path
+    questions: Sequence[Question],
+    rule: Rule,
+    settings: Settings,
+    endpoints: Mapping[str | None, Endpoint],
+    limits: Limits,
+    per_request: int,
+    output: Path,
 ) -> Outcome:
+    check_count("--per-request", per_request)
     extractor = None if settings.extract is None else Extractor(settings.extract)
     if extractor:
         settings = replace(settings, extract=extractor.spec)
         questions = [_with_short_truth(question, extractor) for question in questions]
-    # A fixed size is not stored, so that a later run can raise it.
-    stored = {**asdict(settings), "rule": None if isinstance(rule, Fixed) else rule._settings()}
-    server = Server(link)
-    with open_journal(output, stored, questions) as journal:
-        if recorded := sum(map(len, journal.answers.values())):
-            announce(f"Resuming: {output} holds {counted(recorded, 'vote')}.")
-        outcome = Outcome({question.item: None for question in questions})
-        run = _Run(rule, settings, link, extractor, server, journal, outcome)
+    settings = replace(settings, logprobs=settings.logprobs or needs_scores(rule))
+    finder = AnswerFinder(extractor, settings.keep_cut_off)
+    run = _Run(questions, rule, settings, finder, endpoints, limits, per_request)
+    with open_journal(output, settings.header(rule, endpoints), run.take_stored) as journal:
+        if run.outcome.stored:
+            announce(f"Resuming: {output} holds {counted(run.outcome.stored, 'vote')}.")
         with progress("Sampling", len(questions) * rule.budget) as advance:
-            asyncio.run(run.settle_all(questions, advance))
-    if server.refused:
-        kept = f" The votes so far are in {output}." if any(journal.answers.values()) else ""
-        raise VotecastError(f"The server refused: {server.halted}{kept}")
-    outcome.requests, outcome.failed_requests = server.requests, server.failed_requests
-    outcome.halted = server.halted
-    return outcome
+            asyncio.run(run.settle_all(journal, advance))
+    return run.outcome
 
 
 def _with_short_truth(question: Question, extractor: Extractor) -> Question:
@@ -75,113 +91,257 @@ def _with_short_truth(question: Question, extractor: Extractor) -> Question:
     return replace(question, truth=extractor.truth(question.truth))
 
 
-@dataclass
 class _Run:
-    rule: Rule
-    settings: Settings
-    link: Connection
-    extractor: Extractor | None
-    server: Server
-    journal: Journal
-    outcome: Outcome
-    _failed_in_a_row: int = 0
-    _last_texts: dict[str, int] = field(default_factory=dict)
+    _upstream: Upstream
+    _journal: Journal
+    _waiting: Waiting
 
-    async def settle_all(
-        self, questions: Sequence[Question], advance: Callable[[float], None]
+    def __init__(
+        self,
+        questions: Sequence[Question],
+        rule: Rule,
+        settings: Settings,
+        finder: AnswerFinder,
+        endpoints: Mapping[str | None, Endpoint],
+        limits: Limits,
+        per_request: int,
     ) -> None:
-        async def work(waiting: Iterator[Question]) -> None:
-            for question in waiting:
-                self.outcome.decisions[question.item] = await self._settle(question, advance)
+        self._questions = {question.item: question for question in questions}
+        self.outcome = Outcome(dict.fromkeys(self._questions))
+        self._rule, self._settings, self._finder = rule, settings, finder
+        self._endpoints, self._limits = endpoints, limits
+        self._per_request = dict.fromkeys(endpoints, per_request)
+        self._renamed: set[str | None] = set()  # models that take max_completion_tokens
+        self._votes: dict[str, dict[tuple[str | None, int], Vote[Answer]]] = defaultdict(dict)
+        self._answered: set[str] = set()  # items with a vote that is no blank
+        self._blanks: Counter[str] = Counter()  # of this run, before the first answer
+        self._last_texts: dict[str, int] = {}
+        self._told: set[str] = set()
 
-        try:
-            await together([partial(work, iter(questions))] * self.link.concurrency)
-        finally:
-            await self.server.close()
+    def take_stored(self, line: Line) -> None:
+        if question := self._questions.get(line["item"]):
+            _check_unchanged(question, line)
+        self._remember(line)
+
+    async def settle_all(self, journal: Journal, advance: Callable[[float], None]) -> None:
+        outcome = self.outcome
+        self._journal = journal
+        self._waiting = Waiting(list(self._questions.values()), self._answered)
+        put_off: list[Question] = []
+
+        async def work(take: Callable[[], Question | None]) -> None:
+            while question := take():
+                outcome.decisions[question.item] = await self._settle(question, advance)
+                if not outcome.decisions[question.item] and question.item not in outcome.failures:
+                    put_off.append(question)
+                    self._waiting.note_setback(question, strike=False)
+
+        async with open_session() as session:
+            upstream = self._upstream = Upstream(session, self._limits, self._tell_of_retry)
+            with first_interrupt(self._interrupt):
+                await together([partial(work, self._waiting.take)] * self._limits.concurrency)
+                if self._answered and not upstream.halted:
+                    again = partial(next, iter(put_off.copy()), None)
+                    await together([partial(work, again)] * self._limits.concurrency)
+        outcome.requests, outcome.failed_requests = upstream.requests, upstream.failed_requests
+        outcome.halted, outcome.unmetered = upstream.halted, upstream.unmetered
+        if self._answered:
+            outcome.blank = None
+
+    def _interrupt(self) -> None:
+        self.outcome.interrupted = True
+        self._upstream.halt("it was interrupted")
+        announce("Waiting for the replies under way, which are paid for. Ctrl-C again drops them.")
 
     async def _settle(
         self, question: Question, advance: Callable[[float], None]
-    ) -> Decision[str] | None:
+    ) -> Decision[Answer] | None:
         """Votes are numbered when requested and counted in that order, whenever they arrive."""
-        count: Count[str] = Count(self.rule)
-        answers = self.journal.answers.setdefault(question.item, {})
-        while count.reason is None:
-            voters = range(count.size, count.size + count.needed())
-            missing = [voter for voter in voters if voter not in answers]
-            advance(len(voters) - len(missing))
-            step = self.link.per_request
-            shares = iter([missing[at : at + step] for at in range(0, len(missing), step)])
-            buyers = min(len(missing), self.link.concurrency)
-            await together([partial(self._buy, question, shares, advance)] * buyers)
-            if any(voter not in answers for voter in missing):
+        poll = Poll(self._rule, Answer.key)
+        votes = self._votes[question.item]
+        asked: Counter[str | None] = Counter()
+        while poll.reason is None:
+            wanted = []
+            for model in poll.next_round():
+                wanted.append((model, asked[model]))
+                asked[model] += 1
+            missing: dict[str | None, list[int]] = defaultdict(list)
+            for model, voter in wanted:
+                if (model, voter) not in votes:
+                    missing[model].append(voter)
+            advance(len(wanted) - sum(map(len, missing.values())))
+            buyers = [
+                partial(self._buy, question, model, voters, advance)
+                for model, voters in missing.items()
+                for _ in voters[: self._limits.concurrency]
+            ]
+            if self._is_wanted(question):
+                await together(buyers)
+            if any(each not in votes for each in wanted):
                 return None
-            for voter in voters:
-                count.add(answers[voter])
-        advance(self.rule.budget - count.size)
-        return count.decision()
+            for each in wanted:
+                poll.add(votes[each])
+        advance(self._rule.budget - poll.size)
+        return poll.decision()
+
+    def _is_wanted(self, question: Question) -> bool:
+        blanks = self._blanks
+        in_vain = not self._answered and (
+            blanks[question.item] >= _BLANKS_EACH
+            or (len(blanks) >= 3 and blanks.total() >= _BLANKS_IN_ALL)
+        )
+        return not (in_vain or self._upstream.halted or question.item in self.outcome.failures)
 
     async def _buy(
-        self, question: Question, shares: Iterator[list[int]], advance: Callable[[float], None]
+        self,
+        question: Question,
+        model: str | None,
+        missing: list[int],
+        advance: Callable[[float], None],
     ) -> None:
-        request = self.settings.request(question)
-        for voters in shares:
-            # A server that ignores `n` sends one choice, and is asked again for the rest.
-            while voters and question.item not in self.outcome.failures:
-                try:
-                    reply = await self.server.ask(request, len(voters))
-                except Failure as failure:
-                    self._note_failure(question, failure)
+        """Buy from `missing`, which other buyers share, until it is empty."""
+        endpoint, wanted = self._endpoints[model], partial(self._is_wanted, question)
+        most = self._per_request[model]
+        n_refused = False
+        while missing:
+            voters = missing[: min(most, self._per_request[model])]
+            del missing[: len(voters)]
+            request = self._request(question, model, len(voters))
+            try:
+                body = encoded(request, voters[0])
+                reply = await self._upstream.ask(endpoint, body, endpoint.headers, wanted)
+            except Failure as failure:
+                if "max_tokens" in request and failure.blames("max_completion_tokens"):
+                    self._renamed.add(model)
+                    self._tell("The server wants --max-tokens as max_completion_tokens")
+                elif "n" in request and (failure.cause == "refused" or failure.status == 500):
+                    most, n_refused = 1, True  # servers word this in many ways, so try without
+                else:
+                    self._note_failure(question, failure, endpoint, request)
                     return
-                if reply is None:
-                    return
-                self._record(question, voters, reply)
-                advance(len(reply.choices))
-                voters = voters[len(reply.choices) :]
+                missing[:0] = voters
+                continue
+            if reply is None:
+                return
+            if n_refused:
+                self._per_request[model] = 1
+                self._tell("The server refused --per-request, so each vote is a request")
+            lines = self._finder.lines(reply, request)[: len(voters)]
+            self._record(question, model, voters, lines)
+            advance(len(lines))
+            missing[:0] = voters[len(lines) :]  # a server that ignores `n` sends one choice
 
-    def _note_failure(self, question: Question, failure: Failure) -> None:
-        self._failed_in_a_row += question.item not in self.outcome.failures
-        self.outcome.failures[question.item] = str(failure)
-        if failure.retry and not any(self.journal.answers.values()):
-            self.server.halt("no request has succeeded")
-        elif self._failed_in_a_row >= _HOPELESS:
-            self.server.halt(f"{_HOPELESS} questions failed in a row")
+    def _request(self, question: Question, model: str | None, votes: int) -> dict[str, Any]:
+        request = {"model": self._endpoints[model].model, **self._settings.request(question)}
+        if model in self._renamed and "max_tokens" in request:
+            request["max_completion_tokens"] = request.pop("max_tokens")
+        return request | {"n": votes} if votes > 1 else request
 
-    def _record(self, question: Question, voters: list[int], reply: Reply) -> None:
-        votes: list[dict[str, Any]] = [
+    def _note_failure(
+        self, question: Question, failure: Failure, endpoint: Endpoint, request: Mapping[str, Any]
+    ) -> None:
+        outcome, waiting, halt = self.outcome, self._waiting, self._upstream.halt
+        is_proven = outcome.stored > 0  # these settings have worked
+        if question.item not in outcome.failures:
+            is_own = failure.cause == "prompt" or question.item in waiting.passed_over
+            is_excused = is_proven and is_own and failure.cause != "passing"
+            waiting.note_setback(question, strike=not is_excused)
+        outcome.failures[question.item] = failure
+        shared = sorted(request.keys() - {"model", "messages", *question.extras})
+        blamed = None if is_proven else next(filter(failure.blames, shared), None)
+        is_hopeless = waiting.strikes >= _HOPELESS
+        all_failed = not is_proven and len(outcome.failures) == len(self._questions)
+        if (
+            failure.cause in ("key", "credit", "address")
+            or (blamed and (waiting.strikes or blamed == failure.parameter))
+            or (failure.cause == "refused" and all_failed)
+            or (failure.cause != "passing" and is_hopeless and not is_proven)
+        ):
+            outcome.refusal = outcome.refusal or (failure, endpoint, blamed)
+            halt("the server refused")
+        elif failure.wait > self._limits.longest_wait:
+            halt(f"the server asks for a wait of {failure.wait:,.0f} s")
+        elif isinstance(failure, Unreachable):
+            halt("the server cannot be reached")
+        elif failure.cause == "passing" and waiting.strikes and not is_proven:
+            halt("no request has succeeded")
+        elif is_hopeless:
+            halt("questions from all over the file failed in a row")
+
+    def _record(
+        self, question: Question, model: str | None, voters: list[int], said: list[Line]
+    ) -> None:
+        lines = [
             {
                 "item": question.item,
+                "model": model or self._endpoints[None].model,
                 "voter": voter,
-                "answer": self._answer(text, finish),
                 "truth": question.truth,
-                "text": text,
-                "finish": finish,
                 "question": question.digest,
+                **line,
             }
-            for voter, (text, finish) in zip(voters, reply.choices, strict=False)
+            for voter, line in zip(voters, said, strict=False)
         ]
-        votes[0]["tokens"] = [reply.prompt_tokens, reply.completion_tokens]  # of the whole request
-        self.journal.add(votes)
-        self._failed_in_a_row = 0
-        self._add_to_totals(votes, reply)
+        self._journal.add(lines)
+        prompt, output = lines[0]["tokens"]
+        self.outcome.prompt_tokens += prompt or 0
+        self.outcome.completion_tokens += output or 0
+        for line in lines:
+            self._remember(line)
+            self._add_to_totals(line)
+            self.outcome.unshared += output is not None and line["completion_tokens"] is None
+            if not self._answered:
+                self._blanks[question.item] += 1
+                self.outcome.blank = self.outcome.blank or line
+        if self._answered:
+            self._waiting.note_answer()
 
-    def _answer(self, text: str | None, finish: str | None) -> str | None:
-        """A reply that was cut off has none: its last number is not a result."""
-        if text is None or (finish in CUT_OFF and not self.settings.keep_cut_off):
-            return None
-        return self.extractor(text) if self.extractor else text.strip() or None
+    def _remember(self, line: Line) -> None:
+        model = line.get("model") if self._rule.models else None
+        self._votes[line["item"]][model, line["voter"]] = vote_of(line)
+        self.outcome.stored += 1
+        if line["answer"] is not None:
+            self._answered.add(line["item"])
 
-    def _add_to_totals(self, votes: list[dict[str, Any]], reply: Reply) -> None:
-        outcome = self.outcome
-        outcome.bought += len(votes)
-        outcome.prompt_tokens += reply.prompt_tokens or 0
-        outcome.completion_tokens += reply.completion_tokens or 0
-        outcome.unmetered += reply.completion_tokens is None
-        for vote in votes:
-            outcome.cut_off += vote["finish"] in CUT_OFF
-            outcome.prose += not self.extractor and len(vote["answer"] or "") > _LONGEST_ANSWER
-            before, now = self._last_texts.get(vote["item"]), hash(vote["text"])
-            self._last_texts[vote["item"]] = now
+    def _add_to_totals(self, line: Line) -> None:
+        outcome, answer = self.outcome, line["answer"] or ""
+        outcome.bought += 1
+        outcome.cut_off += is_cut_off(line["finish"])
+        outcome.unscored += bool(answer) and line.get("score", 0) is None
+        is_whole = not (self._finder.extractor or line.get("structured"))
+        outcome.prose += is_whole and len(answer) > _LONGEST_ANSWER
+        if not line.get("tool_calls"):  # equal calls are agreement, and no sign of a cache
+            before, now = self._last_texts.get(line["item"]), hash(line["text"])
+            self._last_texts[line["item"]] = now
             outcome.repeats += before == now
             outcome.fresh += before not in (None, now)
-            if before == now and outcome.repeats == _EARLY_WARNING and not outcome.fresh:
-                announce("So far, no question's replies differ. Is the server sampling?")
+        if outcome.repeats == _EARLY_WARNING and not outcome.fresh:
+            self._tell("So far, no question's replies differ. Is the server sampling", "?")
+
+    def _tell_of_retry(self, failure: Failure) -> None:
+        if len(self._told) < 5:
+            self._tell(f"Retrying after {failure}")
+
+    def _tell(self, message: str, end: str = ".") -> None:
+        if message not in self._told:
+            self._told.add(message)
+            announce(message + end)
+
+
+def _check_unchanged(question: Question, line: Line) -> None:
+    truth, stored = question.truth, line.get("truth")
+    # Version 1 stored a truth that is an object as Python prints it.
+    same_truth = stored == truth or ("{" in str(truth) and _json_keys(stored) == _json_keys(truth))
+    for name, same in (
+        ("question", line.get("question") == question.digest),
+        ("truth", same_truth),
+    ):
+        if not same:
+            raise VotecastError(
+                f"the {name} of item {quoted(question.item)} has changed since this vote. "
+                "Restore it, remove the item's lines, or use another --output."
+            )
+
+
+def _json_keys(truth: str | list[str] | None) -> list[str | None]:
+    return list(map(Matcher("json").key, truth if isinstance(truth, list) else [truth]))

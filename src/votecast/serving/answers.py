@@ -1,0 +1,98 @@
+"""From a reply to votes: their answers, their lines in a file, and how a rule counts them."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from votecast.readers.extract import Extractor
+from votecast.readers.logs.evaluations.samples import is_cut_off
+from votecast.readers.presets import without_reasoning
+from votecast.serving.replies import Choice, Reply, encodable, tokens_in
+from votecast.stopping.poll import Verbatim, Vote
+from votecast.stopping.rule import Rule
+from votecast.votes.matching import Matcher
+
+Line = dict[str, Any]  # a vote as it is stored
+
+_WHOLE_JSON = Extractor("json")
+_AS_JSON = Matcher("json", blanks=())
+
+
+@dataclass(frozen=True)
+class AnswerFinder:
+    extractor: Extractor | None
+    keep_cut_off: bool
+
+    def lines(self, reply: Reply, request: Mapping[str, Any]) -> list[Line]:
+        """What each choice says, scores and took. The caller adds whose vote it is."""
+        prompt, output = tokens_in(reply.body.get("usage"))
+        own = output if len(reply.body["choices"]) == 1 else None
+        lines = []
+        for choice in reply.choices:
+            line = self._answered(choice, asks_for_json(request))
+            line["prompt_tokens"] = prompt
+            # Usage is for a whole request, but log-probabilities come one for each token.
+            line["completion_tokens"] = len(choice.logprobs) or None if own is None else own
+            if request.get("logprobs"):
+                line["score"] = choice.score
+            lines.append(line)
+        lines[0]["tokens"] = [prompt, output]  # of the whole request
+        return lines
+
+    def _answered(self, choice: Choice, is_json: bool) -> Line:
+        extractor, text = self.extractor, choice.text
+        line: Line = {}
+        if choice.calls:
+            text, answer = _calls_text(choice.calls), None
+            if all(call["arguments"] is not None for call in choice.calls):
+                by_field = extractor and extractor.spec.startswith("json:") and extractor(text)
+                answer = by_field or text
+            message = choice.sent["message"]
+            line = {"structured": True, "tool_calls": message.get("tool_calls")}
+        elif extractor:
+            answer = extractor(text)
+        elif is_json:
+            answer, line = _WHOLE_JSON(text), {"structured": True}
+        else:
+            answer = without_reasoning(text or "").strip()
+        if is_cut_off(choice.finish) and not self.keep_cut_off:
+            answer = None  # its last number is not a result
+        answer = encodable(answer) if answer else None
+        return {"answer": answer, "text": text, "finish": choice.finish, **line}
+
+
+def _calls_text(calls: list[dict[str, Any]]) -> str:
+    """Calls in one reply run side by side, so their order is of no account."""
+    texts = sorted(json.dumps(call, ensure_ascii=False, sort_keys=True) for call in calls)
+    return encodable(texts[0] if len(texts) == 1 else f"[{', '.join(texts)}]")
+
+
+def asks_for_json(request: Mapping[str, Any]) -> bool:
+    form = request.get("response_format")
+    return isinstance(form, dict) and form.get("type") in ("json_object", "json_schema")
+
+
+def needs_scores(rule: Rule) -> bool:
+    weighting = getattr(rule, "weighting", None)
+    return weighting is not None and weighting.signal == "score"
+
+
+class Answer(NamedTuple):
+    """What a rule counts. `place` finds the reply that gave it."""
+
+    text: str
+    is_json: bool
+    place: int
+
+    def key(self) -> str:
+        """JSON is compared as JSON under any rule."""
+        return Verbatim(_AS_JSON.key(self.text)) if self.is_json else self.text
+
+
+def vote_of(line: Line, place: int = 0) -> Vote[Answer]:
+    text = line["answer"]
+    is_json = bool(line.get("structured")) and text is not None and text.startswith(("{", "["))
+    score, tokens = (line.get(name) for name in ("score", "completion_tokens"))
+    answer = None if text is None else Answer(text, is_json, place)
+    return Vote(answer, score=score, tokens=tokens)

@@ -1,0 +1,252 @@
+"""`votecast serve`: an OpenAI-compatible server that answers each request by a vote."""
+
+import asyncio
+import json
+import logging
+import math
+import random
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, asynccontextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from aiohttp import ClientSession, web
+
+from votecast.base.errors import VotecastError
+from votecast.base.progress import announce
+from votecast.serving.access import Access, Refusal
+from votecast.serving.answers import Line, needs_scores
+from votecast.serving.failures import Failure
+from votecast.serving.interrupts import first_interrupt
+from votecast.serving.journal import open_journal
+from votecast.serving.settings import Settings
+from votecast.serving.upstream import Limits, Upstream, open_session
+from votecast.serving.voting import Voters, Voting, as_stream
+
+MIB = 2**20
+_SECONDS_FOR_BODY = 60.0
+_LONGEST_WAIT = 10.0  # seconds; a longer one that a server asks for is left to the client
+# The web server's own log quotes malformed requests, and so could hold a key.
+_SILENT = logging.Logger("votecast.serve", logging.CRITICAL + 1)
+
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+
+@dataclass(frozen=True)
+class Log:
+    """With a `pilot_share`, only that share of requests is logged, and sampled in full."""
+
+    path: Path
+    pilot_share: float | None = None
+    prompts: bool = False
+
+
+@dataclass(frozen=True)
+class Service:
+    """`limits.concurrency` counts clients' requests, and `max_body` is in MiB."""
+
+    voters: Voters
+    access: Access
+    limits: Limits
+    max_body: int
+    log: Log | None = None
+
+
+def serve(service: Service, host: str, port: int) -> None:
+    """Answer until Ctrl-C or SIGTERM, and then finish the requests under way."""
+
+    async def until_stopped() -> None:
+        stop = asyncio.Event()
+        async with listening(service, host, port) as url:
+            with first_interrupt(stop.set):
+                announce(f"Voting at {url}. Give that to clients as their base URL.")
+                await stop.wait()
+            announce("Finishing the requests under way. Ctrl-C again drops them.")
+
+    asyncio.run(until_stopped())
+
+
+@asynccontextmanager
+async def listening(service: Service, host: str, port: int) -> AsyncIterator[str]:
+    """Yield the base URL for clients."""
+    with ExitStack() as stack:
+        write = _log_writer(service, stack)
+        async with open_session() as session:
+            proxy = _Proxy(service, session, write)
+            app = web.Application(middlewares=[_in_shape], client_max_size=service.max_body * MIB)
+            app.router.add_post("/v1/chat/completions", proxy.limited(proxy.complete))
+            app.router.add_get("/v1/models", proxy.limited(proxy.models))
+            app.router.add_get("/health", proxy.health)
+            runner = web.AppRunner(
+                app,
+                handler_cancellation=True,  # a client that leaves stops the buying
+                shutdown_timeout=service.limits.timeout,
+                access_log=None,
+                logger=_SILENT,
+            )
+            await runner.setup()
+            try:
+                try:
+                    await web.TCPSite(runner, host, port, backlog=2048).start()
+                except (OSError, UnicodeError) as error:
+                    raise VotecastError(
+                        f"Cannot listen on {host}, port {port} ({error}). Choose another --host "
+                        "or --port."
+                    ) from error
+                yield f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}/v1"
+            finally:
+                await runner.cleanup()
+
+
+def _log_writer(service: Service, stack: ExitStack) -> Callable[[list[Line]], Awaitable[None]]:
+    log, voters = service.log, service.voters
+    if log:
+        extractor, rule = voters.finder.extractor, voters.rule
+        settings = Settings(
+            extract=extractor.spec if extractor else None,
+            keep_cut_off=voters.finder.keep_cut_off,
+            logprobs=needs_scores(rule),
+        )
+        header = settings.header(rule, voters.endpoints)
+        if log.pilot_share:
+            header["rule"] = None
+        journal = stack.enter_context(open_journal(log.path, header, lambda line: None))
+        writer = stack.enter_context(ThreadPoolExecutor(1))
+
+    def add(lines: list[Line]) -> None:
+        try:
+            journal.add(lines)
+        except VotecastError as error:  # the client has paid, and still gets its answer
+            announce(f"A request's votes were not logged. {error}")
+
+    async def write(lines: list[Line]) -> None:
+        await asyncio.shield(asyncio.wrap_future(writer.submit(add, lines)))
+
+    return write
+
+
+class _Proxy:
+    def __init__(
+        self,
+        service: Service,
+        session: ClientSession,
+        write: Callable[[list[Line]], Awaitable[None]],
+    ) -> None:
+        self._service, self._session, self._write = service, session, write
+        self._limits = replace(service.limits, concurrency=1000, longest_wait=_LONGEST_WAIT)
+        self._under_way = 0
+
+    def limited(
+        self, handle: Callable[[web.Request, Mapping[str, str]], Awaitable[web.Response]]
+    ) -> Handler:
+        """Run `handle` with the client's credentials, if it is admitted and there is room."""
+
+        async def handler(request: web.Request) -> web.Response:
+            passed = self._service.access.admit(request.headers)
+            most = self._service.limits.concurrency
+            if self._under_way >= most:
+                message = f"The limit of {most} requests under way (--concurrency) is reached."
+                raise Refusal(429, "too_many_requests", message)
+            self._under_way += 1
+            try:
+                return await handle(request, passed)
+            finally:
+                self._under_way -= 1
+
+        return handler
+
+    async def health(self, request: web.Request) -> web.Response:
+        return web.json_response({"status": "ok", "under_way": self._under_way})
+
+    async def models(self, request: web.Request, passed: Mapping[str, str]) -> web.Response:
+        """The upstream's list; or the models of a plan, which answer whatever is asked for."""
+        voters = self._service.voters
+        if names := voters.rule.models:
+            common = {"object": "model", "created": 0, "owned_by": "votecast"}
+            return web.json_response(
+                {"object": "list", "data": [{"id": name, **common} for name in names]}
+            )
+        main, upstream = voters.endpoints[None], Upstream(self._session, self._limits)
+        body, _ = await upstream.send(main, "models", None, main.credentials(passed))
+        if isinstance(body, str):
+            raise Failure("a list of models that is not JSON")
+        return web.json_response(body)
+
+    async def complete(self, request: web.Request, passed: Mapping[str, str]) -> web.Response:
+        service, log = self._service, self._service.log
+        asked = await self._chat_request(request)
+        in_full = bool(log and log.pilot_share and random.random() < log.pilot_share)
+        voting = Voting(service.voters, Upstream(self._session, self._limits), asked, passed)
+        await voting.run(service.limits.timeout, in_full=in_full)
+        if log and (in_full or not log.pilot_share):
+            await self._write(voting.lines(with_prompt=log.prompts))
+        completion = voting.completion()
+        if not asked.get("stream"):
+            return web.json_response(completion)
+        options = asked.get("stream_options")
+        with_usage = isinstance(options, dict) and bool(options.get("include_usage"))
+        events = "".join(as_stream(completion, with_usage=with_usage))
+        return web.Response(text=events, content_type="text/event-stream")
+
+    async def _chat_request(self, request: web.Request) -> dict[str, Any]:
+        if request.content_type != "application/json":  # which a page's form cannot send
+            raise Refusal(415, "not_json", "Send the header Content-Type: application/json.")
+        most = self._service.max_body
+        message = f"The request is larger than the limit of {most} MiB (--max-body)."
+        if (request.content_length or 0) > most * MIB:
+            raise Refusal(413, "request_too_large", message)
+        try:
+            async with asyncio.timeout(_SECONDS_FOR_BODY):
+                asked = json.loads(await request.read())
+        except web.HTTPRequestEntityTooLarge:
+            raise Refusal(413, "request_too_large", message) from None
+        except TimeoutError:
+            raise Refusal(408, "timeout", "The request's body took over a minute.") from None
+        except (ValueError, RecursionError, web.RequestPayloadError):
+            asked = None
+        if not isinstance(asked, dict):
+            raise Refusal(400, "not_json", "The request's body must be a JSON object.")
+        if not isinstance(asked.get("messages"), list) or not asked["messages"]:
+            raise Refusal(400, "invalid_value", "'messages' must list the messages.", "messages")
+        voters = self._service.voters
+        is_named = voters.rule.models or voters.endpoints[None].model
+        if not is_named and not isinstance(asked.get("model"), str):
+            raise Refusal(400, "invalid_value", "'model' must name a model.", "model")
+        if asked.get("n") not in (None, 1):
+            raise Refusal(400, "invalid_value", "A vote has one winner. Leave out 'n'.", "n")
+        return asked
+
+
+@web.middleware
+async def _in_shape(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Give every error OpenAI's shape, and forbid a retry unless nothing can have been bought."""
+    headers = {"x-should-retry": "false"}
+    try:
+        return await handler(request)
+    except Refusal as refusal:
+        status, error = refusal.status, refusal.error
+        if status == 429:
+            headers = {"x-should-retry": "true", "Retry-After": "1"}
+    except web.HTTPException as unknown:
+        routes = "POST /v1/chat/completions, GET /v1/models and GET /health"
+        status = unknown.status
+        error = Refusal(status, "unknown_url", f"This proxy has only {routes}.").error
+    except Failure as failure:
+        status = failure.status if failure.status and failure.status >= 400 else 502
+        error = {"message": f"Upstream: {failure}.", "param": None, "code": None}
+        error |= failure.error or {}
+        error["type"] = error.get("type") or "upstream_error"
+        if failure.wait:
+            headers["Retry-After"] = str(math.ceil(failure.wait))
+        # The server's own words may quote the prompt.
+        announce(
+            f"A request got no vote: {f'HTTP {failure.status}' if failure.error else failure}."
+        )
+    except Exception as fault:
+        status, name = 500, type(fault).__name__
+        said = str(fault) if isinstance(fault, VotecastError) else f"The proxy failed ({name})."
+        error = Refusal(status, "proxy_error", said).error
+        announce(f"A request failed with {name}.")
+    return web.json_response({"error": error}, status=status, headers=headers)

@@ -1,0 +1,189 @@
+"""Asking OpenAI-compatible servers, with limits and retries. Both commands go through this."""
+
+import asyncio
+import json
+import math
+import random
+import ssl
+import sys
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+import truststore
+
+from votecast.base.errors import VotecastError, check_count
+from votecast.base.version import VERSION
+from votecast.serving.endpoints import Endpoint
+from votecast.serving.failures import Failure, Unreachable, failure_from
+from votecast.serving.replies import MALFORMED, Reply, add_usage, choices_in, tokens_in
+
+FIRST_PAUSE = 0.5  # seconds before a retry; it doubles each time
+LONGEST_PAUSE = 30.0
+MOST_CONNECTIONS = 4000
+
+
+@dataclass(frozen=True)
+class Limits:
+    """None of these shapes a vote, so they may change from run to run."""
+
+    concurrency: int
+    timeout: float
+    retries: int
+    max_requests: int | None = None
+    longest_wait: float = 600.0  # seconds; a server that asks for more is not asked again
+
+    def __post_init__(self) -> None:
+        check_count("--concurrency", self.concurrency, most=1000)
+        check_count("--retries", self.retries, least=0, most=100)
+        if self.max_requests is not None:
+            check_count("--max-requests", self.max_requests, least=0)
+        if not 0 < self.timeout < math.inf:
+            raise VotecastError(f"--timeout must be a number of seconds, not {self.timeout}.")
+
+
+def open_session() -> aiohttp.ClientSession:
+    """Connections to share. They keep no cookies, which would pass from one client to the next."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 2 * MOST_CONNECTIONS if hard < 0 else min(2 * MOST_CONNECTIONS, hard)
+        if 0 <= soft < wanted:  # often 256 or 1,024, and each connection takes one
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+    trusted = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=MOST_CONNECTIONS, ssl=trusted),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(total=None),
+        headers={"User-Agent": f"votecast/{VERSION}", "Content-Type": "application/json"},
+    )
+
+
+class Upstream:
+    """The requests of one run, or of one client's vote, and what they used.
+
+    Once `halted` gives a reason, requests under way may finish, and no other starts.
+    """
+
+    def __init__(
+        self,
+        session: aiohttp.ClientSession,
+        limits: Limits,
+        on_retry: Callable[[Failure], None] = lambda failure: None,
+    ) -> None:
+        self.requests = self.failed_requests = 0
+        self.unmetered = 0  # replies that came without token counts
+        self.usage: dict[str, Any] = {}
+        self.halted: str | None = None
+        self._session, self._limits, self._on_retry = session, limits, on_retry
+        self._slots = asyncio.Semaphore(limits.concurrency)
+        self._halt = asyncio.Event()
+        self._quiet_until: dict[str, float] = {}
+
+    def halt(self, reason: str) -> None:
+        self.halted = self.halted or reason
+        self._halt.set()
+
+    async def ask(
+        self,
+        endpoint: Endpoint,
+        request: bytes,
+        headers: Mapping[str, str],
+        wanted: Callable[[], bool] = lambda: True,
+    ) -> Reply | None:
+        """None if it is halted, or no longer `wanted`. Raises `Failure` when retries run out."""
+        attempt = 0
+        async with self._slots:  # held through pauses, so that a struggling server gets less load
+            while await self._may_send(endpoint, wanted):
+                self.requests += 1
+                try:
+                    return await self._complete(endpoint, request, headers)
+                except Failure as failure:
+                    self.failed_requests += 1
+                    if failure.cause != "passing" or failure.wait > self._limits.longest_wait:
+                        raise
+                    quiet = self._quiet_until.get(endpoint.base_url, 0.0)
+                    self._quiet_until[endpoint.base_url] = max(
+                        quiet, time.monotonic() + failure.wait
+                    )
+                    if attempt == self._limits.retries:
+                        raise
+                    self._on_retry(failure)
+                pause = min(FIRST_PAUSE * 2**attempt, LONGEST_PAUSE)
+                await self._wait(pause * random.uniform(0.75, 1.0))
+                attempt += 1
+        return None
+
+    async def send(
+        self, endpoint: Endpoint, path: str, request: bytes | None, headers: Mapping[str, str]
+    ) -> tuple[Any, Mapping[str, str]]:
+        """The body and the headers of one exchange that succeeds. No redirect is followed."""
+        try:
+            async with (
+                asyncio.timeout(self._limits.timeout),
+                self._session.request(
+                    "GET" if request is None else "POST",
+                    endpoint.url(path),
+                    data=request,
+                    headers=headers,
+                    proxy=endpoint.proxy,
+                    allow_redirects=False,
+                ) as response,
+            ):
+                content = await response.read()
+        except TimeoutError:
+            raise Failure(f"no reply within --timeout {self._limits.timeout:g} s") from None
+        except aiohttp.ClientConnectorError as error:
+            place = f"{error.host}:{error.port}"
+            raise Unreachable(f"no connection to {place} ({error.os_error})") from None
+        except (aiohttp.ClientError, OSError) as error:  # its text could hold the address's login
+            raise Failure(f"a broken connection ({type(error).__name__})") from None
+        try:
+            body = json.loads(content)
+        except (ValueError, RecursionError):
+            body = content[:2000].decode(errors="replace")
+        if response.status >= 300:
+            raise failure_from(response.status, body, response.headers, endpoint.key)
+        return body, response.headers
+
+    async def _complete(self, endpoint: Endpoint, request: bytes, own: Mapping[str, str]) -> Reply:
+        body, headers = await self.send(endpoint, "chat/completions", request, own)
+        if isinstance(body, dict):
+            add_usage(self.usage, body.get("usage"))  # a reply without a vote is paid for, too
+        if choices := choices_in(body):
+            self.unmetered += tokens_in(body.get("usage"))[1] is None
+            return Reply(body, choices)
+        with suppress(*MALFORMED):
+            whole = body[0] if isinstance(body, list) else body
+            for part in (whole, *(whole.get("choices") or ())):
+                if part.get("error") or part.get("object") == "error":
+                    raise failure_from(200, part, headers, endpoint.key)
+        raise Failure("a reply with no chat completion in it")
+
+    async def _may_send(self, endpoint: Endpoint, wanted: Callable[[], bool]) -> bool:
+        while not self.halted and wanted():
+            left = self._quiet_until.get(endpoint.base_url, 0.0) - time.monotonic()
+            if self.requests == self._limits.max_requests:
+                self.halt(f"--max-requests {self.requests} was reached")
+            elif left > 0:
+                await self._wait(left)
+            else:
+                return True
+        return False
+
+    async def _wait(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._halt.wait()
+
+
+def encoded(request: Mapping[str, Any], voter: int) -> bytes:
+    """The request for one vote. One seed for all would make them equal, so each adds its number."""
+    seed = request.get("seed")
+    if type(seed) is int and seed >= 0:  # -1 asks some servers for a random one
+        request = {**request, "seed": (seed + voter) % 2**63}
+    return json.dumps(request, separators=(",", ":")).encode()

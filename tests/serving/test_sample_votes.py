@@ -1,0 +1,131 @@
+"""What a vote holds: tool calls, JSON, scores, tokens and the model that gave it."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import votecast as vc
+from tests.serving.scripted import calling, completion, scored
+
+STORED = Path(__file__).parents[1] / "stored"
+TOOLS = [{"type": "function", "function": {"name": "weather", "parameters": {}}}]
+PARIS = {"name": "weather", "arguments": {"city": "Paris", "days": 2}}
+
+
+def winner(run):
+    return json.loads(run.out)["answers"][0]["answer"]
+
+
+@pytest.mark.parametrize("options", [(), ("--extract", "last-number")])
+def test_a_tool_call_is_its_name_and_its_arguments(sample, server, options):
+    sample.ask(1, tools=TOOLS, tool_choice="required", truth=PARIS)
+    spellings = ['{"city": "paris", "days": 2}', '{"city": "Paris", "days": 2}', '{"city": "Par']
+    spellings.append('{ "days":2.0,"city":"Paris" }')
+    server.script = [calling(("weather", text)) for text in spellings]
+    run = sample("--size", 4, "--concurrency", 1, "--json", *options)
+    assert (server.requests[0]["tools"], server.requests[0]["tool_choice"]) == (TOOLS, "required")
+    assert json.loads(winner(run)) == PARIS
+    assert vc.curve(vc.read(sample.output), sizes=[1])["accuracy"][0] == 0.5
+
+
+def test_calls_can_be_compared_by_one_field(sample, server):
+    sample.ask(1, tools=TOOLS, truth="Rome")
+    cities = ["Oslo", "Rome", "Rome"]
+    server.script = [
+        calling(("weather", json.dumps({"city": city, "days": days})))
+        for days, city in enumerate(cities)
+    ]
+    options = ("--extract", "json:arguments.city", "--concurrency", 1, "--json")
+    assert winner(sample("--size", 3, *options)) == "Rome"
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"), [((), '{"a": 1, "b": 2}'), (("--extract", "json:a"), "1")]
+)
+def test_structured_output_is_compared_as_json(sample, server, options, expected):
+    form = {"type": "json_object"}
+    sample.questions.write_text('question,response_format\nq,"{""type"": ""json_object""}"\n')
+    texts = ['{"a": 3}', "no JSON", '{"b":2,"a":1}', '```json\n{"a": 1,\n"b": 2}\n```']
+    server.script = [completion(text) for text in texts]
+    assert winner(sample("--size", 4, "--concurrency", 1, "--json", *options)) == expected
+    assert server.requests[0]["response_format"] == form
+
+
+def test_tools_of_another_meaning_are_not_sent(sample, server):
+    sample.ask(1, tools="a calculator")
+    assert "'tools' is not sent" in sample("--size", 1).err
+    assert "tools" not in server.requests[0]
+
+
+def test_changed_tools_are_a_changed_question(sample):
+    sample("--size", 1)
+    sample.ask(1, tools=TOOLS)
+    assert "has changed" in sample("--size", 2).err
+
+
+def test_reasoning_and_unfinished_replies_are_no_answers(sample, server):
+    server.script = [completion("<think>8?</think> 7"), completion("8", finish="repetition")]
+    sample("--size", 2, "--concurrency", 1)
+    assert [vote["answer"] for vote in sample.votes()] == ["7", None]
+
+
+def test_each_vote_keeps_its_score_and_its_tokens(sample, server):
+    thinking = completion("7")
+    thinking.body["usage"]["total_tokens"] = 110
+    server.script = [scored(completion("7", "8"), [-1, -2], [-0.5]), completion("7", "7"), thinking]
+    run = sample("--size", 5, "--per-request", 2, "--concurrency", 1, "--logprobs")
+    assert server.requests[0]["logprobs"] is True
+    assert [vote["score"] for vote in sample.votes()] == [-1.5, -0.5, None, None, None]
+    assert [vote["completion_tokens"] for vote in sample.votes()] == [2, 1, None, None, 100]
+    assert "no log-probabilities for 3 answers" in run.err
+    assert "--logprobs" in sample("--size", 6).err
+
+
+def test_one_seed_does_not_make_all_votes_equal(sample, server):
+    sample("--size", 3, "--extra-body", '{"seed": 5}')
+    assert sorted(request["seed"] for request in server.requests) == [5, 6, 7]
+
+
+def test_a_plan_asks_each_model_at_its_endpoint_and_resumes(
+    sample, cli, server, other_server, plan, monkeypatch
+):
+    monkeypatch.setenv("OPENAI_API_KEY", "main-key")
+    server.script = [completion("8"), completion("9")]
+    other_server.usual = lambda request: completion("7", delay=0.2)
+    words = ["sample", sample.questions, "--output", sample.output, "--base-url", server.url]
+    words += ["--rule", plan, "--endpoint", f"large={other_server.url},model=big-1", "--json"]
+    assert cli(*words, "--max-requests", 2).code == 1
+    run = cli(*words)
+    assert (winner(run), json.loads(run.out)["rounds"]) == ("7", {"mean": 2, "p95": 2})
+    assert [request["model"] for request in server.requests] == ["small"] * 2
+    assert [request["model"] for request in other_server.requests] == ["big-1"] * 3
+    assert other_server.most_active == 3
+    assert (set(server.keys), set(other_server.keys)) == ({"Bearer main-key"}, {None})
+    assert "--endpoint" in cli(*words, "--endpoint", f"large={server.url}").err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (("--model", "m"), "names its own models"),
+        (("--endpoint", "huge=http://127.0.0.1/v1"), "but the rule has 'small', 'large'"),
+        (("--endpoint", "large"), "NAME=URL"),
+        (("--endpoint", "large=nowhere"), "--endpoint must be an address"),
+    ],
+)
+def test_bad_endpoints_cost_nothing(sample, cli, server, plan, options, message):
+    words = ["sample", sample.questions, "--output", sample.output, "--base-url", server.url]
+    run = cli(*words, "--rule", plan, *options)
+    assert (run.code, server.requests, message in run.err) == (2, [], True)
+
+
+def test_a_file_of_version_1_resumes(sample, server):
+    shutil.copy(STORED / "samples-1.jsonl", sample.output)
+    before = sample.output.read_text()
+    sample.questions.write_text('{"id": "007", "question": "What is 3 + 4?", "truth": "7"}')
+    run = sample("--size", 4, "--model", "scripted", "--extract", "last-number")
+    assert (run.code, len(server.requests)) == (0, 1)
+    assert sample.output.read_text().startswith(before)
+    assert sorted(vc.aggregate(vc.read(sample.output))["item"]) == ["007", "7"]
