@@ -4,12 +4,15 @@ import re
 import threading
 from contextlib import contextmanager, suppress
 from functools import partial
+from pathlib import Path
 
 import pytest
 
 import votecast as vc
 from tests.serving.scripted import Scripted, wait_until
 from votecast.cli.app import main
+
+STORED = Path(__file__).parents[1] / "stored"
 
 
 @pytest.fixture
@@ -33,6 +36,20 @@ def plan(tmp_path):
     order = ["small"] * 2 + ["large"] * 3
     vc.rules.Planned(5, order=order, lead=2, checks=[2]).save(tmp_path / "plan.json")
     return tmp_path / "plan.json"
+
+
+@pytest.fixture
+def weighing(tmp_path):
+    """Makes a rule of three votes that weighs them by a signal."""
+
+    def rule(signal):
+        stored = json.loads((STORED / "rule-2-calibrated.json").read_text())
+        weighting = {"signal": signal, "slope": 3}
+        stored |= {"budget": 3, "boundary": [[], []], "weighting": weighting}
+        (tmp_path / "rule.json").write_text(json.dumps(stored))
+        return tmp_path / "rule.json"
+
+    return rule
 
 
 @pytest.fixture

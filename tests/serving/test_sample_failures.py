@@ -74,6 +74,12 @@ def test_blanks_from_the_start_stop_the_run_and_one_is_shown(sample, server, con
     assert "It is seven." in run.err
     assert len(sample.votes()) == len(server.requests) <= 30
 
+    tried = set(map(prompt_of, server.requests))
+    server.requests.clear()
+    sample("--size", 40, "--extract", "boxed", "--concurrency", concurrency)
+    assert 0 < len(server.requests) <= 30
+    assert tried.isdisjoint(map(prompt_of, server.requests))
+
 
 @pytest.mark.parametrize(
     "fault",

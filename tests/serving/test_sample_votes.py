@@ -83,6 +83,17 @@ def test_each_vote_keeps_its_score_and_its_tokens(sample, server):
     assert "--logprobs" in sample("--size", 6).err
 
 
+@pytest.mark.parametrize("signal", ["score", "tokens"])
+def test_a_rules_weighting_is_applied_also_after_a_resume(sample, server, weighing, signal):
+    sure, unsure = scored(completion("7"), [-0.1]), scored(completion("8"), [-2])
+    unsure.body["usage"]["completion_tokens"] = 30
+    server.script = [unsure, sure, unsure]
+    options = ("--rule", weighing(signal), "--concurrency", 1, "--json")
+    sample(*options, "--max-requests", 2)
+    assert winner(sample(*options)) == "7"
+    assert ("logprobs" in server.requests[0]) == (signal == "score")
+
+
 def test_one_seed_does_not_make_all_votes_equal(sample, server):
     sample("--size", 3, "--extra-body", '{"seed": 5}')
     assert sorted(request["seed"] for request in server.requests) == [5, 6, 7]

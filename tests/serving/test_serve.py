@@ -14,7 +14,15 @@ import openai
 import pytest
 
 import votecast as vc
-from tests.serving.scripted import Response, calling, completion, error, prompt_of, wait_until
+from tests.serving.scripted import (
+    Response,
+    calling,
+    completion,
+    error,
+    prompt_of,
+    scored,
+    wait_until,
+)
 
 ASKED = {"model": "tiny", "messages": [{"role": "user", "content": "A private question?"}]}
 JSON = {"Content-Type": "application/json"}
@@ -102,6 +110,14 @@ def test_if_all_are_blanks_the_client_still_gets_a_reply(serve, server):
         "Let me",
     )
     assert (reply.votecast["answer"], reply.votecast["blanks"]) == (None, 2)
+
+
+def test_a_rules_weighting_is_applied(serve, server, weighing):
+    client = serve("--rule", weighing("score"))
+    server.script = [scored(completion("7"), [-0.1]), *[scored(completion("8"), [-2])] * 2]
+    choice = ask(client).choices[0]
+    assert (choice.message.content, choice.logprobs) == ("7", None)
+    assert "counted alike" in ask(client).votecast["errors"][0]
 
 
 def test_models_and_health(serve, plan):

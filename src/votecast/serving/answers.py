@@ -1,6 +1,7 @@
 """From a reply to votes: their answers, their lines in a file, and how a rule counts them."""
 
 import json
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from votecast.readers.extract import Extractor
 from votecast.readers.logs.evaluations.samples import is_cut_off
 from votecast.readers.presets import without_reasoning
 from votecast.serving.replies import Choice, Reply, encodable, tokens_in
-from votecast.stopping.poll import Verbatim, Vote
+from votecast.stopping.poll import Decision, Poll, Verbatim, Vote
 from votecast.stopping.rule import Rule
 from votecast.votes.matching import Matcher
 
@@ -74,8 +75,7 @@ def asks_for_json(request: Mapping[str, Any]) -> bool:
 
 
 def needs_scores(rule: Rule) -> bool:
-    weighting = getattr(rule, "weighting", None)
-    return weighting is not None and weighting.signal == "score"
+    return rule.weighting is not None and rule.weighting.signal == "score"
 
 
 class Answer(NamedTuple):
@@ -96,3 +96,8 @@ def vote_of(line: Line, place: int = 0) -> Vote[Answer]:
     score, tokens = (line.get(name) for name in ("score", "completion_tokens"))
     answer = None if text is None else Answer(text, is_json, place)
     return Vote(answer, score=score, tokens=tokens)
+
+
+def decision_of(poll: Poll[Answer]) -> Decision[Answer]:
+    with warnings.catch_warnings(action="ignore"):  # each command tells of missing scores itself
+        return poll.decision()

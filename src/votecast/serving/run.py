@@ -13,7 +13,7 @@ from votecast.base.progress import announce, progress
 from votecast.base.text import counted, quoted
 from votecast.readers.extract import Extractor
 from votecast.readers.logs.evaluations.samples import is_cut_off
-from votecast.serving.answers import Answer, AnswerFinder, Line, needs_scores, vote_of
+from votecast.serving.answers import Answer, AnswerFinder, Line, decision_of, needs_scores, vote_of
 from votecast.serving.endpoints import Endpoint
 from votecast.serving.failures import Failure, Unreachable
 from votecast.serving.interrupts import first_interrupt
@@ -75,6 +75,9 @@ def run_sampling(
         settings = replace(settings, extract=extractor.spec)
         questions = [_with_short_truth(question, extractor) for question in questions]
     settings = replace(settings, logprobs=settings.logprobs or needs_scores(rule))
+    if rule.weighting and not settings.logprobs and per_request > 1:
+        announce("The rule weighs each vote by its own tokens, so --per-request is left at 1.")
+        per_request = 1
     finder = AnswerFinder(extractor, settings.keep_cut_off)
     run = _Run(questions, rule, settings, finder, endpoints, limits, per_request)
     with open_journal(output, settings.header(rule, endpoints), run.take_stored) as journal:
@@ -126,14 +129,15 @@ class _Run:
     async def settle_all(self, journal: Journal, advance: Callable[[float], None]) -> None:
         outcome = self.outcome
         self._journal = journal
-        self._waiting = Waiting(list(self._questions.values()), self._answered)
+        self._waiting = Waiting(list(self._questions.values()), self._votes, self._answered)
         put_off: list[Question] = []
 
         async def work(take: Callable[[], Question | None]) -> None:
             while question := take():
                 outcome.decisions[question.item] = await self._settle(question, advance)
-                if not outcome.decisions[question.item] and question.item not in outcome.failures:
+                if not outcome.decisions[question.item]:
                     put_off.append(question)
+                if not self._answered and question.item in self._blanks:
                     self._waiting.note_setback(question, strike=False)
 
         async with open_session() as session:
@@ -182,7 +186,7 @@ class _Run:
             for each in wanted:
                 poll.add(votes[each])
         advance(self._rule.budget - poll.size)
-        return poll.decision()
+        return decision_of(poll)
 
     def _is_wanted(self, question: Question) -> bool:
         blanks = self._blanks

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from votecast.serving.answers import Answer, AnswerFinder, Line, needs_scores, vote_of
+from votecast.serving.answers import Answer, AnswerFinder, Line, decision_of, needs_scores, vote_of
 from votecast.serving.endpoints import Endpoint
 from votecast.serving.failures import Failure
 from votecast.serving.questions import Question
@@ -108,7 +108,7 @@ class Voting:
 
     def completion(self) -> dict[str, Any]:
         """The first reply that gave the winning answer; if all are blanks, the first of all."""
-        decision = self._poll.decision()
+        decision = decision_of(self._poll)
         winner = decision.answer
         reply, _ = self._arrived[winner.place if winner else min(self._arrived)]
         choice = {"message": {"role": "assistant", "content": None}, **reply.choices[0].sent}
@@ -116,6 +116,11 @@ class Voting:
         if needs_scores(self._voters.rule) and not self._request.get("logprobs"):
             choice["logprobs"] = None
         counted = sum(count for _, count in decision.tally)
+        errors = list(dict.fromkeys(map(str, self._failures)))[:5]
+        if weighting := self._voters.rule.weighting:
+            votes = (vote_of(line) for _, line in self._arrived.values())
+            if all(getattr(vote, weighting.signal) is None for vote in votes):
+                errors.append(f"no reply told its {weighting.signal}, so all counted alike")
         about = {
             "item": self._item,
             "answer": winner and winner.text,
@@ -123,7 +128,7 @@ class Voting:
             "size": len(self._arrived),
             "blanks": len(self._arrived) - counted,
             "failed": len(self._asked) - len(self._arrived),
-            "errors": list(dict.fromkeys(map(str, self._failures)))[:5],
+            "errors": errors,
             "rounds": self._rounds,
             "reason": decision.reason,
             "models": dict(Counter(map(self._name, self._arrived))),
@@ -159,7 +164,11 @@ def as_stream(completion: Mapping[str, Any], *, with_usage: bool) -> Iterator[st
     if calls := delta.get("tool_calls"):
         delta["tool_calls"] = [{**call, "index": index} for index, call in enumerate(calls)]
     whole = {"index": 0, "delta": delta, "logprobs": choice.get("logprobs"), "finish_reason": None}
-    end = {"index": 0, "delta": {}, "finish_reason": choice.get("finish_reason") or "stop"}
+    end: dict[str, Any] = {
+        "index": 0,
+        "delta": {},
+        "finish_reason": choice.get("finish_reason") or "stop",
+    }
     chunks = [{"choices": [whole]}, {"choices": [end], "votecast": completion["votecast"]}]
     if with_usage:
         chunks.append({"choices": [], "usage": completion["usage"]})

@@ -12,14 +12,20 @@ _SUSPECT = 3  # questions in a row that gave nothing
 class Waiting:
     """Hands out questions in order, but never lets bad ones hide good ones from a run.
 
-    Those that an earlier run passed over come last. Bad questions often stand together, so after
-    a few in a row the next are drawn at random, and only `strikes` on those speak against the
-    server. The draws are not seeded, so that no two runs end at the same place.
+    Those that an earlier run left without an answer come last. Bad questions often stand together,
+    so after a few in a row the next are drawn at random, and only `strikes` on those speak against
+    the server. The draws are not seeded, so that no two runs end at the same place.
     """
 
-    def __init__(self, questions: Sequence[Question], answered: Collection[str]) -> None:
+    def __init__(
+        self, questions: Sequence[Question], voted: Collection[str], answered: Collection[str]
+    ) -> None:
         reached = max((at for at, one in enumerate(questions) if one.item in answered), default=0)
-        late = [one for one in questions[:reached] if one.item not in answered]
+        late = [
+            one
+            for at, one in enumerate(questions)
+            if one.item not in answered and (at < reached or one.item in voted)
+        ]
         self.passed_over = {one.item for one in late}
         self.strikes = 0
         self._first = deque(one for one in questions if one.item not in self.passed_over)
