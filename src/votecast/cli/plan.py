@@ -1,0 +1,150 @@
+"""`votecast plan`: from a pilot of each model to the cheapest way to an accuracy."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from votecast.base.errors import VotecastError
+from votecast.base.notes import Note
+from votecast.base.text import one_line, quoted
+from votecast.cli.calibrate import MaxRounds, Plot, RuleFile, RuleFiles
+from votecast.cli.output import show, show_json, show_notes
+from votecast.cli.reading import Reading, reads_votes
+from votecast.cli.reporting import Html, Json
+
+if TYPE_CHECKING:
+    from votecast.votes.votes import Votes
+
+_AIMS = "Other aims"
+_COSTS = "Other costs"
+_AMOUNTS = "MODEL=N,..."
+
+
+@reads_votes
+def plan(
+    pilot: Annotated[
+        list[str],
+        Argument(help="Votes on the same items: a file for each model, or a model column."),
+    ],
+    prices: Annotated[
+        list[str] | None, Option(metavar=_AMOUNTS, help="Money for a million output tokens.")
+    ] = None,
+    budget: Annotated[int, Option(metavar="N", help="The most votes that an item gets.")] = 32,
+    max_loss: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="Against the best model's full vote.  [default: 0.005]"),
+    ] = None,
+    max_rounds: MaxRounds = None,
+    output: RuleFile = None,
+    max_spend: Annotated[
+        float | None,
+        Option(metavar="N", help="The most that the average item costs.", rich_help_panel=_AIMS),
+    ] = None,
+    target: Annotated[
+        float | None, Option(metavar="SHARE", help="The accuracy to reach.", rich_help_panel=_AIMS)
+    ] = None,
+    reference: Annotated[
+        str | None,
+        Option(
+            metavar="MODEL",
+            help="Measure against this model. Without truth, agree with it.",
+            rich_help_panel=_AIMS,
+        ),
+    ] = None,
+    prompt_prices: Annotated[
+        list[str] | None,
+        Option(metavar=_AMOUNTS, help="Money for a million prompt tokens.", rich_help_panel=_COSTS),
+    ] = None,
+    costs: Annotated[
+        list[str] | None,
+        Option(
+            metavar=_AMOUNTS, help="Money for a vote, in place of prices.", rich_help_panel=_COSTS
+        ),
+    ] = None,
+    html: Html = None,
+    plot: Plot = None,
+    as_json: Json = False,
+    *,
+    reading: Reading,
+) -> None:
+    """Find which models to ask how often, and what that costs.
+
+    \b
+    Example:
+      votecast plan pilot.csv --prices small=0.1,large=0.8 --output plan.json
+    """
+    from votecast.report import plan as wording
+    from votecast.report.plan_chart import draw
+    from votecast.stopping.planning.plan import plan
+
+    files = RuleFiles(output, plot, html)
+    files.check(pilot, reading)
+    given = {"prices": prices, "prompt_prices": prompt_prices, "costs": costs}
+    amounts = {name: _amounts(name, entries) for name, entries in given.items()}
+    pilots = _pilots(pilot, reading)
+    read = _reading_notes(pilots)
+    show_notes(read)
+    found = plan(
+        pilots,
+        **amounts,
+        budget=budget,
+        max_loss=max_loss,
+        max_spend=max_spend,
+        target=target,
+        max_rounds=max_rounds,
+        reference=reference,
+    )
+    show_notes(found.notes)
+    if as_json:
+        show_json(found.to_dict())
+    else:
+        show(wording.body(found))
+    files.write(found.rule, lambda ax: draw(found, ax=ax), lambda: wording.html(found, read))
+
+
+def _amounts(name: str, entries: list[str] | None) -> float | dict[str, float] | None:
+    """'small=0.1,large=0.8', in one option or several; or one number for all models."""
+    if not entries:
+        return None
+    pairs = [part.rpartition("=") for entry in entries for part in entry.split(",") if part.strip()]
+    try:
+        amounts = {model.strip(): float(number) for model, _, number in pairs}
+    except ValueError:
+        amounts = {}
+    if not amounts or len(amounts) < len(pairs) or ("" in amounts and len(amounts) > 1):
+        raise VotecastError(
+            f"--{name.replace('_', '-')} has {quoted(','.join(entries), 80)}. Give each model once, "
+            "with a decimal point and no currency, as in small=0.1,large=0.8."
+        )
+    return amounts.get("", amounts)
+
+
+def _pilots(paths: list[str], reading: Reading) -> "dict[str, Votes]":
+    """The models are those of --by, or else those that the votes name, or else the files."""
+
+    def groups(by: object) -> "dict[str, Votes]":
+        found = replace(reading, options={**reading.options, "by": by}).groups(paths)
+        return {name or "": votes for name, votes in found.items()}
+
+    if "by" in reading.options:
+        return groups(reading.options["by"])
+    try:
+        named = groups("model")
+    except VotecastError:  # no such column; any other fault comes up again below
+        return groups("file")
+    return groups("file") if "" in named else named
+
+
+def _reading_notes(pilots: "Mapping[str, Votes]") -> list[str]:
+    """A note that all models have is given once."""
+    common = set.intersection(*(set(votes.notes) for votes in pilots.values()))
+    notes = (
+        note
+        if note in common
+        else Note(f"{one_line(name)}: {note}", getattr(note, "kind", "remark"))
+        for name, votes in pilots.items()
+        for note in votes.notes
+    )
+    return list(dict.fromkeys(notes))

@@ -1,0 +1,1 @@
+"""Choosing which models to ask how often, from a pilot of each."""

@@ -1,0 +1,169 @@
+"""What the search's choice gives on items that it did not see."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from votecast.analysis.intervals import by_cluster
+from votecast.base.arrays import Floats
+from votecast.base.estimate import Estimate
+from votecast.stopping.planned import Planned
+from votecast.stopping.planning.costs import Costs
+from votecast.stopping.planning.replay import BLOCK
+from votecast.stopping.planning.result import Findings, Plan, Point
+from votecast.stopping.planning.search import Aim, Scores, Search
+from votecast.stopping.rounds import amount_interval, delay, run, schedule
+
+_REPLAYED_VOTES, _MOST_BLOCKS = 5_000_000, 32
+_SPENDS = 14  # on the frontier
+# The least standard errors asked of a pilot: for a loss, an accuracy, and a share of the spend.
+_FINEST = {"max_loss": 0.001, "target": 0.02, "max_spend": 0.1}
+
+
+def measured_plan(search: Search, aim: Aim, costs: Costs) -> Plan:
+    models, whole = search.models, search.on(search.folds)
+    fits = [search.without(fold) for fold in search.folds]
+    chosen, choices = whole.choose(aim), [fit.choose(aim) for fit in fits]
+    rule, rules = _rule(search, chosen), [_rule(search, each) for each in choices]
+    right, loss, cost, size, tokens = _held_out(search, fits, choices, costs)
+
+    def interval(values: Floats, least: float, most: float) -> Estimate:
+        return amount_interval(values, least, most, models.weights, models.clusters)
+
+    def spending(values: Floats, of_a_vote: Floats) -> Estimate:
+        """The item that the pilot may have missed takes all the votes that the plan allows."""
+        means = dict(zip(models.names, of_a_vote.mean(axis=0), strict=True))
+        whole_order = sum(means[name] for name in rule.order)
+        return interval(values, values.min(), max(values.max(), whole_order))
+
+    fixed = _fixed_sizes(search, whole)
+    full, full_tokens = fixed[models.names[whole.reference]][-1], None
+    if costs.tokens is not None:
+        each = np.average(costs.tokens[:, whole.reference], weights=models.weights)
+        full_tokens = full.size * float(each)
+    reached, spent = interval(right, 0, 1), spending(cost, costs.money)
+    rounds, rounds_p95 = _delay(search, rules)
+    aimed_at = {"max_loss": loss, "target": right, "max_spend": cost}[aim.name]
+    within_reach = aim.name != "target" or whole.accuracy.value[chosen] >= aim.value
+    return Plan(
+        rule=rule,
+        reference=models.names[whole.reference],
+        accuracy=reached if models.curves else None,
+        agreement=None if models.curves else reached,
+        loss=interval(loss, -1 if models.curves else 0, 1),
+        cost=spent,
+        size=spending(size, np.ones_like(costs.money)),
+        tokens=None if costs.tokens is None else spending(tokens, costs.tokens),
+        rounds=rounds,
+        rounds_p95=rounds_p95,
+        saving=full.cost / spent.value,
+        items=len(models.items),
+        items_needed=_items_needed(search, aim, aimed_at) if within_reach else None,
+        _findings=Findings(
+            aim=aim,
+            models=models,
+            costs=costs,
+            full=full,
+            full_tokens=full_tokens,
+            fixed=fixed,
+            frontier=_frontier(search, fits, fixed),
+            same_models=sum(set(each.models) == set(rule.models) for each in rules),
+            within_reach=bool(within_reach),
+        ),
+    )
+
+
+def _rule(search: Search, candidate: int) -> Planned:
+    only, records = search.candidates.only(candidate), list(search.models.records.values())
+    cap, lead, checks = only.stops[0]
+    return Planned(
+        cap,
+        match=records[0].match,
+        blanks=list(dict.fromkeys(marker for record in records for marker in record.blanks)),
+        order=tuple(search.models.names[model] for model in only.orders[0, :cap]),
+        lead=lead,
+        checks=checks,
+    )
+
+
+def _held_out(search: Search, fits: list[Scores], choices: list[int], costs: Costs) -> Floats:
+    """Each item's accuracy, loss, cost, votes and tokens, in orders that the search never saw."""
+    models, rows = search.models, []
+    blocks = _REPLAYED_VOTES // (len(models.items) * int(models.most.max()) * BLOCK)
+    plans = [search.candidates.only(each) for each in choices]
+    full_votes = [search.candidates.only(search.full_vote(fit.reference)) for fit in fits]
+    tokens = costs.money if costs.tokens is None else costs.tokens
+    for item, fold in enumerate(models.folds.tolist()):
+        orders = search.orders(item, BLOCK * min(max(blocks, 1), _MOST_BLOCKS), seed=1)
+        measures = costs.money[item], np.ones(len(models.names)), tokens[item]
+        results = np.hstack([orders.replay(plans[fold], each) for each in measures])
+        full = orders.replay(full_votes[fold], measures[0])[0, 0]
+        # Only the difference from the reference is left to the replay; the rest is exact.
+        exact = models.curves[fits[fold].reference][item, -1] if models.curves else 1
+        right = min(max(results[0, 0] + exact - full, 0), 1)
+        rows.append((right, exact - right, *results[1]))
+    return np.array(rows).T
+
+
+def _delay(search: Search, rules: list[Planned]) -> tuple[Estimate, int]:
+    models = search.models
+    some, runs = schedule(len(models.items), max(rule.budget for rule in rules))
+    plain = [replace(rule, match="exact") for rule in rules]
+    rounds = []
+    for item in range(len(models.items))[some]:
+        answers = search.orders(item, 2 * BLOCK, seed=2).answers
+        orders = dict(
+            zip(models.names, answers[:, np.arange(runs) % answers.shape[1]], strict=True)
+        )
+        rule = plain[models.folds[item]]
+        rounds.append(run(rule, {name: orders[name] for name in rule.models})[1])
+    clusters = None if models.clusters is None else models.clusters[some]
+    return delay(np.array(rounds), models.weights[some], clusters)
+
+
+def _items_needed(search: Search, aim: Aim, values: Floats) -> int | None:
+    """So many that neither a standard error nor one more item can move the result past its room."""
+    models = search.models
+    means, weights = by_cluster(values, models.weights, models.clusters)
+    assert weights is not None
+    mean = np.average(means, weights=weights)
+    deviation = math.sqrt(np.average((means - mean) ** 2, weights=weights))
+    unit = aim.value if aim.name == "max_spend" else 1
+    room = {"max_loss": aim.value, "target": mean - aim.value, "max_spend": aim.value - mean}
+    share = max(room[aim.name] / unit, _FINEST[aim.name])
+    times = (
+        max((deviation / unit / share) ** 2, 1 / share) * (weights @ weights) / weights.sum() ** 2
+    )
+    if times <= 1 + 1e-9:
+        return None
+    needed = round(times * len(values), 6)
+    step = 10 ** max(int(math.log10(needed)) - 1, 0)  # two digits, rounded up
+    return int(step * math.ceil(needed / step))
+
+
+def _fixed_sizes(search: Search, whole: Scores) -> dict[str, list[Point]]:
+    models, points = search.models, {}
+    for model, name in enumerate(models.names):
+        sizes = sorted({s.cap for s in search.candidates.stops if s.cap <= models.most[model]})
+        places = [search.candidates.fixed(model, size) for size in sizes]
+        accuracy = whole.accuracy.value[places]
+        if models.curves:
+            exact = np.average(models.curves[model], axis=0, weights=models.weights)
+            accuracy = exact[np.array(sizes) - 1]
+        points[name] = list(map(Point, sizes, whole.cost.value[places].tolist(), accuracy.tolist()))
+    return points
+
+
+def _frontier(
+    search: Search, fits: list[Scores], fixed: dict[str, list[Point]]
+) -> list[tuple[float, float]]:
+    """For each of many spends, what the most accurate plan costs and reaches."""
+    costs = [point.cost for points in fixed.values() for point in points]
+    points = set()
+    for spend in np.geomspace(min(costs), max(costs), _SPENDS):
+        choices = (fit.choose(Aim("max_spend", spend)) for fit in fits)
+        sums = np.sum([search.scored_on(*each) for each in enumerate(choices)], axis=0)
+        accuracy, cost = (sums / search.models.weights.sum()).tolist()
+        points.add((cost, accuracy))
+    return sorted(points)

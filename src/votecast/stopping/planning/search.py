@@ -1,0 +1,157 @@
+"""Scoring every candidate on every fold of the items, and choosing one for an aim."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from votecast.base.arrays import Bools, Floats, Ints
+from votecast.base.progress import progress
+from votecast.base.threads import thread_map
+from votecast.stopping.planning.candidates import Candidates
+from votecast.stopping.planning.models import Models
+from votecast.stopping.planning.replay import BLOCK, Orders
+
+_REPLAYED_VOTES, _MOST_BLOCKS = 250_000_000, 8
+_CLEARLY_CHEAPER = 0.9  # of the simpler plan's cost
+_NEGLIGIBLE = 0.001  # of accuracy: not worth paying for
+
+
+class Aim(NamedTuple):
+    name: str  # "max_loss", "max_spend" or "target"
+    value: float
+
+
+class Mean(NamedTuple):
+    """For each candidate, a mean over items and its standard error."""
+
+    value: Floats
+    error: Floats
+
+
+@dataclass(frozen=True)
+class Scores:
+    """All candidates on some items. The loss is against the full vote of the `reference`."""
+
+    reference: int
+    accuracy: Mean
+    loss: Mean
+    cost: Mean
+    model_counts: Ints
+
+    def choose(self, aim: Aim) -> int:
+        """The aim must be met with a standard error to spare, or else as nearly as can be."""
+        possible = self.model_counts > 0
+        if aim.name == "max_spend":
+            spend = np.where(possible, self.cost.value + self.cost.error, np.inf)
+            return self._most_accurate(spend <= max(aim.value, spend.min()) * (1 + 1e-6))
+        if aim.name == "max_loss":
+            return self._cheapest(possible & (self.loss.value + self.loss.error <= aim.value))
+        reaching = possible & (self.accuracy.value - self.accuracy.error >= aim.value)
+        return self._cheapest(reaching) if reaching.any() else self._most_accurate(possible)
+
+    def _cheapest(self, allowed: Bools) -> int:
+        cost, error = self.cost
+        best, *others = (_least(cost, each) for each in self._by_model_count(allowed))
+        for other in others:
+            if cost[other] < min(_CLEARLY_CHEAPER * cost[best], cost[best] - error[best]):
+                best = other
+        return best
+
+    def _most_accurate(self, allowed: Bools) -> int:
+        loss, error = self.loss
+        bound = loss + error
+        best, *others = (
+            _least(self.cost.value, each & (bound <= bound[each].min() + _NEGLIGIBLE))
+            for each in self._by_model_count(allowed)
+        )
+        for other in others:
+            if bound[other] < loss[best] - _NEGLIGIBLE:
+                best = other
+        return best
+
+    def _by_model_count(self, allowed: Bools) -> list[Bools]:
+        """Simpler plans first: another replaces one only if it is clearly better."""
+        return [each for n in (1, 2, 3) if (each := allowed & (self.model_counts == n)).any()]
+
+
+def _least(values: Floats, allowed: Bools) -> int:
+    return int(np.where(allowed, values, np.inf).argmin())
+
+
+@dataclass(frozen=True)
+class Search:
+    models: Models
+    candidates: Candidates
+    costs: Floats  # items x models
+    named_reference: int | None
+
+    @cached_property
+    def folds(self) -> list[int]:
+        return list(range(self.models.folds.max() + 1))
+
+    def on(self, folds: list[int]) -> Scores:
+        """What these folds alone say, down to which model is best."""
+        reference = self._best_model(folds)
+        weight, squared_weight = self._sums[1][folds].sum(axis=0)
+        rows = [0, 1, 2 + self._references.index(reference)]
+        means, squares = sum(self._sums[0][fold][:, rows] for fold in folds) / weight
+        variances = np.maximum(squares - means**2, 0) / max(weight**2 / squared_weight - 1, 1)
+        accuracy, cost, loss = map(Mean, means, np.sqrt(variances))
+        return Scores(reference, accuracy, loss, cost, self.candidates.model_counts)
+
+    def without(self, fold: int) -> Scores:
+        return self.on([other for other in self.folds if other != fold])
+
+    def full_vote(self, model: int) -> int:
+        return self.candidates.fixed(model, int(self.models.most[model]))
+
+    def orders(self, item: int, count: int, seed: int) -> Orders:
+        models, named = self.models, self.named_reference
+        stand_in = None if models.curves or named is None else (named, int(models.most[named]))
+        return Orders(models.items[item], count, models.most.max(), (seed, item), stand_in)
+
+    def _best_model(self, folds: list[int]) -> int:
+        """The most accurate at the full budget, and the cheapest of equals."""
+        if self.named_reference is not None:
+            return self.named_reference
+        weights = self.models.weights * np.isin(self.models.folds, folds)
+        accuracy = np.array([weights @ curve[:, -1] for curve in self.models.curves or ()])
+        return _least(weights @ self.costs, accuracy >= accuracy.max() - 1e-9)
+
+    @cached_property
+    def _references(self) -> list[int]:
+        """The models that are best on all folds, or on all but one."""
+        parts = [[other for other in self.folds if other != fold] for fold in self.folds]
+        return sorted({self._best_model(folds) for folds in (self.folds, *parts)})
+
+    def scored_on(self, fold: int, candidate: int) -> Floats:
+        """The weighted sums of a candidate's accuracy and cost over one fold."""
+        return self._sums[0][fold, 0, :2, candidate]
+
+    @cached_property
+    def _sums(self) -> tuple[Floats, Floats]:
+        """By fold: of accuracy, cost, each loss and their squares; of weights and their squares."""
+        models, candidates = self.models, self.candidates
+        blocks = _REPLAYED_VOTES // (len(models.items) * candidates.orders.size * BLOCK)
+        count = BLOCK * min(max(blocks, 1), _MOST_BLOCKS)
+        full_votes = [self.full_vote(model) for model in self._references]
+        groups = np.arange(len(models.items)) if models.clusters is None else models.clusters
+        clusters = [np.flatnonzero(groups == group) for group in np.unique(groups)]
+
+        def replay(items: Ints) -> Floats:
+            shares = models.weights[items] / models.weights[items].sum()
+            results = (self.orders(i, count, 0).replay(candidates, self.costs[i]) for i in items)
+            right, cost = np.sum([s * each for s, each in zip(shares, results, strict=True)], 0)
+            return np.vstack([right, cost, right[full_votes, None] - right])
+
+        sums = np.zeros((len(self.folds), 2, 2 + len(full_votes), len(candidates.model_counts)))
+        weights = np.zeros((len(self.folds), 2))
+        with progress("Trying plans", len(clusters)) as advance:
+            for items, values in zip(clusters, thread_map(replay, clusters), strict=True):
+                fold, weight = models.folds[items[0]], models.weights[items].sum()
+                sums[fold] += weight * values, weight * values**2
+                weights[fold] += weight, weight**2
+                advance(1)
+        return sums, weights
