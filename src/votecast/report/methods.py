@@ -111,21 +111,20 @@ def _worth(study: MethodStudy) -> str:
 
 def _table(study: MethodStudy) -> Table:
     rivals, sizes = _rivals(study), study.curves["vote"]["size"].to_numpy()
-    header = ["votes", NAMES["vote"]]
-    for name in rivals:
-        header += [NAMES[name], "gain (95% interval)"]
+    header = ["votes", *(NAMES[name] for name in ("vote", *rivals))]
     rows = []
     for size in ladder(sizes[1:], [2, _WORTH_AT]):
         at = {name: _row(curve, size) for name, curve in study.curves.items()}
         row = [f"{size:,}", percent(at["vote"]["accuracy"])]
         for name in rivals:
             gain = (points(at[name][key]) for key in ("gain", "gain_low", "gain_high"))
-            row += [percent(at[name]["accuracy"]), "{} ({} to {})".format(*gain)]
+            row.append("{} ({} to {})".format(*gain))
         if study.winner != "vote":
             worth = at[study.winner]["worth"]
             row.append(f"over {sizes[-1]:,}" if worth is None else f"{worth:,}")
         rows.append(row)
-    return Table(header + ["worth in plain votes"] * (study.winner != "vote"), rows)
+    header += ["worth, in votes"] * (study.winner != "vote")
+    return Table(header, rows, title="Points gained over the plain vote, with 95% intervals")
 
 
 def _row(curve: pl.DataFrame, size: int) -> dict[str, Any]:
