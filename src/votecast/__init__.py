@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from votecast.ensembles.members.member_votes import from_ensemble
     from votecast.readers.read import read
     from votecast.report.analyze import analyze
+    from votecast.report.labels import Labels, label
     from votecast.report.report import Report
     from votecast.stopping.calibration.calibrate import calibrate
     from votecast.stopping.live import avote, vote
@@ -34,6 +35,7 @@ __all__ = [
     "Comparison",
     "Decision",
     "EarlyExitForest",
+    "Labels",
     "MonteCarloClassifier",
     "Report",
     "SphereClassifier",
@@ -48,6 +50,7 @@ __all__ = [
     "compare",
     "curve",
     "from_ensemble",
+    "label",
     "plots",
     "read",
     "rules",
@@ -59,6 +62,7 @@ _HOMES = {
     "Comparison": "analysis.compare.results",
     "Decision": "stopping.poll",
     "EarlyExitForest": "ensembles.forest.early_exit",
+    "Labels": "report.labels",
     "MonteCarloClassifier": "ensembles.classifiers.monte_carlo",
     "Report": "report.report",
     "SphereClassifier": "ensembles.classifiers.sphere",
@@ -73,6 +77,7 @@ _HOMES = {
     "compare": "analysis.compare.compare",
     "curve": "analysis.curve",
     "from_ensemble": "ensembles.members.member_votes",
+    "label": "report.labels",
     "read": "readers.read",
     "vote": "stopping.live",
 }

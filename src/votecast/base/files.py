@@ -65,7 +65,12 @@ def write_text(path: PathLike, text: str) -> None:
 
 
 def write_csv(path: PathLike, frame: "pl.DataFrame") -> None:
-    """Write a table whose text can act neither as a formula nor as an escape sequence."""
+    with whole_file(path) as stream:
+        safe_table(frame).write_csv(stream)
+
+
+def safe_table(frame: "pl.DataFrame") -> "pl.DataFrame":
+    """A table whose text can act neither as a formula nor as an escape sequence."""
     import polars as pl
 
     def defused(column: pl.Series) -> pl.Series:
@@ -75,6 +80,4 @@ def write_csv(path: PathLike, frame: "pl.DataFrame") -> None:
         formula = column.str.contains(_FORMULA) & ~column.str.contains(_NUMBER)
         return ("'" + column).zip_with(formula.fill_null(False), column).alias(column.name)
 
-    safe = frame.with_columns(defused(column) for column in frame if column.dtype == pl.String)
-    with whole_file(path) as stream:
-        safe.write_csv(stream)
+    return frame.with_columns(defused(column) for column in frame if column.dtype == pl.String)

@@ -12,7 +12,7 @@ import typer
 from votecast.base.errors import VotecastError
 from votecast.base.progress import LOGGER
 from votecast.base.version import VERSION
-from votecast.cli import analyze, calibrate, compare, ensemble, jury, paper, sample
+from votecast.cli import analyze, calibrate, compare, ensemble, jury, label, paper, sample, serve
 from votecast.cli.output import show_note
 from votecast.cli.reading import GroupedOptions
 
@@ -26,10 +26,12 @@ app = typer.Typer(
 for command in (
     analyze.analyze,
     compare.compare,
+    label.label,
     ensemble.ensemble,
     jury.jury,
     calibrate.calibrate,
     sample.sample,
+    serve.serve,
     paper.paper,
 ):
     app.command(cls=GroupedOptions)(command)

@@ -60,6 +60,7 @@ class Record:
     marks_only: bool = False  # right/wrong marks stand in for answers: accuracy is a lower bound
     stopped_early: bool = False  # a stopping rule chose how many votes each item got
     out_of_bag: bool = False  # an item has votes only from members that were not trained on it
+    replies: pl.DataFrame | None = None  # a few raw replies: item, reply, answer, truth, outcome
     source: str = ""  # the name of the file or files
     notes: tuple[Note, ...] = ()
 
