@@ -4,9 +4,9 @@ from matplotlib.axes import Axes
 
 from votecast.base.errors import VotecastError
 from votecast.report import charts, matrix_charts
+from votecast.report.calibration import draw as cost
 from votecast.report.findings import Findings
 from votecast.report.report import Report
-from votecast.stopping.calibration.plot import plot_cost as cost
 from votecast.theory import ItemAccuracies, MonteCarloMatrix
 from votecast.theory.selection import strategy_errors
 
