@@ -218,7 +218,7 @@ def _loss_interval(value: float, influences: Floats, items: float, worst: float)
 METRICS = {
     "accuracy": Metric(_accuracy),
     "balanced_accuracy": Metric(_balanced_accuracy, by_class=True),
-    "f1": Metric(_f1, by_item=False, by_class=True, effort=2),
+    "f1": Metric(_f1, by_item=False, by_class=True, effort=0.7),
     "auc": Metric(partial(_ranking, precision=False), by_item=False, by_class=True, effort=2),
     "average_precision": Metric(
         partial(_ranking, precision=True), by_item=False, by_class=True, effort=2

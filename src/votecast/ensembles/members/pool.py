@@ -146,7 +146,8 @@ def pool_of(model: Any, X: Any = None, *, numbers: bool = False) -> Pool:
         if hasattr(model, "estimator_"):
             return pool_of(model.estimator_)
         # It was loaded without scikit-learn's forest.
-        return Pool(numbered("tree", model._single_trees()), model.classes_, ensemble=model)
+        trees = numbered("tree", model._single_trees())
+        return Pool(trees, model.classes_, ensemble=model, steps=getattr(model, "_steps", ()))
     if hasattr(model, "_member_pool"):  # MonteCarloClassifier, which is built on this module
         return model._member_pool()
     return _ensemble_pool(model)
