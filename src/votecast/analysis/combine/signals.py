@@ -34,8 +34,8 @@ def separation(rows: Rows, signal: str) -> Separation:
     order = order_by(owners, ranks)
     right = rows.right[known][order]
     equals = run_numbers(run_openers(owners, ranks[order]))
-    below = np.arange(len(owners)) - np.searchsorted(owners, owners)
-    below = (sums_by(equals, below) / np.bincount(equals))[equals]
+    places = np.arange(len(owners)) - np.searchsorted(owners, owners)
+    below = (sums_by(equals, places) / np.bincount(equals))[equals]
     rights, wrongs = sums_by(owners, right), sums_by(owners, ~right)
     both = np.flatnonzero(rights * wrongs)
     if not len(both):

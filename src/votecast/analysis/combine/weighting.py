@@ -6,13 +6,13 @@ from dataclasses import asdict, dataclass
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError, check_choice
 from votecast.base.sorting import sums_by
 
 Answer = TypeVar("Answer", bound=Hashable)
+Numbers = Sequence[float | None] | Floats | None
 
 SIGNALS = ("score", "tokens")
 # Sums of weights this close are a tie.
@@ -21,7 +21,7 @@ ROUNDING = 1e-12
 _LEAST_LOG_WEIGHT = -600.0
 
 
-def signal_values(signal: str, scores: ArrayLike | None, tokens: ArrayLike | None) -> Floats | None:
+def signal_values(signal: str, scores: Numbers, tokens: Numbers) -> Floats | None:
     """Each vote's score, or minus the log of its tokens. None and NaN are missing."""
     given = scores if signal == "score" else tokens
     if given is None:
@@ -58,8 +58,8 @@ class Weighting:
     def totals(
         self,
         answers: Sequence[Answer | None],
-        scores: Sequence[float | None] | None = None,
-        tokens: Sequence[float | None] | None = None,
+        scores: Numbers = None,
+        tokens: Numbers = None,
     ) -> dict[Answer, float]:
         """Each answer's share of the weight of one item's votes. None is a blank."""
         values = signal_values(self.signal, scores, tokens)
@@ -74,8 +74,8 @@ class Weighting:
     def leaders(
         self,
         answers: Sequence[Answer | None],
-        scores: Sequence[float | None] | None = None,
-        tokens: Sequence[float | None] | None = None,
+        scores: Numbers = None,
+        tokens: Numbers = None,
     ) -> list[Answer]:
         """The answers with the most weight: several in a tie, and none if all votes are blank."""
         totals = self.totals(answers, scores, tokens)

@@ -6,7 +6,7 @@ curve, so the forecast starts on it.
 
 import numpy as np
 
-from votecast.analysis.forecast.model import fit_model
+from votecast.analysis.forecast.model import Model
 from votecast.analysis.intervals import Band
 from votecast.analysis.plurality import curve_moments
 from votecast.base.arrays import Floats, Ints
@@ -44,7 +44,7 @@ def forecast(
     if most < 2:  # until two votes meet on an item, nothing shows whether errors repeat
         return Band(start, np.where(sizes > 1, 0, low), np.where(sizes > 1, 1, high))
 
-    model = fit_model(tally, weights, ties)
+    model = Model(tally, weights, ties)
     accuracy = np.clip(start + model.gain(sizes), 0, 1)
     unseen = model.unsettled @ np.maximum(1 - np.outer(model.sizes, 1 / sizes), 0)
     doubt = np.hypot(_DOUBT * model.doubt, _SILENT * model.silent)

@@ -1,36 +1,35 @@
 """What further votes would gain, for each item from its own votes and from what all items show."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import ndtr
 
 from votecast.analysis.forecast.patterns import Patterns, patterns_of
 from votecast.analysis.forecast.rivals import BARS, bar_chances
-from votecast.analysis.forecast.shares import SHARES, fit_spreads
+from votecast.analysis.forecast.shares import SHARES, fit_shares
 from votecast.analysis.plurality import item_limits
 from votecast.base.arrays import Floats, Ints
 from votecast.base.sorting import sums_by
 from votecast.votes.tally import Tally
 
 
-@dataclass(frozen=True)
 class Model:
     """A cohort is the items with one number of votes. Its sums are shares of all items."""
 
-    sizes: Ints  # for each cohort
-    recorded: Floats  # for each cohort: the summed score with all its votes
-    unsettled: Floats  # for each cohort: the summed variance of winning in the end
-    doubt: float  # the fit's standard deviation of what endless votes would gain
-    silent: float  # the share of all-blank items that may or may not get an answer
-    cohorts: Ints  # for each pattern
-    mass: Floats  # for each pattern
-    bars: Floats  # patterns x bars
-    shares: Floats  # patterns x bins
-    answer_rate: float
-    ties: str
+    def __init__(self, tally: Tally, weights: Floats | None, ties: str) -> None:
+        patterns = patterns_of(tally, weights)
+        self.ties, self.bars = ties, bar_chances(tally, patterns)
+        self.mass, self.silent = _answering_mass(patterns)
+        answered = patterns.mass @ ((patterns.right + patterns.wrong) / patterns.sizes)
+        self.answer_rate = float(np.clip(answered / max(self.mass.sum(), 1e-300), 1e-6, 1))
+        winning = self.bars @ (BARS[:, None] < SHARES)
+        self.shares, self.doubt = fit_shares(patterns, self.mass, winning)
+        wins = np.clip((self.shares * winning).sum(axis=1), 0, 1)
+        # For each cohort: its votes, its score with all of them, and its variance of winning.
+        self.sizes, self.cohorts = np.unique(patterns.sizes, return_inverse=True)
+        self.recorded = sums_by(self.cohorts, patterns.mass * item_limits(patterns.tally, ties))
+        self.unsettled = sums_by(self.cohorts, self.mass * wins * (1 - wins))
 
-    def gain(self, sizes: Floats) -> Floats:
+    def gain(self, sizes: Floats | Ints) -> Floats:
         """Over the recorded curve, on which an item keeps its score once its votes run out.
 
         A cohort's gap between that score and the model fades as 1 / size.
@@ -65,32 +64,6 @@ class Model:
             z = drift * np.sqrt((size + 0.3 - tie) / (either - drift**2))
         leads = (self.bars[:, used] @ ndtr(z) * self.shares).sum(axis=1)
         return sums_by(self.cohorts, self.mass * leads) * (1 - (1 - self.answer_rate) ** size)
-
-
-def fit_model(tally: Tally, weights: Floats | None, ties: str) -> Model:
-    patterns = patterns_of(tally, weights)
-    bars = bar_chances(tally, patterns)
-    winning = bars @ (BARS[:, None] < SHARES)
-    mass, silent = _answering_mass(patterns)
-    spreads, chances = fit_spreads(patterns)
-    means, variances = np.array([each.mean_and_variance(mass, winning) for each in spreads]).T
-    shares = np.tensordot(chances, [each.posterior for each in spreads], axes=1)
-    wins = np.clip((shares * winning).sum(axis=1), 0, 1)
-    answered = patterns.mass @ ((patterns.right + patterns.wrong) / patterns.sizes)
-    sizes, cohorts = np.unique(patterns.sizes, return_inverse=True)
-    return Model(
-        sizes=sizes,
-        recorded=sums_by(cohorts, patterns.mass * item_limits(patterns.tally, ties)),
-        unsettled=sums_by(cohorts, mass * wins * (1 - wins)),
-        doubt=float(np.sqrt(chances @ (variances + (means - chances @ means) ** 2))),
-        silent=silent,
-        cohorts=cohorts,
-        mass=mass,
-        bars=bars,
-        shares=shares,
-        answer_rate=float(np.clip(answered / max(mass.sum(), 1e-300), 1e-6, 1)),
-        ties=ties,
-    )
 
 
 def _answering_mass(patterns: Patterns) -> tuple[Floats, float]:

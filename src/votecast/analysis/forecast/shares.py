@@ -5,7 +5,6 @@ Its coefficients have a normal prior. Priors from tight to loose are each fitted
 by their evidence (Laplace's approximation), so the spread bends only as far as the votes insist.
 """
 
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -26,31 +25,24 @@ _LUMPS = 4.0
 _WAVES = np.arange(1, 9)
 
 
-@dataclass(frozen=True)
-class Spread:
-    """The fit under one prior."""
+def fit_shares(patterns: Patterns, mass: Floats, values: Floats) -> tuple[Floats, float]:
+    """Patterns x bins: where the share of an item with that pattern lies.
 
-    log_evidence: float
-    posterior: Floats  # patterns x bins: where the share of an item with that pattern lies
-    basis: Floats  # bins x coefficients
-    precision: Floats  # of the coefficients
-
-    def mean_and_variance(self, mass: Floats, values: Floats) -> tuple[float, float]:
-        """The mean of `values[pattern, bin]` over items, and the fit's own doubt about it."""
-        means = (self.posterior * values).sum(axis=1)
-        slope = mass @ (self.posterior * (values - means[:, None])) @ self.basis
-        return float(mass @ means), float(slope @ np.linalg.solve(self.precision, slope))
-
-
-def fit_spreads(patterns: Patterns) -> tuple[list[Spread], Floats]:
-    """The fit under each prior, and the weights of the fits."""
+    Also the doubt about the mean of `values[pattern, bin]`, within the fits and between them.
+    """
     logs = np.outer(patterns.right, np.log(SHARES)) + np.outer(patterns.wrong, np.log1p(-SHARES))
-    likelihood = _relative(logs)
-    items = patterns.mass * patterns.items
-    priors = _PRIORS if patterns.items >= _ITEMS_FOR_LOOSEST else _PRIORS[:-1]
-    spreads = [_fit(likelihood, items, _basis(*prior)) for prior in priors]
-    weights = _relative(np.array([spread.log_evidence for spread in spreads]))
-    return spreads, weights / weights.sum()
+    likelihood, fits = _relative(logs), []
+    for prior in _PRIORS if patterns.items >= _ITEMS_FOR_LOOSEST else _PRIORS[:-1]:
+        basis = _basis(*prior)
+        height, posterior, precision = _fit(likelihood, patterns.mass * patterns.items, basis)
+        own = (posterior * values).sum(axis=1)
+        slope = mass @ (posterior * (values - own[:, None])) @ basis
+        evidence = height - np.linalg.slogdet(precision)[1] / 2
+        fits.append((evidence, posterior, mass @ own, slope @ np.linalg.solve(precision, slope)))
+    evidences, posteriors, means, variances = map(np.array, zip(*fits, strict=True))
+    chances = _relative(evidences) / _relative(evidences).sum()
+    variance = chances @ (variances + (means - chances @ means) ** 2)
+    return np.tensordot(chances, posteriors, axes=1), float(np.sqrt(variance))
 
 
 def _relative(logs: Floats) -> Floats:
@@ -67,8 +59,8 @@ def _basis(exponents: float, ripple: float) -> Floats:
     return np.column_stack([exponents * beta, ripple * waves, _LUMPS * np.eye(BINS)[:, [0, -1]]])
 
 
-def _fit(likelihood: Floats, items: Floats, basis: Floats) -> Spread:
-    """Climb to the posterior mode by Fisher scoring, halving a step until it gains."""
+def _fit(likelihood: Floats, items: Floats, basis: Floats) -> tuple[float, Floats, Floats]:
+    """The mode's height, posterior and precision, by Fisher scoring with halved steps."""
 
     def evaluate(coefficients: Floats) -> tuple[float, Floats]:
         density = _relative(basis @ coefficients)
@@ -98,5 +90,4 @@ def _fit(likelihood: Floats, items: Floats, basis: Floats) -> Spread:
             break
         coefficients, height, density = coefficients + step, new_height, new_density
     posterior = likelihood * density
-    posterior /= posterior.sum(axis=1, keepdims=True)
-    return Spread(height - np.linalg.slogdet(precision)[1] / 2, posterior, basis, precision)
+    return height, posterior / posterior.sum(axis=1, keepdims=True), precision
