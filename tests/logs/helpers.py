@@ -14,9 +14,21 @@ def write_lines(path, records):
     return path
 
 
-def logs_of(*paths, extract=None, scorer=None):
+def inspect_sample(text, target, finish="stop", **scores):
+    output = {"completion": text, "choices": [{"stop_reason": finish}]}
+    return {"id": 1, "target": target, "output": output, "scores": scores}
+
+
+def inspect_log(folder, samples, scorers=()):
+    spec = {"task": "quiz", "model": "toy", "scorers": scorers}
+    return write_lines(
+        folder / "log.json", [{"status": "success", "eval": spec, "samples": samples}]
+    )
+
+
+def logs_of(*paths, **options):
     files = [file for path in paths for file in sorted(path.rglob("*.*")) or [path]]
-    return read_logs([file for file in files if file.is_file()], extract=extract, scorer=scorer)
+    return read_logs([file for file in files if file.is_file()], **options)
 
 
 def rows(logs, *columns):

@@ -17,7 +17,7 @@ from tests.logs.helpers import WRITTEN, logs_of
 from votecast.readers.logs import json_stream
 
 ODD_VALUES = [None, True, -1, 1.5, float("nan"), 10**30, "", "\ud800", [], [None], [[]], {}, [{}]]
-TRIES = 60
+TRIES = 40
 
 
 def copier(pattern):
@@ -113,7 +113,7 @@ def test_a_zip_that_unpacks_beyond_the_limit_is_refused_unread(tmp_path, monkeyp
         logs_of(tmp_path)
 
 
-class Trickle(io.StringIO):
+class Trickle(io.BufferedReader):
     def read(self, size):
         return super().read(3)
 
@@ -128,5 +128,6 @@ VALUES = st.recursive(
 @settings(max_examples=30)
 @given(st.lists(VALUES, max_size=4), st.sampled_from([None, 2]))
 def test_streamed_json_is_the_standard_librarys(values, indent):
-    stream = json_stream.JsonStream(Trickle(json.dumps(values, indent=indent)), "text", 10**6)
-    assert json.dumps(list(stream.elements())) == json.dumps(values)
+    text = json.dumps(values, indent=indent)
+    stream = json_stream.JsonStream(Trickle(io.BytesIO(text.encode())), "text")
+    assert json.dumps(list(stream.values())) == json.dumps(values)

@@ -22,7 +22,7 @@ def test_nemo_items_match_by_line_and_the_greedy_run_is_no_sample(tmp_path):
     ]
     assert len(logs.notes) == 1
     assert "greedy" in notes(logs)
-    assert set(rows(logs_of(tmp_path, extract="last-number"), "answer")) == {("0",)}
+    assert set(rows(logs_of(tmp_path, extract=r"or (\d)"), "answer")) == {("0",)}
 
 
 def test_nemo_files_in_another_order_are_refused(tmp_path):
@@ -95,7 +95,7 @@ def test_batch_replies_that_were_cut_off_are_counted_and_embeddings_refused(tmp_
         layouts.batch_line("b", output=[], status="incomplete"),
         layouts.batch_line("c", "4"),
     ]
-    assert "filter: 2 replies" in notes(logs_of(write_lines(tmp_path / "b.jsonl", records)))
+    assert "2 of 3 replies" in notes(logs_of(write_lines(tmp_path / "b.jsonl", records)))
     with pytest.raises(vc.VotecastError, match="embeddings"):
         logs_of(write_lines(tmp_path / "b.jsonl", [layouts.batch_line("a", data=[])]))
 

@@ -21,7 +21,7 @@ _SCHEMA = dict.fromkeys(("group", "item", "answer", "reply"), pl.String)
 def excerpt(text: str) -> str:
     """The start and the end of a reply, where answers stand, on one line."""
     text = without_reasoning(text) or text
-    if len(text) > _START + _END:
+    if len(text) > _START + len(" … ") + _END:
         text = f"{text[:_START]} … {text[-_END:]}"
     return " ".join(text.split())
 
@@ -63,13 +63,12 @@ class Replies:
         """Take in rows of `item`, `answer`, `reply` and perhaps `group`."""
         self.texts += len(replies)
         self.failed += replies["answer"].null_count()
-        few = _few(replies.select(pl.col(n).cast(pl.String) for n in _SCHEMA if n in replies))
-        few = few.with_columns(reply=pl.Series(map(excerpt, few["reply"]), dtype=pl.String))
-        self.kept = _few(pl.concat([self.kept, few], how="diagonal"))
+        rows = replies.select(pl.col(name).cast(pl.String) for name in _SCHEMA if name in replies)
+        self.kept = _few(pl.concat([self.kept, rows], how="diagonal"), _KEPT)
 
     def __add__(self, other: "Replies") -> "Replies":
         counts = self.texts + other.texts, self.failed + other.failed, self.cut_off + other.cut_off
-        return Replies(*counts, _few(pl.concat([self.kept, other.kept])))
+        return Replies(*counts, _few(pl.concat([self.kept, other.kept]), _KEPT))
 
     def notes(self, spec: str, *, picked: bool) -> list[Note]:
         outcome = (
@@ -102,7 +101,8 @@ class Replies:
             }
         )
         rows = (
-            kept.join(pl.DataFrame({"item": record.ids, "truth": record.truths}), on="item")
+            _few(kept)
+            .join(pl.DataFrame({"item": record.ids, "truth": record.truths}), on="item")
             .join(answers, on=["item", "answer"], how="left")
             .with_columns(rank=pl.when(pl.col("answer").is_null()).then(0).otherwise("rank"))
             .sort(
@@ -117,12 +117,13 @@ class Replies:
         )
 
 
-def _few(replies: pl.DataFrame) -> pl.DataFrame:
-    """One reply for each answer to the first items."""
-    keys = [name for name in ("group", "item", "answer") if name in replies]
-    kind = [*keys[:-2], pl.col("answer").is_null()]
-    firsts = (
-        replies.select(keys).unique().sort(keys).filter(pl.int_range(pl.len()).over(kind) < _KEPT)
-    )
+def _few(replies: pl.DataFrame, limit: int = 0) -> pl.DataFrame:
+    """An excerpt of one reply for each answer to the first items, unless there are few already."""
+    if len(replies) < limit:
+        return replies
+    keys, kind = ["group", "item", "answer"], ["group", pl.col("answer").is_null()]
+    firsts = replies.select(keys).unique().sort(keys)
+    firsts = firsts.filter(pl.int_range(pl.len()).over(kind) < _KEPT)
     wanted = replies.filter(pl.struct(keys).is_in(firsts.to_struct().implode()))
-    return wanted.group_by(keys).agg(pl.col("reply").min())
+    excerpts = pl.Series(map(excerpt, wanted["reply"]), dtype=pl.String)
+    return wanted.with_columns(reply=excerpts).group_by(keys).agg(pl.col("reply").min())

@@ -1,36 +1,34 @@
-"""Evaluation logs and labelling exports, recognised by their content."""
+"""Evaluation logs and labelling exports, recognised by their content.
+
+Each tool has a module with `NAME`, `recognises(file)` and `read(files, options) -> Logs`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
 
 from votecast.base.errors import VotecastError
-from votecast.base.text import counted
-from votecast.readers.files.opening import name_of
-from votecast.readers.logs.evaluations import (
+from votecast.base.text import quoted
+from votecast.readers.extract import Extractor
+from votecast.readers.logs import (
     inspect_ai,
+    label_studio,
     lighteval,
     lm_eval,
+    mturk,
     nemo_skills,
     openai_batch,
     samples,
 )
-from votecast.readers.logs.labelling import label_studio, mturk
-from votecast.readers.logs.peek import peek
-from votecast.readers.logs.shape import Logs, Options, Peek, Reader
+from votecast.readers.logs.file import LogFile
+from votecast.readers.logs.shape import Logs, Options, left_out
+from votecast.votes.matching import Matcher
 
 __all__ = ["Logs", "read_logs"]
 
-_READERS: tuple[Reader, ...] = (
-    samples,
-    inspect_ai,
-    lm_eval,
-    nemo_skills,
-    lighteval,
-    openai_batch,
-    label_studio,
-    mturk,
-)
+_TOOLS = (samples, inspect_ai, lm_eval, nemo_skills, lighteval, openai_batch, label_studio, mturk)
+_WITHOUT_SCORERS = (samples, lm_eval, lighteval, openai_batch)
 _INDEXES = ("logs.json", "listing.json", "eval-set.json", "metrics.json")
 # Files that lie beside the logs, by their fields, and what to read in their place.
 _COMPANIONS = {
@@ -45,37 +43,54 @@ _COMPANIONS = {
 }
 
 
-def read_logs(paths: Sequence[Path], *, extract: str | None, scorer: str | None) -> Logs | None:
+def read_logs(
+    paths: Sequence[Path],
+    *,
+    extract: str | None = None,
+    scorer: str | None = None,
+    match: str = "text",
+    score: str | None = None,
+    tokens: str | None = None,
+) -> Logs | None:
     """Read the logs among `paths`; None if there are none."""
-    found: dict[Reader, list[Path]] = {}
-    others = []
-    for start in map(peek, dict.fromkeys(paths)):
-        reader = next((reader for reader in _READERS if reader.recognises(start)), None)
-        if reader is None:
-            others.append(start)
-        else:
-            found.setdefault(reader, []).append(start.path)
-    if not found:
+    found: dict[ModuleType | None, list[LogFile]] = {}
+    for file in map(LogFile, dict.fromkeys(paths)):
+        found.setdefault(next((one for one in _TOOLS if one.recognises(file)), None), []).append(
+            file
+        )
+    others, tools = found.pop(None, []), list(filter(None, found))
+    if not tools:
         if others and all(map(_companion, others)):
-            raise VotecastError(f"{name_of(others[0].path)} holds {_companion(others[0])}.")
+            raise VotecastError(f"{others[0].name} holds {_companion(others[0])}.")
         return None
-    if len(found) > 1:
-        kinds = " and ".join(f"{kind.NAME} ({name_of(files[0])})" for kind, files in found.items())
+    if len(tools) > 1:
+        kinds = " and ".join(f"{tool.NAME} ({found[tool][0].name})" for tool in tools)
         raise VotecastError(f"The files come from {kinds}. Read one tool's files at a time.")
-    ((reader, files),) = found.items()
-    logs = reader.read(files, Options(extract, scorer))
-    strangers = [name_of(start.path) for start in others if not _is_expected(start)]
-    if not strangers:
-        return logs
+    (tool,) = tools
+    if scorer is not None and tool in _WITHOUT_SCORERS:
+        raise VotecastError(
+            f"--scorer does not apply to {tool.NAME}, which keeps no scorer's answer for each "
+            "vote. Leave it out, and choose how answers are found with --extract."
+        )
+    fields = {column: [name] for column, name in (("score", score), ("tokens", tokens)) if name}
+    extractor = None if extract is None else Extractor(extract)
+    options = Options(extractor, scorer, Matcher(match).lists_are_answers, fields)
+    logs: Logs = tool.read(found[tool], options)
+    for column, (name,) in fields.items():
+        if not any(column in batch for part in logs.parts for batch in part.batches()):
+            raise VotecastError(
+                f"{logs.parts[0].name} has no number {quoted(name)} for each vote. Leave out "
+                f"--{column}: what {tool.NAME} records is read without it."
+            )
+    strangers = [file.name for file in others if not _is_expected(file)]
     listed = ", ".join(strangers[:3]) + ", …" * (len(strangers) > 3)
-    note = f"Left out {counted(len(strangers), 'file')} that {reader.NAME} did not write: {listed}."
-    return replace(logs, notes=[*logs.notes, note])
+    notes = left_out(len(strangers), "file", f" that {tool.NAME} did not write: {listed}")
+    return replace(logs, notes=[*logs.notes, *notes])
 
 
-def _companion(start: Peek) -> str | None:
-    fields = start.record.keys()
-    return next((holds for keys, holds in _COMPANIONS.items() if fields >= set(keys)), None)
+def _companion(file: LogFile) -> str | None:
+    return next((why for keys, why in _COMPANIONS.items() if file.first.keys() >= {*keys}), None)
 
 
-def _is_expected(start: Peek) -> bool:
-    return start.path.name in _INDEXES or start.path.suffix == ".done" or bool(_companion(start))
+def _is_expected(file: LogFile) -> bool:
+    return file.path.name in _INDEXES or file.path.suffix == ".done" or bool(_companion(file))

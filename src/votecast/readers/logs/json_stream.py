@@ -3,68 +3,58 @@
 Streaming parsers such as ijson refuse NaN, which Inspect writes for a score that is missing.
 """
 
+import codecs
 import io
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from votecast.base.errors import VotecastError
 from votecast.readers import limits
-from votecast.readers.files.opening import name_of, open_bytes
 
-RECORD_BYTES = 256 * limits.MIB  # one sample with its whole transcript, or one labelled task
+RECORD_BYTES = 200 * limits.MIB  # one sample with its whole transcript, or one labelled task
 _CHUNK = 1 << 16
 _DECODER = json.JSONDecoder(strict=False)
-_SPACE = re.compile(r"\s*")
-
-
-@contextmanager
-def json_stream(
-    path: Path, *, limit: int = RECORD_BYTES, errors: str = "strict"
-) -> Iterator["JsonStream"]:
-    with open_bytes(path) as stream:
-        encoding = json.detect_encoding(stream.read(4))
-    with io.TextIOWrapper(open_bytes(path), encoding, errors) as text:
-        yield JsonStream(text, name_of(path), limit)
+_MARK = re.compile(r"\S")
 
 
 class JsonStream:
-    """After each key from `keys()`, take its value with `value()` or `elements()`."""
-
-    def __init__(self, source: TextIO, name: str, limit: int) -> None:
+    def __init__(
+        self,
+        source: io.BufferedReader,
+        name: str,
+        limit: int = RECORD_BYTES,
+        errors: str = "strict",
+    ) -> None:
         self._source, self._name, self._limit = source, name, limit
-        self._text = ""
-        self._at = 0
-        self._lines_passed = 0
+        self._decoder = codecs.getincrementaldecoder(json.detect_encoding(source.peek(4)))(errors)
+        self._text, self._at, self._lines_passed = "", 0, 0
 
     def next_mark(self) -> str:
         """The next character that is not white space, which stays unread; '' at the end."""
-        while True:
-            space = _SPACE.match(self._text, self._at)
-            self._at = space.end() if space else self._at
-            if self._at < len(self._text) or not self._read_more():
-                return self._text[self._at : self._at + 1]
+        while not (mark := _MARK.search(self._text, self._at)):
+            if not self._read_more():
+                return ""
+        self._at = mark.start()
+        return mark[0]
 
     def take(self, marks: str) -> str:
-        mark = self.next_mark()
-        if not mark or mark not in marks:
+        if not (mark := self.next_mark()) or mark not in marks:
             raise self._invalid(f"expecting {' or '.join(map(repr, marks))}", self._at)
         self._at += 1
         return mark
 
-    def keys(self) -> Iterator[str]:
+    def members(self) -> Iterator[str]:
+        """The names in an object. After each, take its value with `value()` or `values()`."""
         for _ in self._separated("{", "}"):
-            if self.next_mark() != '"':
-                raise self._invalid("expecting a name in quotes", self._at)
-            key = self.value()
+            name = str(self.value())
             self.take(":")
-            yield key
+            yield name
 
-    def elements(self) -> Iterator[Any]:
-        for _ in self._separated("[", "]"):
+    def values(self) -> Iterator[Any]:
+        """The elements of a list, or one value that is none."""
+        for _ in self._separated("[", "]") if self.next_mark() == "[" else [None]:
             yield self.value()
 
     def value(self) -> Any:
@@ -85,39 +75,29 @@ class JsonStream:
 
     def _separated(self, opening: str, closing: str) -> Iterator[None]:
         self.take(opening)
-        if self.next_mark() == closing:
-            self.take(closing)
-            return
-        yield
-        while self.take("," + closing) == ",":
+        mark = self.take(closing) if self.next_mark() == closing else ","
+        while mark == ",":
             yield
+            mark = self.take("," + closing)
 
     def _read_more(self) -> bool:
         pending = len(self._text) - self._at
         if pending > self._limit:
-            raise VotecastError(
-                f"{self._name}, line {self._line(self._at)}: a record is longer than the limit "
-                f"of {limits.in_mib(self._limit)}. Look for a quote that is never closed."
-            )
+            raise self._invalid(f"a record is over {limits.in_mib(self._limit)} long", self._at)
         # Reads grow with the value, and towards 1 MiB, so that few values are parsed twice.
-        size = max(_CHUNK, pending, min(2 * len(self._text), limits.MIB))
+        more = self._source.read(max(_CHUNK, pending, min(2 * len(self._text), limits.MIB)))
         try:
-            more = self._source.read(size)
+            text = self._decoder.decode(more)
         except UnicodeError:
-            raise VotecastError(
-                f"{self._name}, after line {self._line(self._at)}: the text is not valid "
-                "Unicode. Copy the file again, or save it as UTF-8."
-            ) from None
+            raise self._invalid("some bytes after this line are not Unicode", self._at) from None
         if more:
             self._lines_passed += self._text.count("\n", 0, self._at)
-            self._text, self._at = self._text[self._at :] + more, 0
+            self._text, self._at = self._text[self._at :] + text, 0
         return bool(more)
 
-    def _line(self, position: int) -> int:
-        return self._lines_passed + self._text.count("\n", 0, position) + 1
-
     def _invalid(self, fault: str, position: int) -> VotecastError:
+        line = self._lines_passed + self._text.count("\n", 0, position) + 1
         return VotecastError(
-            f"{self._name}, line {self._line(position)}: not valid JSON ({fault}). "
+            f"{self._name}, line {line}: not valid JSON ({fault}). "
             "The file is damaged or cut short: copy it again."
         )

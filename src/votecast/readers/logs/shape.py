@@ -1,60 +1,73 @@
-"""What a reader of one kind of log is given, and what it hands back.
+"""What a reader of one kind of log is given, and what it hands back."""
 
-A reader is a module with `NAME`, `recognises(peek) -> bool` and `read(paths, options) -> Logs`.
-"""
-
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import polars as pl
 
-from votecast.readers.extract import Extractor
+from votecast.base.notes import Note
+from votecast.base.text import counted, quoted
+from votecast.readers.extract import Extractor, abridged
+from votecast.readers.logs.entry import Fields, text_of
+from votecast.readers.replies import Replies
 from votecast.votes.parts import Part
+from votecast.votes.record import Record
 
-
-@dataclass(frozen=True)
-class Peek:
-    """The start of a file: enough to tell which tool wrote it."""
-
-    path: Path
-    record: Mapping[str, Any] = field(default_factory=dict)  # JSON: the first object's members
-    columns: Sequence[str] = ()  # CSV
-    schema: Mapping[str, Any] = field(default_factory=dict)  # Parquet
-    is_zip: bool = False
+_WIDE_DISAGREEMENT = 0.1
 
 
 @dataclass(frozen=True)
 class Options:
-    extract: str | None = None
-    scorer: str | None = None
+    extractor: Extractor | None
+    scorer: str | None
+    whole_lists: bool  # a list is one answer, and its text must be kept whole to be matched
+    fields: Fields  # those that --score and --tokens name
+
+    def shortened(self, text: str) -> str:
+        return text.strip() if self.whole_lists else abridged(text)
+
+    def truths(self, value: Any) -> tuple[str, ...]:
+        """The accepted answers; none where there is no truth."""
+        several = isinstance(value, list) and not self.whole_lists
+        return tuple(t for t in map(text_of, value if several else [value]) if t and t.strip())
 
 
 @dataclass(frozen=True)
 class Logs:
     parts: Sequence[Part]
     description: str  # one line on how the files were understood
-    notes: Sequence[str] = ()
+    notes: Sequence[Note] = ()
     named_voters: bool | None = None
     stopped_early: bool = False
     group_name: str | None = None  # what the parts' `group` column holds, if they have one
     extractor: Extractor | None = None  # what found the answers, for truths from a second file
+    # By the name of a group, or of a file. None stands for all.
+    replies: Mapping[str | None, Replies] = field(default_factory=dict)
+    solved: Mapping[str | None, set[str]] = field(default_factory=dict)  # says the tool
+
+    def reviewed(self, record: Record, group: str | None) -> Record:
+        """Add some replies, and a doubt if the tool found right votes where we find none."""
+        record = replace(record, replies=self.replies.get(group, Replies()).shown(record))
+        solved = record.ids.is_in(list(self.solved.get(group, ()))).to_numpy() & record.scored
+        missed = solved & (record.tally.right_counts == 0)
+        if missed.sum() <= _WIDE_DISAGREEMENT * solved.sum():
+            return record
+        doubt = (
+            f"The log's own verdicts disagree with ours: of {counted(solved.sum(), 'item')} that "
+            f"it marks right, {missed.sum():,} have no right vote here, such as "
+            f"{quoted(record.ids[int(missed.argmax())])}. Give the task's own pattern to "
+            "--extract, or try --match math."
+        )
+        return record.noting(Note(doubt, "doubt"))
 
 
-class Reader(Protocol):
-    NAME: str
-
-    def recognises(self, peek: Peek) -> bool: ...
-
-    def read(self, paths: Sequence[Path], options: Options) -> Logs: ...
+def held_part(name: str, votes: pl.DataFrame, unit: str) -> Part:
+    """A part whose votes are already in memory. Columns without a value are dropped."""
+    empty = {column.name for column in votes if column.is_null().all()} - {"answer"}
+    return Part(name, partial(iter, [votes.drop(empty)]), unit)
 
 
-def held_part(name: str, votes: pl.DataFrame, unit: str = "line") -> Part:
-    """A part whose votes are already in memory."""
-    return Part(name, partial(_once, votes), unit)
-
-
-def _once(votes: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    yield votes
+def left_out(count: int, noun: str, why: str = "") -> list[Note]:
+    return [Note(f"Left out {counted(count, noun)}{why}.")] if count else []

@@ -3,66 +3,54 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
-from votecast.base.text import counted
-from votecast.readers.files.opening import name_of
-from votecast.readers.logs.fields import Malformed, identifier, reading, text_of
-from votecast.readers.logs.labelling.labels import (
-    Export,
-    Label,
-    as_one_answer,
-    csv_rows,
-    labelled,
-    truth_among,
-)
-from votecast.readers.logs.shape import Logs, Options, Peek
+from votecast.readers.logs.entry import Entry, text_of
+from votecast.readers.logs.file import LogFile
+from votecast.readers.logs.labels import Export, Label, as_one_answer, labelled, truth_among
+from votecast.readers.logs.shape import Logs, Options, left_out
 
 NAME = "MTurk"
 _GROUP = "radio buttons"  # the question that buttons with names of their own make up
 
 
-def recognises(peek: Peek) -> bool:
-    answers = any(column.startswith("Answer.") for column in peek.columns)
-    return answers and {"HITId", "WorkerId"} <= set(peek.columns)
+def recognises(file: LogFile) -> bool:
+    answers = any(column.startswith("Answer.") for column in file.columns)
+    return answers and {"HITId", "WorkerId"} <= set(file.columns)
 
 
-def read(paths: Sequence[Path], options: Options) -> Logs:
-    exports, rejected = [], 0
+def read(files: Sequence[LogFile], options: Options) -> Logs:
+    exports, rejected = [Export(file.name, "line", []) for file in files], 0
     lone: set[str] = set()
-    for path in paths:
-        export = Export(name_of(path), "line", [])
-        for line, row in csv_rows(path):
-            if row.get("AssignmentStatus", "").strip().lower() == "rejected":
+    for file, export in zip(files, exports, strict=True):
+        for row in file.rows():
+            if row.text("AssignmentStatus").strip().lower() == "rejected":
                 rejected += 1
                 continue
-            with reading(NAME, f"{export.name}, line {line}"):
-                item, worker = identifier(row, "HITId"), identifier(row, "WorkerId")
-                truth = truth_among(_prefixed(row, "Input."))
-                export.labels.append(Label(item, worker, _answers(row, lone), truth, line))
-        exports.append(export)
+            answers, truth = _answers(row, lone), truth_among(_prefixed(row, "Input."))
+            export.labels.append(
+                Label(row.id("HITId"), row.id("WorkerId"), answers, truth, row.row)
+            )
     if (options.scorer or _GROUP).removeprefix("Answer.") not in lone:
         _join_radio_buttons([label for export in exports for label in export.labels], lone)
-    notes = [f"Left out {counted(rejected, 'rejected assignment')}."] if rejected else []
-    return labelled(NAME, exports, options, notes)
+    return labelled(NAME, exports, options, left_out(rejected, "rejected assignment"))
 
 
-def _prefixed(row: dict[str, str], prefix: str) -> dict[str, str]:
-    return {key.removeprefix(prefix): cell for key, cell in row.items() if key.startswith(prefix)}
+def _prefixed(row: Entry, prefix: str) -> dict[str, Any]:
+    return {key[len(prefix) :]: cell for key, cell in row.value.items() if key.startswith(prefix)}
 
 
-def _answers(row: dict[str, str], lone: set[str]) -> dict[str, str | None]:
+def _answers(row: Entry, lone: set[str]) -> dict[str, str | None]:
     """Crowd forms write a true or false for each button: 'mood.happy', 'mood.sad'.
 
     A button that shares its name with no other is added to `lone`.
     """
-    fields: dict[str, Any] = _prefixed(row, "Answer.")
+    fields = _prefixed(row, "Answer.")
     if packed := fields.pop("taskAnswers", None):
         try:
             fields.update(_flattened(json.loads(packed)[0]))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            raise Malformed("'Answer.taskAnswers' is not a JSON list of answers") from None
+            raise row.fault("'Answer.taskAnswers' is not a JSON list of answers") from None
     answers = {}
     buttons: defaultdict[str, dict[str, bool]] = defaultdict(dict)
     for name, value in fields.items():
