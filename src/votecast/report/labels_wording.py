@@ -234,8 +234,8 @@ def _to_check(found: Labelling, precision: float) -> str:
     if needed >= total:
         return f"To {goal} takes {needed:,} truths, so check all {total:,} by hand."
     return (
-        f"To {goal}, check {needed - known:,}{' more' * bool(known)} of the items by hand, and give "
-        "their truths with --truth-file. Pick them at random, not from the doubtful ones."
+        f"To {goal}, check {needed - known:,}{' more' * bool(known)} of the items by hand, and "
+        "give their truths with --truth-file. Pick them at random, not from the doubtful ones."
     )
 
 

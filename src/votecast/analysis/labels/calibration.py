@@ -15,13 +15,14 @@ from votecast.base.arrays import Bools, Floats
 LEAST_TRUTHS = 30
 # Normal priors on the intercept, and on the slope per standard deviation of the lead.
 _PRIOR_MEAN, _PRIOR_PRECISION = np.array([1.0, 1.0]), np.array([0.2, 2.0])
+_LONG_LEAD = 10
 _LEAST_SLOPE = 0.05  # so the order of the items stays
 
 
 def calibration(leads: Floats, right: Bools) -> Callable[[Floats], Floats]:
-    """A logistic map of asinh(lead): ten more agreeing votes say far less than the first ten."""
-    scaled = np.arcsinh(leads)
-    centre, spread = scaled.mean(), max(scaled.std(), 0.25)
+    """A logistic map. Long leads are compressed, so that a few of them cannot set its scale."""
+    scaled = np.arcsinh(leads / _LONG_LEAD)
+    centre, spread = scaled.mean(), max(scaled.std(), 0.05)
     design = np.column_stack([np.ones(len(leads)), (scaled - centre) / spread])
     fitted = np.zeros(2)
     for _ in range(25):
@@ -30,4 +31,4 @@ def calibration(leads: Floats, right: Bools) -> Callable[[Floats], Floats]:
         curvature = (design.T * chances * (1 - chances)) @ design + np.diag(_PRIOR_PRECISION)
         fitted += np.linalg.solve(curvature, gradient)
     intercept, slope = fitted[0], max(fitted[1], _LEAST_SLOPE)
-    return lambda leads: expit(intercept + slope * (np.arcsinh(leads) - centre) / spread)
+    return lambda leads: expit(intercept + slope * (np.arcsinh(leads / _LONG_LEAD) - centre) / spread)

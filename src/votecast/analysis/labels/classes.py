@@ -46,7 +46,7 @@ def classes_of(record: Record, voter_count: int) -> Classes:
     used = used[np.argsort(-spelled[used], kind="stable")]
     numbers: dict[str | None, int] = {}
     of_spelling = np.zeros(len(spelled), np.int32)
-    texts = tally.spellings.gather(used).to_list()
+    texts = tally.spellings[used].to_list()
     of_spelling[used] = [numbers.setdefault(key(text), len(numbers)) for text in texts]
     distinct = of_spelling[tally.labels]
 

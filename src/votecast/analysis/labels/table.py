@@ -22,7 +22,7 @@ def labels_table(
     spellings = np.append(tally.labels, 0)[answers]
     if (unvoted := (answers < 0) & ~known).any():
         spellings[unvoted] = labels.spellings(tally, classes)[unvoted]
-    texts = tally.spellings.gather(spellings)
+    texts = tally.spellings[spellings]
     if len(missed := np.flatnonzero((answers < 0) & known)):
         texts = texts.scatter(missed, record.truths.gather(missed))
 
@@ -50,7 +50,7 @@ def labels_table(
 
 def _lists(record: Record, texts: pl.Series, tied: Ints) -> pl.Series:
     """Each item's label as a list of one, or its tied answers, or none."""
-    lists = texts.reshape((-1, 1)).arr.to_list()
+    lists = texts.reshape((-1, 1)).cast(pl.List(pl.String))
     if len(tied):
         tally = record.tally
         rows = {"at": tally.answer_items[tied], "tied": tally.spellings.gather(tally.labels[tied])}

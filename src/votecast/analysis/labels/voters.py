@@ -1,12 +1,14 @@
 """Each voter's skill and habits, judged against the truths and, elsewhere, the posterior."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
 from votecast.analysis.intervals import share_interval
 from votecast.analysis.labels.ballots import Ballots
 from votecast.analysis.labels.skill import Labels, Posterior, SkillModel
-from votecast.base.arrays import Floats, Ints
+from votecast.base.arrays import Bools, Floats, Ints
 from votecast.base.sorting import run_openers, sums_by
 from votecast.votes.record import Record
 
@@ -20,13 +22,14 @@ def voter_table(record: Record, model: SkillModel, posterior: Posterior) -> pl.D
     names, table, count = record.voters.names, record.table, model.ballots.voter_count
     # An answer that nothing can contradict says nothing of its voter.
     heard = sums_by(model.ballots.items, model.ballots.weights, len(record.ids))
-    ballots = model.ballots.take((record.scored | (heard > 1.5))[model.ballots.items])
+    tested = (record.scored | (heard > 1.5))[model.ballots.items]
+    ballots = replace(model.ballots, weights=model.ballots.weights * tested)
     tally, labels = record.tally, posterior.labels()
     chances = np.where(record.scored[tally.answer_items], tally.right, posterior.chances)
-    judged = _sums(ballots, 1.0)
-    skill, low, high = _skill(ballots, chances[ballots.answers], judged)
+    skill, low, high = _skill(ballots, chances)
     truths = np.where(record.scored, model.classes.truths, labels.candidates)
     chance = _chance(ballots, model.classes.candidates, truths, len(model.classes))
+    del ballots, chances
     usual, usual_share, due_share = _usual_answers(record, model, labels)
     votes = np.bincount(record.table.voters, minlength=count)
     blanks = np.bincount(record.table.voters[table.answers < 0], minlength=count)
@@ -61,18 +64,19 @@ def voter_table(record: Record, model: SkillModel, posterior: Posterior) -> pl.D
     return frame.fill_nan(None).sort(surest, descending=True, nulls_last=True, maintain_order=True)
 
 
-def _sums(ballots: Ballots, values: Floats | float) -> Floats:
+def _sums(ballots: Ballots, values: Floats | Bools | float) -> Floats:
     return sums_by(ballots.voters, ballots.weights * values, ballots.voter_count)
 
 
-def _skill(ballots: Ballots, chances: Floats, judged: Floats) -> Floats:
+def _skill(ballots: Ballots, chances: Floats) -> Floats:
     """The mean chance of being right, with an interval on the votes that it is worth.
 
     Doubt about a label takes p (1 - p) / (q (1 - q)) of a vote away (Louis's missing information).
     """
+    judged, doubts = _sums(ballots, 1.0), _sums(ballots, (chances * (1 - chances))[ballots.answers])
     seen, columns = judged > 0, np.full((3, len(judged)), np.nan)
-    skill = np.clip(_sums(ballots, chances)[seen] / judged[seen], 0, 1)
-    missing = _sums(ballots, chances * (1 - chances))[seen] / np.maximum(skill * (1 - skill), 1e-9)
+    skill = np.clip(_sums(ballots, chances[ballots.answers])[seen] / judged[seen], 0, 1)
+    missing = doubts[seen] / np.maximum(skill * (1 - skill), 1e-9)
     columns[:, seen] = share_interval(skill, np.maximum(judged[seen] - missing, 0.1))
     return columns
 
@@ -81,7 +85,7 @@ def _chance(ballots: Ballots, candidates: Ints, truths: Ints, count: int) -> Flo
     """What a voter would score by giving the same answers to their items in a random order."""
 
     def shares(classes: Ints) -> Floats:
-        places = ballots.voters.astype(np.int64) * (count + 1) + np.minimum(classes, count)
+        places = ballots.voters * (count + 1) + np.clip(classes, 0, count)
         sums = sums_by(places, ballots.weights, ballots.voter_count * (count + 1))
         sums = sums.reshape(-1, count + 1)
         return sums[:, :count] / np.maximum(sums.sum(axis=1, keepdims=True), 1e-9)
@@ -99,16 +103,19 @@ def _usual_answers(
 
     def spelled(candidates: Ints, rare: Ints) -> Ints:
         own = common[np.minimum(candidates, len(classes))]
-        return np.where(own > 0, own, rare)
+        return np.where(own > 0, own, rare).astype(np.int32)
 
     said = spelled(classes.candidates, tally.labels)[ballots.answers]
-    pairs, counts = np.unique(ballots.voters.astype(np.int64) << 32 | said, return_counts=True)
+    pairs = ballots.voters.astype(np.int64) << 32 | said
+    pairs.sort()
+    firsts = np.flatnonzero(run_openers(pairs))
+    pairs, counts = pairs[firsts], np.diff(firsts, append=len(pairs))
     pairs = pairs[np.lexsort((-counts, pairs >> 32))]
     pairs = pairs[run_openers(pairs >> 32)]
-    usual = np.zeros(ballots.voter_count, np.int64)
+    usual = np.zeros(ballots.voter_count, np.int32)
     usual[pairs >> 32] = pairs & 0xFFFFFFFF
     due = spelled(labels.candidates, labels.spellings(tally, classes))
     due[record.scored] = spelled(classes.truths, np.zeros_like(due))[record.scored]
     totals, own = np.maximum(_sums(ballots, 1.0), 1e-9), usual[ballots.voters]
-    shares = (_sums(ballots, 1.0 * (each == own)) / totals for each in (said, due[ballots.items]))
+    shares = (_sums(ballots, each == own) / totals for each in (said, due[ballots.items]))
     return usual, next(shares), next(shares)
