@@ -132,6 +132,20 @@ def test_bad_endpoints_cost_nothing(sample, cli, server, plan, options, message)
     assert (run.code, server.requests, message in run.err) == (2, [], True)
 
 
+def test_stored_samples_of_version_2_open_and_resume(cli, server, plan, tmp_path):
+    votes = vc.read(STORED / "samples-2.jsonl", by="model")
+    single = {model: vc.curve(own, sizes=[1])["accuracy"][0] for model, own in votes.items()}
+    assert single == pytest.approx({"small": 0.75, "large": 2 / 3})
+
+    output, questions = tmp_path / "votes.jsonl", tmp_path / "questions.jsonl"
+    shutil.copy(STORED / "samples-2.jsonl", output)
+    asked = {"id": "paris", "question": "Weather?", "truth": PARIS, "tools": TOOLS}
+    questions.write_text(json.dumps(asked))
+    words = ["--base-url", server.url, "--rule", plan, "--logprobs", "--json"]
+    run = cli("sample", questions, "--output", output, *words)
+    assert (json.loads(winner(run)), server.requests) == (PARIS, [])
+
+
 def test_a_file_of_version_1_resumes(sample, server):
     shutil.copy(STORED / "samples-1.jsonl", sample.output)
     before = sample.output.read_text()

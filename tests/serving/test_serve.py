@@ -1,7 +1,6 @@
 """`votecast serve`, between OpenAI's own client and a scripted server."""
 
 import json
-import os
 import re
 import signal
 import subprocess
@@ -110,6 +109,7 @@ def test_if_all_are_blanks_the_client_still_gets_a_reply(serve, server):
         "Let me",
     )
     assert (reply.votecast["answer"], reply.votecast["blanks"]) == (None, 2)
+    assert "--keep-cut-off" in reply.votecast["notes"][0]
 
 
 def test_a_rules_weighting_is_applied(serve, server, weighing):
@@ -117,7 +117,7 @@ def test_a_rules_weighting_is_applied(serve, server, weighing):
     server.script = [scored(completion("7"), [-0.1]), *[scored(completion("8"), [-2])] * 2]
     choice = ask(client).choices[0]
     assert (choice.message.content, choice.logprobs) == ("7", None)
-    assert "counted alike" in ask(client).votecast["errors"][0]
+    assert "counted alike" in ask(client).votecast["notes"][0]
 
 
 def test_models_and_health(serve, plan):
@@ -144,7 +144,7 @@ def test_if_some_votes_fail_the_rest_answer(serve, server):
     server.script = [error(400, "unlucky"), completion("8", delay=600)]
     about = ask(serve("--size", 4, "--timeout", 1)).votecast
     assert (about["answer"], about["size"], about["failed"]) == ("7", 2, 2)
-    assert (about["reason"], about["errors"][0]) == ("deadline", "HTTP 400 (unlucky)")
+    assert (about["reason"], "unlucky" in about["notes"][0]) == ("deadline", True)
 
 
 @pytest.mark.parametrize(
@@ -287,7 +287,7 @@ def test_the_command_logs_no_key_and_finishes_what_is_under_way(server, beta, cl
     log = tmp_path / "votes.jsonl"
     words = [sys.executable, "-m", "votecast", "serve", "--base-url", server.url, "--port", "0"]
     words += ["--rule", beta, "--log", log, "--log-prompts"]
-    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True, env=os.environ) as process:
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
         try:
             url = re.search(r"http://127.0.0.1:\d+/v1", process.stderr.readline())[0]
             with (

@@ -70,8 +70,8 @@ def serve(
 
     A client changes its base URL, and gets one of the winning replies. Its `usage` is the sum of
     what was bought. The extra field `votecast` has the `answer`, `tally`, `size`, `blanks`,
-    `failed` votes and their `errors`, `rounds`, `reason`, the votes of each of the `models`, and
-    the `item` under which the log keeps them.
+    `failed` votes, `rounds`, `reason`, the votes of each of the `models`, `notes`, and the `item`
+    under which the log keeps the votes.
 
     \b
     Example:

@@ -16,6 +16,7 @@ from votecast.votes.matching import Matcher
 
 Line = dict[str, Any]  # a vote as it is stored
 
+_LONGEST_ANSWER = 80  # characters
 _WHOLE_JSON = Extractor("json")
 _AS_JSON = Matcher("json", blanks=())
 
@@ -38,6 +39,8 @@ class AnswerFinder:
             if request.get("logprobs"):
                 line["score"] = choice.score
             lines.append(line)
+        if known := sum(line["completion_tokens"] or 0 for line in lines):
+            output = max(output or 0, known)  # llama.cpp counts only the first choice
         lines[0]["tokens"] = [prompt, output]  # of the whole request
         return lines
 
@@ -51,16 +54,22 @@ class AnswerFinder:
                 answer = by_field or text
             message = choice.sent["message"]
             line = {"structured": True, "tool_calls": message.get("tool_calls")}
+        elif extractor.spec == "json" if extractor else is_json:
+            answer, line = _WHOLE_JSON(text), {"structured": True}
         elif extractor:
             answer = extractor(text)
-        elif is_json:
-            answer, line = _WHOLE_JSON(text), {"structured": True}
         else:
             answer = without_reasoning(text or "").strip()
         if is_cut_off(choice.finish) and not self.keep_cut_off:
             answer = None  # its last number is not a result
         answer = encodable(answer) if answer else None
         return {"answer": answer, "text": text, "finish": choice.finish, **line}
+
+
+def is_prose(line: Line) -> bool:
+    """Whether a long text stands as the answer. Such texts seldom agree."""
+    is_long = len(line["answer"] or "") > _LONGEST_ANSWER
+    return is_long and not line.get("structured")
 
 
 def _calls_text(calls: list[dict[str, Any]]) -> str:

@@ -13,7 +13,15 @@ from votecast.base.progress import announce, progress
 from votecast.base.text import counted, quoted
 from votecast.readers.extract import Extractor
 from votecast.readers.logs.evaluations.samples import is_cut_off
-from votecast.serving.answers import Answer, AnswerFinder, Line, decision_of, needs_scores, vote_of
+from votecast.serving.answers import (
+    Answer,
+    AnswerFinder,
+    Line,
+    decision_of,
+    is_prose,
+    needs_scores,
+    vote_of,
+)
 from votecast.serving.endpoints import Endpoint
 from votecast.serving.failures import Failure, Unreachable
 from votecast.serving.interrupts import first_interrupt
@@ -31,7 +39,6 @@ _HOPELESS = 7  # strikes, which come after three failures in a row
 _BLANKS_EACH = 5  # before any answer, a question waits after so many
 _BLANKS_IN_ALL = 10  # and the run stops after so many, from three questions
 _EARLY_WARNING = 100  # repeated replies; said at once, while there is money to save
-_LONGEST_ANSWER = 80  # characters; a longer one is prose
 
 
 @dataclass
@@ -312,8 +319,7 @@ class _Run:
         outcome.bought += 1
         outcome.cut_off += is_cut_off(line["finish"])
         outcome.unscored += bool(answer) and line.get("score", 0) is None
-        is_whole = not (self._finder.extractor or line.get("structured"))
-        outcome.prose += is_whole and len(answer) > _LONGEST_ANSWER
+        outcome.prose += not self._finder.extractor and is_prose(line)
         if not line.get("tool_calls"):  # equal calls are agreement, and no sign of a cache
             before, now = self._last_texts.get(line["item"]), hash(line["text"])
             self._last_texts[line["item"]] = now

@@ -9,7 +9,16 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from votecast.serving.answers import Answer, AnswerFinder, Line, decision_of, needs_scores, vote_of
+from votecast.readers.logs.evaluations.samples import is_cut_off
+from votecast.serving.answers import (
+    Answer,
+    AnswerFinder,
+    Line,
+    decision_of,
+    is_prose,
+    needs_scores,
+    vote_of,
+)
 from votecast.serving.endpoints import Endpoint
 from votecast.serving.failures import Failure
 from votecast.serving.questions import Question
@@ -116,11 +125,6 @@ class Voting:
         if needs_scores(self._voters.rule) and not self._request.get("logprobs"):
             choice["logprobs"] = None
         counted = sum(count for _, count in decision.tally)
-        errors = list(dict.fromkeys(map(str, self._failures)))[:5]
-        if weighting := self._voters.rule.weighting:
-            votes = (vote_of(line) for _, line in self._arrived.values())
-            if all(getattr(vote, weighting.signal) is None for vote in votes):
-                errors.append(f"no reply told its {weighting.signal}, so all counted alike")
         about = {
             "item": self._item,
             "answer": winner and winner.text,
@@ -128,13 +132,26 @@ class Voting:
             "size": len(self._arrived),
             "blanks": len(self._arrived) - counted,
             "failed": len(self._asked) - len(self._arrived),
-            "errors": errors,
             "rounds": self._rounds,
             "reason": decision.reason,
             "models": dict(Counter(map(self._name, self._arrived))),
+            "notes": list(self._notes()),
         }
         usage = self._upstream.usage or None
         return {**reply.body, "choices": [choice], "usage": usage, "votecast": about}
+
+    def _notes(self) -> Iterator[str]:
+        """What went wrong, for a client that has no other way to learn it."""
+        for failure in list(dict.fromkeys(map(str, self._failures)))[:5]:
+            yield f"Votes failed: {failure}."
+        finder, weighting = self._voters.finder, self._voters.rule.weighting
+        lines = [line for _, line in self._arrived.values()]
+        if not finder.keep_cut_off and any(is_cut_off(line["finish"]) for line in lines):
+            yield "Replies that were cut off are blanks. See max_tokens and --keep-cut-off."
+        if not finder.extractor and any(map(is_prose, lines)):
+            yield "Long texts stood as answers, and such texts seldom agree. See --extract."
+        if weighting and all(getattr(vote_of(line), weighting.signal) is None for line in lines):
+            yield f"No reply told its {weighting.signal}, so all counted alike."
 
     def lines(self, *, with_prompt: bool) -> list[Line]:
         """The votes, as `votecast sample` stores them."""
