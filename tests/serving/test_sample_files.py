@@ -180,7 +180,7 @@ def test_replies_that_were_sampled_whole_get_a_preset_or_stay_whole(sample):
     votes = vc.read(sample.output)
     assert vc.curve(votes)["accuracy"].to_list() == [1, 1]
     assert "not sampled with --extract 'last-number'" in " ".join(votes.notes)
-    sample.output.write_text(sample.output.read_text().replace("is 7.", "is blue."))
+    sample.output.write_text(sample.output.read_text().replace("the answer is 7.", "it is blue."))
     assert "each whole text" in vc.read(sample.output).notes[0]
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from votecast.base.text import counted, quoted
-from votecast.readers.logs.evaluations.samples import is_cut_off
+from votecast.readers.logs.samples import is_cut_off
 from votecast.serving.run import Outcome
 from votecast.serving.settings import Settings
 

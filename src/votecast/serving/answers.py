@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from votecast.readers.extract import Extractor
-from votecast.readers.logs.evaluations.samples import is_cut_off
+from votecast.readers.logs.samples import is_cut_off
 from votecast.readers.presets import without_reasoning
 from votecast.serving.replies import Choice, Reply, encodable, tokens_in
 from votecast.stopping.poll import Decision, Poll, Verbatim, Vote

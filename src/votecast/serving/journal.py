@@ -12,7 +12,7 @@ from votecast.base.errors import VotecastError
 from votecast.base.progress import announce
 from votecast.base.text import one_line
 from votecast.readers.files.opening import is_packed
-from votecast.readers.logs.evaluations.samples import FORMAT, VERSION, SampleFile
+from votecast.readers.logs.samples import FORMAT, VERSION, SampleFile
 
 Take = Callable[[dict[str, Any]], None]
 

@@ -12,7 +12,7 @@ from votecast.base.errors import VotecastError, check_count
 from votecast.base.progress import announce, progress
 from votecast.base.text import counted, quoted
 from votecast.readers.extract import Extractor
-from votecast.readers.logs.evaluations.samples import is_cut_off
+from votecast.readers.logs.samples import is_cut_off
 from votecast.serving.answers import (
     Answer,
     AnswerFinder,

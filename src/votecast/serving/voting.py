@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from votecast.readers.logs.evaluations.samples import is_cut_off
+from votecast.readers.logs.samples import is_cut_off
 from votecast.serving.answers import (
     Answer,
     AnswerFinder,
