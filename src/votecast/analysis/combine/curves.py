@@ -21,7 +21,7 @@ from votecast.votes.record import Record
 
 # So many orders over all items leave a standard error under 0.1 points, where time allows them.
 _ORDERS_IN_ALL, _MOST_ORDERS = 200_000, 20_000
-_MOST_STEPS = 200_000_000
+_MOST_STEPS = 100_000_000
 
 Blocks = Iterator[tuple[slice, Floats]]
 

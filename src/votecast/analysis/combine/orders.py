@@ -75,7 +75,8 @@ def _count_wins(
                 deck[swaps[step]] = first + swaps[step]
 
             for weighting in range(len(weights)):
-                step, distinct, known, total, top, gaps = 0, 0, 0, 0.0, 0.0, False
+                step, distinct, known, total = 0, 0, 0, 0.0
+                top, top_unknown = 0.0, 0.0  # the most of either that any rival has
                 for column in range(len(sizes)):
                     while step < min(sizes[column], depth):
                         answer, weight = answers[drawn[step]], weights[weighting, drawn[step]]
@@ -87,17 +88,17 @@ def _count_wins(
                             distinct += 1
                         if np.isnan(weight):
                             unknown[answer] += 1
-                            gaps = True
+                            top_unknown = max(top_unknown, unknown[answer] * (answer != truth))
                         else:
                             sums[answer] += weight
                             known, total = known + 1, total + weight
                             top = max(top, sums[answer] * (answer != truth))
-                    average = total / known if gaps and known else 1.0
+                    average = total / known if known else 1.0
                     own = sums[truth] + unknown[truth] * average
                     if own == 0 or own < top * (1 - ROUNDING):
                         continue
                     leaders = 1.0
-                    if gaps or top >= own * (1 - ROUNDING):
+                    if top + top_unknown * average >= own * (1 - ROUNDING):
                         for answer in seen[:distinct]:
                             rival = (sums[answer] + unknown[answer] * average) * (answer != truth)
                             if rival >= own * (1 - ROUNDING):
