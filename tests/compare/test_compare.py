@@ -97,7 +97,7 @@ def test_swapping_the_sides_mirrors_everything():
 def test_blocks_of_sizes_change_nothing(monkeypatch):
     a, b = binary([0.8] * 100, 9), binary([0.6] * 100, 9)
     whole = vc.compare(a, b).curve["low"].to_list()
-    monkeypatch.setattr(bands, "_CELLS_AT_ONCE", 200)
+    monkeypatch.setattr(bands, "_NUMBERS_AT_ONCE", 200)
     assert vc.compare(a, b).curve["low"].to_list() == pytest.approx(whole)
 
 

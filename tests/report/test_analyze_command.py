@@ -30,7 +30,7 @@ def test_json_and_files_hold_the_librarys_results(cli, votes, tmp_path):
 
 def test_text_opens_with_the_answer_and_notes_go_aside(cli, votes):
     run = cli("analyze", votes, "--sizes", "1-3,5")
-    assert run.out.startswith("One vote is right 66.7% of the time")
+    assert run.out.startswith("The data cannot tell")
     assert "unnamed" in run.out
     assert "Note:" in run.err
     assert "Note:" not in run.out
@@ -46,7 +46,7 @@ def test_groups_are_analysed_apart(cli, tmp_path):
     }
     assert pl.read_csv(curve)["group"].to_list() == ["big", "big", "small", "small"]
     assert "small: too few votes" in page.read_text()
-    assert "== small ==" in cli("analyze", path, "--by", "model").out
+    assert "# small #" in cli("analyze", path, "--by", "model", "--full").out
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from playwright.sync_api import sync_playwright
 import votecast as vc
 
 TRICKY = ["<script>document.title='run'</script>", "$x$", "<img src=x onerror=alert(1)>", "{{7*7}}"]
+ITEMS = "section:has(h2:text('worst'))"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
@@ -40,7 +41,7 @@ def browser():
 
 
 def column(page, number):
-    return page.locator(f"#items tbody tr:visible td:nth-child({number})").all_text_contents()
+    return page.locator(f"{ITEMS} tbody tr:visible td:nth-child({number})").all_text_contents()
 
 
 def test_the_page_is_silent_and_shows_text_as_typed(browser, url):
@@ -58,13 +59,13 @@ def test_the_page_is_silent_and_shows_text_as_typed(browser, url):
 def test_the_table_sorts_and_searches(browser, url):
     page = browser.new_page()
     page.goto(url)
-    page.click("#items th:nth-child(1)")
+    page.click(f"{ITEMS} th:nth-child(1)")
     assert column(page, 1) == [str(number) for number in range(30)]
     for _ in range(2):
-        page.click("#items th:nth-child(6)")
+        page.click(f"{ITEMS} th:nth-child(6)")
     margins = [float(text.rstrip("%")) for text in column(page, 6)]
     assert margins == sorted(margins, reverse=True)
-    page.fill("input[type=search]", "$X$")
+    page.fill(f"{ITEMS} input[type=search]", "$X$")
     assert column(page, 4) == ["$x$"]
 
 

@@ -23,6 +23,10 @@ def simulated(shares, size, seed=0):
     return vc.Votes(right.astype(int), [1] * len(shares))
 
 
+def action(report):
+    return report.to_dict()["recommendation"]["action"]
+
+
 def words(report):
     return " ".join(str(report).split())
 
@@ -45,7 +49,9 @@ def test_summaries_follow_their_definitions(items, ties, named):
             for votes, size in zip(items, sizes, strict=True)
         ]
         assert row["pass_at_k"] == pytest.approx(1 - np.mean(misses))
-    assert str(report).startswith("One vote is right")
+    assert len(found["recommendation"]["sentences"]) <= 3
+    assert len(str(report).splitlines()) <= 30
+    assert "nan" not in report.to_text().split()
 
 
 @given(ITEMS)
@@ -113,8 +119,8 @@ def test_noise_on_a_flat_curve_is_seldom_a_peak(ties):
 
 
 def test_a_short_pilot_is_not_called_enough():
-    assert "still rising at 5" in words(vc.analyze(simulated([0.7] * 300, 5)))
-    assert "cannot say how many" in words(vc.analyze(simulated([0.7] * 300, 2)))
+    assert vc.analyze(simulated([0.7] * 300, 5)).recommended.high is None
+    assert action(vc.analyze(simulated([0.7] * 300, 2))) == "record_votes"
 
 
 def test_forecast_rows_are_marked_and_never_best():
@@ -175,7 +181,7 @@ def test_a_truth_that_never_appears_is_lost_only_to_a_clear_rival_or_in_many_vot
     assert effects == ["stays wrong", "cannot tell", "stays wrong", "cannot tell"]
 
 
-@pytest.mark.parametrize(("most_have", "said"), [(1, "cannot say"), (3, "still rising at 3")])
+@pytest.mark.parametrize(("most_have", "said"), [(1, "cannot say"), (3, "rising at the 3")])
 def test_a_few_items_with_many_votes_do_not_make_the_others_enough(most_have, said):
     right = np.random.default_rng(0).random((1000, 15)) < 0.7
     items = [row[: most_have if place else None] for place, row in enumerate(right.tolist())]
@@ -191,9 +197,10 @@ def test_a_curve_that_has_levelled_off_is_not_still_rising():
 def test_marks_alone_never_say_that_voting_harms():
     # With wrong answers that all differ, these votes would reach 100%.
     marks = pl.DataFrame({"item": range(200), "correct": 8, "total": 20})
-    said = words(vc.analyze(vc.read(marks, correct="correct", total="total")))
-    assert "Only the answers themselves can say" in said
-    assert not any(claim in said for claim in ("harm", "is enough", "clearly behind"))
+    report = vc.analyze(vc.read(marks, correct="correct", total="total"))
+    said = " ".join(report.to_text().split())
+    assert action(report) == "record_answers"
+    assert not any(claim in said for claim in ("harm", "peak", "is enough", "clearly behind"))
 
 
 def test_a_target_beyond_the_sizes_sought_is_not_ruled_out():

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from votecast.analysis.voters.entries import entries_of
 from votecast.analysis.voters.panel import draw_panel
-from votecast.analysis.voters.seats import take_seats
 from votecast.analysis.voters.study import study_voters
 from votecast.votes.from_arrays import record_from_codes
 from votecast.votes.from_parts import records_from_parts
@@ -66,5 +66,5 @@ def panel_of(record):
         record,
         record.table,
         record.voters,
-        take_seats(record, record.table, len(record.voters.names)),
+        entries_of(record, record.table, len(record.voters.names)),
     )

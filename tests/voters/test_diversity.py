@@ -56,7 +56,6 @@ def test_the_interval_holds_the_correlation_in_simulation():
 def test_voters_who_never_err_have_no_correlation():
     found = diversity(np.zeros((10, 4), dtype=int))
     assert found.correlation is found.independent_voters is None
-    assert len(found.sentences()) == 1
 
 
 def test_a_few_unanimous_items_leave_doubt():

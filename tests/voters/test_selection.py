@@ -33,11 +33,11 @@ def test_committees_match_counting_by_hand(rows, ranks, ties):
     record = rows_record(rows)
     panel, names = panel_of(record), record.voters.names.to_list()
     skill = np.array(ranks[: len(names)], dtype=float)
-    scores, chairs = score_committees(panel, skill, [1, 3, 5, 7], ties)
-    for item, found, chair in zip(record.ids.gather(panel.items), scores, chairs, strict=True):
+    scores, firsts = score_committees(panel, skill, [1, 3, 5, 7], ties)
+    for item, found, first in zip(record.ids.gather(panel.items), scores, firsts, strict=True):
         votes = [(voter, said) for on, voter, said in rows if on == item]
         ranked = sorted({voter for voter, _ in votes}, key=lambda name: -skill[names.index(name)])
-        assert names[chair] == ranked[0]
+        assert names[first] == ranked[0]
         for size, score in zip([1, 3, 5, 7], found, strict=True):
             counts = Counter(said for voter, said in votes if said and voter in ranked[:size])
             leaders = [said for said, count in counts.items() if count == max(counts.values())]
@@ -56,9 +56,11 @@ def test_a_committee_is_small_beside_the_vote(voters, sizes):
 def test_items_that_are_taken_out_leave_no_trace_in_the_ranking():
     rng = np.random.default_rng(0)
     codes = answer(rng, rng.normal(size=12), rng.normal(size=40), per_item=7)
-    seats = panel_of(record_of(codes, item_weights=rng.random(40))).seats
-    rest = gather_evidence(seats, seats.items).without(gather_evidence(seats, seats.items[:20]))
-    assert np.array_equal(rest.skill(), gather_evidence(seats, seats.items[20:]).skill())
+    entries = panel_of(record_of(codes, item_weights=rng.random(40))).entries
+    rest = gather_evidence(entries, entries.items).without(
+        gather_evidence(entries, entries.items[:20])
+    )
+    assert np.array_equal(rest.skill(), gather_evidence(entries, entries.items[20:]).skill())
 
 
 def test_easy_items_do_not_make_a_voter_the_best():
@@ -146,7 +148,6 @@ def test_crowds_with_a_known_answer(accuracies, advice, contender, voters, rule)
     assert summary["gain"] == pytest.approx(
         summary[contender]["accuracy"] - summary["vote"]["accuracy"]
     )
-    assert found.sentences()[0].lower().startswith(advice)
 
 
 def test_an_expert_who_saw_few_items_is_found():
@@ -155,7 +156,6 @@ def test_an_expert_who_saw_few_items_is_found():
     assert found.single.gain.value < 0
     assert (found.advice, found.contender.voters) == ("select", ("w0",))
     assert found.contender is found.own_items
-    assert "their own items" in found.sentences()[1]
 
 
 def test_one_lucky_vote_is_not_the_best_voter():

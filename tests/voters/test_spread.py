@@ -77,11 +77,11 @@ def test_a_redrawn_crowd_has_whole_voters():
         assert copies.sum() == 6
         for item, row in enumerate(codes):
             counts = Counter(np.repeat(row, copies).tolist())
-            cells = slice(drawn.starts[item], drawn.starts[item + 1])
+            answers = slice(drawn.starts[item], drawn.starts[item + 1])
             expected = sorted((n for code, n in counts.items() if code >= 0), reverse=True)
-            assert drawn.counts[cells].tolist() == expected
+            assert drawn.counts[answers].tolist() == expected
             assert (drawn.blanks[item], drawn.right_counts[item]) == (counts[-1], counts[0])
-            assert drawn.weights[cells].sum() * weights.max() / panel.voter_weights.max() == (
+            assert drawn.weights[answers].sum() * weights.max() / panel.voter_weights.max() == (
                 pytest.approx((copies * weights)[row >= 0].sum())
             )
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.stats import binomtest
 
+import votecast as vc
 from tests.voters.crowds import (
     ABSENT,
     BLANK,
@@ -23,10 +24,14 @@ from votecast.analysis.voters import panel
 
 
 def as_json(found):
-    parts = [found.to_dict(), found.sentences(), found.notes]
+    parts = [found.to_dict(), found.sampled]
     if found.selection:
-        parts += [found.selection.to_dict(), found.selection.sentences()]
+        parts += [found.selection.to_dict()]
     return json.dumps(parts, allow_nan=False)
+
+
+def notes(codes):
+    return " ".join(vc.analyze(vc.Votes._of(record_of(codes))).notes)
 
 
 def numbers(found):
@@ -123,7 +128,7 @@ def test_order_does_not_matter_where_voters_mirror_each_other(codes):
     assert numbers(study(shuffled)) == pytest.approx(numbers(study(codes)), abs=1e-12)
 
 
-def test_the_order_of_ballots_within_an_item_does_not_matter():
+def test_the_order_of_votes_within_an_item_does_not_matter():
     rng = np.random.default_rng(4)
     rows = zip(*(rng.choice(list(x), 300) for x in ("klmnopqrst", "abcdefg", "TTUV")), strict=True)
     record = rows_record([tuple(map(str, row)) for row in rows])
@@ -157,19 +162,18 @@ def test_any_small_crowd_gives_a_sound_summary(codes, item_weights, voter_weight
         return part
 
     json.loads(as_json(found), object_hook=check)
-    assert found.spread is not None or found.notes
 
 
 def test_too_little_data_is_said():
     lone = study(np.where(np.eye(20), 0, ABSENT))
     assert lone.selection is lone.diversity is lone.spread is None
-    assert "two different voters" in lone.notes[0]
+    assert "two different voters" in notes(np.where(np.eye(20), 0, ABSENT))
     assert len(lone.table) == 20
 
     pair = study(np.tile([[0, 1], [0, 0]], (5, 1)))
     assert pair.selection.advice == "either"
     assert pair.selection.committee is pair.spread is None
-    assert "at least 5 voters" in pair.notes[0]
+    assert "at least 5 voters" in notes(np.tile([[0, 1], [0, 0]], (5, 1)))
 
 
 def test_unnamed_voters_are_refused():
@@ -184,13 +188,13 @@ def test_a_sample_is_noted_and_its_interval_holds_the_whole(monkeypatch):
     monkeypatch.setattr(panel, "MOST_VOTES", 2000)
     part = study(codes)
     assert part.selection.items == 400
-    assert "sample of 400 of the 3,000" in part.notes[0]
+    assert "sample of 400 of the 3,000" in notes(codes)
     assert part.selection.gain.low < whole.selection.gain.value < part.selection.gain.high
     assert not part.selection.single.stand_ins
     assert part.table.equals(whole.table)
 
 
-def test_incomplete_ballots_give_the_study_of_their_items():
+def test_incomplete_votes_give_the_study_of_their_items():
     rng = np.random.default_rng(6)
     codes = answer(rng, rng.normal(size=7), rng.normal(size=90))
     record = record_of(codes)
@@ -201,7 +205,7 @@ def test_incomplete_ballots_give_the_study_of_their_items():
         replace(record, table=replace(record.table, starts=starts, **columns, complete=False))
     )
     assert numbers(found) == pytest.approx(numbers(study(codes[::3])))
-    assert "sample of 30 of the 90" in found.notes[0]
+    assert found.sampled
 
 
 def test_a_long_table_is_listed_by_its_ends():
@@ -215,6 +219,7 @@ def test_a_long_table_is_listed_by_its_ends():
 
 def test_names_cannot_act_on_a_terminal():
     record = record_of(np.tile([0, 1, 1], (20, 1)), voters=["\x1b[2J" + "a" * 500, "b", "c"])
-    said = " ".join(study(record).selection.sentences())
+    said = str(vc.analyze(vc.Votes._of(record)))
     assert "\x1b" not in said
-    assert len(said) < 600
+    assert "a" * 100 not in said
+    assert "[2Jaaa" in said

@@ -13,13 +13,14 @@ from operator import add
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy.special import betaincinv, ndtri, stdtrit
 
 from votecast.base.arrays import Floats, Ints
 from votecast.base.estimate import Estimate as Estimate
 from votecast.base.sorting import sums_by
 
 CONFIDENCE_LEVEL = 0.95
+Z = float(ndtri(0.975))  # how many standard errors a 95% interval reaches
 _BLOCK_NUMBERS = 2_000_000
 
 
@@ -79,6 +80,11 @@ class Moments:
         strength = np.maximum(centre * (1 - centre) / np.where(inside, variance, 1) - 1, 1)
         quantile = betaincinv(centre * strength, (1 - centre) * strength, chance)
         return np.where(inside, quantile, mean)
+
+
+def student_quantile(freedom: float) -> float:
+    """What stands for Z when the standard error is itself an estimate."""
+    return float(stdtrit(freedom, 0.975))
 
 
 def weight_sums(kinds: Ints, weights: Floats | None) -> tuple[Floats, Floats]:
@@ -157,3 +163,15 @@ def difference_interval(
         shifted, weights, clusters=clusters, confidence_level=confidence_level
     )
     return Band(2 * mean - 1, 2 * low - 1, 2 * high - 1)
+
+
+def times_needed(
+    differences: Floats, weights: Floats | None, clusters: Ints | None
+) -> float | None:
+    """How many times these items it takes for their mean difference to be clearly above 0."""
+    values, weights = by_cluster((differences + 1) / 2, weights, clusters)
+    scaled = np.ones(len(values)) if weights is None else weights / weights.max()
+    times = np.geomspace(1, 1e5, 100)
+    sums = vars(Moments.of(values, scaled, scaled**2)).values()
+    clear = Moments(*(times * each for each in sums)).interval().low > 0.5
+    return float(times[clear.argmax()]) if clear.any() else None

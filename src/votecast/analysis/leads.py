@@ -22,10 +22,10 @@ def clearly_leads(ahead: Floats, behind: Floats) -> Bools:
 
 
 def strongest(tally: Tally, among: Bools) -> tuple[Ints, Floats]:
-    """Each item's heaviest cell among these, or -1, and its share of the item's votes."""
+    """Each item's heaviest answer among these, or -1, and its share of the item's votes."""
     shares = tally.shares * among
     tops = tally.max_by_item(shares)
     heaviest = np.flatnonzero((shares == tops[tally.answer_items]) & (shares > 0))
-    cells = np.full(len(tops), len(shares))
-    np.minimum.at(cells, tally.answer_items[heaviest], heaviest)
-    return np.where(tops > 0, cells, -1), tops
+    answers = np.full(len(tops), len(shares))
+    np.minimum.at(answers, tally.answer_items[heaviest], heaviest)
+    return np.where(tops > 0, answers, -1), tops

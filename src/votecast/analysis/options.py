@@ -1,6 +1,7 @@
 """The options that every curve has: its sizes, how votes are drawn, and what a tie scores."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import islice
 from numbers import Real
 from typing import Any
@@ -17,6 +18,31 @@ LARGEST_SIZE = 1_000_000
 MOST_SIZES = 20_000
 _DEFAULT_SIZES_UP_TO = 100_000
 _THINNED_STEP = 1.05
+
+
+@dataclass(frozen=True)
+class Options:
+    """The arguments of `analyze`. Those that depend on the votes are checked against them."""
+
+    sizes: Any = None
+    draw: str | None = None
+    ties: str = "split"
+    tolerance: float = 0.005
+    forecast: int | None = None
+    target: float | None = None
+    cost: float | None = None
+    price: float | None = None
+    combine: str = "vote"
+    metric: str | None = None
+
+    def sizes_for(self, tally: Tally, draw: str) -> tuple[Ints, Ints]:
+        """The sizes asked for, and those together with all recorded ones."""
+        recorded = checked_sizes(tally, None, draw)
+        asked = recorded if self.sizes is None else checked_sizes(tally, self.sizes, draw)
+        if self.forecast is not None:
+            last = check_count("forecast", self.forecast, most=LARGEST_SIZE)
+            asked = np.union1d(asked, sizes_up_to(last) if self.sizes is None else [last])
+        return asked, np.union1d(asked, recorded)
 
 
 def checked_draw(tally: Tally, draw: str | None, ties: str) -> str:
@@ -49,9 +75,9 @@ def checked_sizes(tally: Tally, sizes: Any, draw: str) -> Ints:
     return np.unique([check_count("A size", size, most=LARGEST_SIZE) for size in wholes])
 
 
-def checked_cost(name: str, cost: Any) -> float:
+def checked_cost(name: str, cost: Any, of: str = "one vote") -> float:
     if isinstance(cost, bool) or not isinstance(cost, Real) or not 0 < float(cost) < 1e100:
-        raise VotecastError(f"{name} is the price of one vote: a number above 0, not {cost!r}.")
+        raise VotecastError(f"{name} is the price of {of}: a number above 0, not {cost!r}.")
     return float(cost)
 
 

@@ -1,12 +1,10 @@
 """pass@k: the chance that at least one of k votes is right. No way of voting can do better."""
 
 from collections.abc import Iterator
-from functools import reduce
-from operator import add
 
 import numpy as np
 
-from votecast.analysis.intervals import Band, Moments, weight_sums
+from votecast.analysis.intervals import Band, moments_of_kinds
 from votecast.analysis.plurality import item_singles
 from votecast.base.arrays import Floats, Ints
 from votecast.base.sorting import order_by, ranks_of, run_numbers, run_openers
@@ -15,7 +13,9 @@ from votecast.votes.tally import Tally
 _BLOCK_NUMBERS = 2_000_000
 
 
-def pass_at_k(tally: Tally, weights: Floats | None, sizes: Ints, *, draw: str) -> Band:
+def pass_at_k(
+    tally: Tally, weights: Floats | None, sizes: Ints, *, draw: str, clusters: Ints | None = None
+) -> Band:
     kinds: Ints
     if draw == "pool":
         shares, kinds = np.unique(item_singles(tally), return_inverse=True)
@@ -25,9 +25,8 @@ def pass_at_k(tally: Tally, weights: Floats | None, sizes: Ints, *, draw: str) -
         opens = run_openers(tally.sizes[order], tally.right_counts[order])
         kinds, examples = run_numbers(opens)[ranks_of(order)], order[opens]
         blocks = _fresh_misses(tally.sizes[examples], tally.right_counts[examples], sizes)
-    sums, squares = weight_sums(kinds, weights)
-    moments = (Moments.of(1 - misses, sums[rows], squares[rows]) for rows, misses in blocks)
-    return reduce(add, moments).interval()
+    hits = ((rows, 1 - misses) for rows, misses in blocks)
+    return moments_of_kinds(hits, kinds, weights, clusters).interval()
 
 
 def _pool_misses(shares: Floats, sizes: Ints) -> Iterator[tuple[slice, Floats]]:

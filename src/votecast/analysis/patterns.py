@@ -15,10 +15,17 @@ def distinct_patterns(tally: Tally) -> tuple[Ints, Ints]:
     Patterns are told apart by a 64-bit digest, which also puts them in an order that does not
     depend on the items'. Among a million patterns, two share a digest once in 30 million times.
     """
+    kept = vars(tally)  # as a cached property is: an analysis asks several times
+    if "patterns" not in kept:
+        kept["patterns"] = _distinct_patterns(tally)
+    return kept["patterns"]
+
+
+def _distinct_patterns(tally: Tally) -> tuple[Ints, Ints]:
     masses, blanks = tally.masses
-    cells = _scrambled(masses.view(np.uint64) + tally.right * np.uint64(1 << 63))
-    running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(cells)])
-    digests = np.diff(running[tally.starts]) + _scrambled(_scrambled(~blanks.view(np.uint64)))
+    answers = scrambled(masses.view(np.uint64) + tally.right * np.uint64(1 << 63))
+    running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(answers)])
+    digests = np.diff(running[tally.starts]) + scrambled(scrambled(~blanks.view(np.uint64)))
     distinct = np.unique(digests)
     kinds, examples = np.searchsorted(distinct, digests), np.empty(len(distinct), np.int64)
     examples[kinds] = np.arange(len(kinds))
@@ -26,12 +33,11 @@ def distinct_patterns(tally: Tally) -> tuple[Ints, Ints]:
     return examples[order].astype(np.int64), ranks_of(order)[kinds]
 
 
-def _scrambled(words: Ints) -> Ints:
+def scrambled(words: Ints) -> Ints:
     """The finaliser of SplitMix64: every bit of a word moves every bit of the result."""
     words = words + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        words ^= words >> np.uint64(shift)
-        words *= np.uint64(factor)
+    words = (words ^ words >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    words = (words ^ words >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
     return words ^ words >> np.uint64(31)
 
 

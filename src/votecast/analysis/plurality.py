@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from scipy.special import roots_legendre
 
 from votecast.analysis import plurality_kernel as kernels
+from votecast.analysis.complex_vectors import WIDTH
 from votecast.analysis.intervals import Moments, moments_of_kinds
-from votecast.analysis.lanes import WIDTH
 from votecast.analysis.patterns import Contests, contests_of, distinct_patterns
 from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError

@@ -19,7 +19,7 @@ import math
 
 import numpy as np
 
-from votecast.analysis.lanes import WIDTH, load, real_sum, store, zeros
+from votecast.analysis.complex_vectors import WIDTH, load, real_sum, store, zeros
 from votecast.base.arrays import Bools, Floats, Ints
 from votecast.base.kernels import kernel
 
@@ -93,7 +93,7 @@ def band_chances(
 
     Pattern p has the truth's law `truths[p]` and the entries `starts[p]:starts[p + 1]`: groups of
     `repeats` equal rivals, largest first, and last its blanks. `rests` is the law of an entry
-    together with all that follow it. Vectors over the points are rows of `chunks` lanes.
+    together with all that follow it. Vectors over the points are rows of `chunks` parts.
     """
     truths, starts, rivals, repeats, rests = patterns
     rule_starts, nodes = rules

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from votecast.analysis.intervals import difference_interval
-from votecast.analysis.plurality import item_curves
-from votecast.base.arrays import Floats, Ints
-from votecast.votes.tally import Tally
+from votecast.base.arrays import Bools, Floats, Ints
+from votecast.base.estimate import Estimate
 
 # Accuracies this close are equal.
 ROUNDING = 1e-12
@@ -28,6 +26,10 @@ class Change:
     change: float
     low: float
     high: float
+
+    @property
+    def estimate(self) -> Estimate:
+        return Estimate(self.change, self.low, self.high)
 
 
 @dataclass(frozen=True)
@@ -51,33 +53,23 @@ def first_size_reaching(curve: pl.DataFrame, column: str, level: float) -> int |
     return int(reaching["size"][0]) if len(reaching) else None
 
 
-def size_within(curve: pl.DataFrame, column: str, tolerance: float) -> int:
+def size_within(sizes: Ints, curve: Floats, tolerance: float) -> int:
     """The smallest size within `tolerance` of the highest value."""
-    values = curve[column].to_numpy()
-    return int(curve["size"][int(np.argmax(values >= values.max() - tolerance - ROUNDING))])
+    return int(sizes[np.argmax(curve >= curve.max() - tolerance - ROUNDING)])
 
 
-def changes(
-    tally: Tally, weights: Floats | None, steps: list[tuple[int, int]], *, draw: str, ties: str
-) -> list[Change]:
-    scores = item_curves(tally, np.ravel(steps), draw=draw, ties=ties)
-    estimates = np.array(difference_interval(scores[:, 1::2] - scores[:, ::2], weights)).T
-    return [Change(*step, *row) for step, row in zip(steps, estimates.tolist(), strict=True)]
-
-
-def is_rising(curve: pl.DataFrame, size: int, tolerance: float) -> bool:
-    """Whether the doubling up to `size` gained more than the tolerance, and had not levelled off.
+def is_rising(sizes: Ints, curves: Floats, tolerance: float) -> Bools:
+    """Whether the last doubling gained more than the tolerance, and had not levelled off.
 
     On a curve that closes in as 1 / size, the last quarter brings a third of the last half's gain.
     """
-    rows = curve.filter(pl.col("size") <= size)
-    sizes, accuracy = rows["size"].to_numpy(), rows["accuracy"].to_numpy()
+    size, last = int(sizes[-1]), curves[..., -2:].max(axis=-1)
 
-    def gain_since(earlier: int) -> float:
-        return float(accuracy[-2:].max() - accuracy[sizes <= max(earlier, 1)].max() - ROUNDING)
+    def gain_since(earlier: int) -> Floats:
+        return last - curves[..., sizes <= max(earlier, sizes[0])].max(axis=-1) - ROUNDING
 
     quarter = min(3 * size // 4, size - 2)
-    return gain_since((size + 1) // 2) > tolerance and gain_since(quarter) > tolerance / 3
+    return (gain_since((size + 1) // 2) > tolerance) & (gain_since(quarter) > tolerance / 3)
 
 
 def target_of(curve: pl.DataFrame, accuracy: float, highest_limit: float) -> Target:

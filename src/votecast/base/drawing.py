@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from votecast.base.arrays import Ints
+
 # In the HTML report each of these becomes the CSS variable of its name.
 COLOURS = {
     "accent": "#2456c8",
@@ -30,6 +32,25 @@ def styled_axes(ax: "Axes | None", x_label: str, y_label: str) -> "Axes":
     ax.set_xlabel(x_label, color=COLOURS["muted"])
     ax.set_ylabel(y_label, color=COLOURS["muted"])
     return ax
+
+
+def size_axis(ax: "Axes", sizes: "Ints") -> None:
+    from matplotlib.ticker import NullLocator, StrMethodFormatter
+
+    ax.set_xscale("log")
+    powers = (2**power for power in range(int(sizes[-1]).bit_length()))
+    ticks = [power for power in powers if sizes[0] <= power < sizes[-1] / 1.45]
+    ax.set_xticks([*ticks[:: len(ticks) // 8 + 1], sizes[-1]])
+    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    ax.xaxis.set_minor_locator(NullLocator())
+
+
+def percent_axis(ax: "Axes") -> None:
+    from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+    ax.yaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10]))
+    low, high = ax.get_ylim()
+    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0 if high - low > 0.06 else None))
 
 
 def legend_above(ax: "Axes", columns: int = 3) -> None:

@@ -3,13 +3,16 @@
 import re
 import textwrap
 from collections.abc import Container, Iterable, Sequence
+from decimal import Decimal
 
 from votecast.base.estimate import Estimate
+from votecast.base.notes import Kind
 
 # Control characters, and those that reverse the direction of writing.
 UNSAFE = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069"
 _UNSAFE = re.compile(f"[{UNSAFE}\ud800-\udfff]")
 _WIDTH = 88
+_NOTES: dict[Kind, str] = {"reading": "Note", "doubt": "Doubt", "remark": "Note"}
 
 
 def printable(text: str) -> str:
@@ -39,6 +42,16 @@ def percent(share: float, digits: int = 1) -> str:
 def points(difference: float) -> str:
     """A difference of shares, signed, in percentage points."""
     return f"{round(100 * difference, 1) + 0.0:+.1f}"
+
+
+def span(low: float, high: float) -> str:
+    """An interval of shares for a table: '65.2 to 77.9'."""
+    return f"{100 * low:.1f} to {100 * high:.1f}"
+
+
+def amount(number: float) -> str:
+    """Money or tokens: whole from 100 on, and to three figures below."""
+    return f"{number:,.0f}" if number >= 100 else format(Decimal(f"{number:.3g}"), "f")
 
 
 def percent_span(estimate: Estimate) -> str:
@@ -77,12 +90,21 @@ def paragraph(lines: Iterable[str]) -> str:
     return "\n".join(map(wrapper.fill, lines))
 
 
+def of_kind(notes: Iterable[str], kind: Kind) -> list[str]:
+    return [note for note in notes if getattr(note, "kind", "remark") == kind]
+
+
 def notes_text(notes: Iterable[str]) -> str:
-    return printable(paragraph(f"Note: {note}" for note in notes))
+    """The reading, doubts, then remarks."""
+    listed = list(notes)
+    lines = (f"{word}: {note}" for kind, word in _NOTES.items() for note in of_kind(listed, kind))
+    return printable(paragraph(lines))
 
 
-def with_notes(text: str, notes: Iterable[str]) -> str:
-    return "\n\n".join(filter(None, [text, notes_text(notes)]))
+def with_notes(text: str, notes: Sequence[str]) -> str:
+    """The reading and doubts stand above the text, and remarks below it."""
+    above = notes_text([*of_kind(notes, "reading"), *of_kind(notes, "doubt")])
+    return "\n\n".join(filter(None, [above, text, notes_text(of_kind(notes, "remark"))]))
 
 
 def meant_by(name: str, columns: Sequence[str]) -> list[str]:

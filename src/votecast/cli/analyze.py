@@ -15,48 +15,52 @@ def analyze(
         typer.Argument(metavar="FILE", help="Files, folders or patterns; - is standard input."),
     ],
     *,
-    json: reporting.Json = False,
-    output: reporting.Output = None,
-    items_output: reporting.ItemsOutput = None,
     html: reporting.Html = None,
+    full: reporting.Full = False,
+    json: reporting.Json = False,
+    forecast: reporting.Forecast = None,
+    target: reporting.Target = None,
+    combine: reporting.Combine = "vote",
+    metric: reporting.Metric = None,
     sizes: reporting.Sizes = None,
     draw: reporting.Draw = None,
     ties: reporting.Ties = "split",
     tolerance: reporting.Tolerance = 0.005,
-    forecast: reporting.Forecast = None,
-    target: reporting.Target = None,
-    cost: Annotated[
-        float | None, typer.Option(metavar="PRICE", help="Of one vote: price each further point.")
-    ] = None,
+    cost: reporting.Cost = None,
+    price: reporting.Price = None,
+    output: reporting.Output = None,
+    items_output: reporting.ItemsOutput = None,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Read the files on this Dask cluster.")
+        str | None,
+        typer.Option(
+            metavar="ADDRESS",
+            help="Read the files on this Dask cluster.",
+            rich_help_panel="Large sources",
+        ),
     ] = None,
     reading: Reading,
 ) -> None:
-    """Tell how many votes are enough, and what every size reaches.
+    """Tell how many votes to use, and what every size reaches.
 
     \b
     Examples:
       votecast analyze votes.csv --html report.html
       votecast analyze pilot.jsonl --forecast 64 --target 0.9 --cost 0.002
     """
-    outputs = reporting.Outputs(json, output, items_output, html)
+    outputs = reporting.Outputs(json, output, items_output, html, full)
     outputs.check([*files, *filter(None, [reading.options.get("truth_file")])])
     wanted = reporting.parse_sizes(sizes)
 
-    from votecast.report.analyze import analyze
+    from votecast.analysis.options import Options
+    from votecast.report.findings import Findings
+    from votecast.report.report import Report
+    from votecast.votes.votes import record_of
 
-    reports = {
-        name: analyze(
-            votes,
-            sizes=wanted,
-            draw=draw,
-            ties=ties,
-            tolerance=tolerance,
-            forecast=forecast,
-            target=target,
-            cost=cost,
-        )
-        for name, votes in reading.groups(files, scheduler=scheduler).items()
-    }
-    outputs.present(reports)
+    options = Options(wanted, draw, ties, tolerance, forecast, target, cost, price, combine, metric)
+    groups = reading.groups(files, scheduler=scheduler)
+    outputs.present(
+        {
+            name: Report(Findings(record_of(each, numbers=True), options))
+            for name, each in groups.items()
+        }
+    )

@@ -7,9 +7,9 @@ import typer
 
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted, quoted
-from votecast.cli.output import show, show_json, show_notes
+from votecast.cli.output import show_json, show_notes, show_result
 from votecast.cli.reading import Reading, reads_votes
-from votecast.cli.reporting import Draw, Json, Sizes, Ties, parse_sizes
+from votecast.cli.reporting import Draw, Html, Json, Outputs, Sizes, Ties, parse_sizes
 
 if TYPE_CHECKING:
     from votecast.votes.votes import Votes
@@ -33,6 +33,7 @@ def compare(
     draw: Draw = None,
     ties: Ties = "split",
     json: Json = False,
+    html: Html = None,
     *,
     reading: Reading,
 ) -> None:
@@ -43,9 +44,11 @@ def compare(
       votecast compare small.csv large.csv --costs 1,4
       votecast compare models.csv --by model
     """
+    Outputs(html=html).check([*files, *filter(None, [reading.options.get("truth_file")])])
+
     from votecast.analysis.compare.compare import compare
     from votecast.analysis.compare.results import Comparison, Standings
-    from votecast.analysis.compare.wording import comparison_text, standings_text
+    from votecast.report.comparison import text
 
     grouped = "by" in reading.options
     options: dict[str, Any] = {"sizes": parse_sizes(sizes), "costs": _costs(costs, grouped)}
@@ -57,11 +60,13 @@ def compare(
         result = compare(first, second, names=list(sets), **options)
     else:
         result = compare(sets, **options)
-    show_notes(result.notes)
+    if html is not None:
+        result.to_html(html)
     if json:
+        show_notes(result.notes)
         show_json(result.to_dict())
     else:
-        show(comparison_text(result) if isinstance(result, Comparison) else standings_text(result))
+        show_result(text(result), result.notes)
 
 
 def _groups(files: list[str], names: str | None, reading: Reading) -> "dict[str, Votes]":

@@ -1,11 +1,13 @@
 """Printing: results to standard output, notes to standard error."""
 
 import json
+import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, TextIO
 
-from votecast.base.text import notes_text, printable
+from votecast.base.text import notes_text, of_kind, printable
 
 
 def show(text: str) -> None:
@@ -19,6 +21,18 @@ def show_note(text: str) -> None:
 def show_notes(notes: Sequence[str]) -> None:
     if notes:
         show_note(notes_text(notes) + "\n")
+
+
+def show_result(text: str, notes: Sequence[str]) -> None:
+    """The reading and doubts come before the text, and remarks after it."""
+    doubts, remarks = of_kind(notes, "doubt"), of_kind(notes, "remark")
+    show_notes([*of_kind(notes, "reading"), *doubts])
+    with suppress(OSError, ValueError):  # a stream that is no file
+        if doubts and not os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno()):
+            show(notes_text(doubts) + "\n")  # a headline that is saved keeps its doubts
+    show(text)
+    if remarks:
+        show_note("\n" + notes_text(remarks))
 
 
 def show_json(value: Any) -> None:

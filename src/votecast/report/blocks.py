@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -46,3 +47,8 @@ class Section:
     title: str
     blocks: Sequence[Block]
     brief: str = ""  # one sentence that stands for the section on a terminal's first screen
+
+
+def drawn_by(name: str, result: object) -> Callable[["Axes"], object]:
+    """A function of `charts`, which loads Matplotlib, and so only when a chart is drawn."""
+    return lambda ax: resolve_name(f"votecast.report.charts:{name}")(result, ax)

@@ -3,14 +3,16 @@
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
+from votecast.analysis.accuracy import VoteAccuracy
 from votecast.analysis.leads import strongest
 from votecast.base.arrays import Floats, Ints
-from votecast.base.drawing import COLOURS, legend_above, styled_axes
+from votecast.base.drawing import COLOURS, legend_above, percent_axis, size_axis, styled_axes
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted, percent
-from votecast.report.findings import Findings, Scores
+from votecast.report import averaging
+from votecast.report.findings import Findings
 from votecast.theory.strategy import POINTS
 
 ACCENT, GOOD, BAD, MUTED, INK = (COLOURS[n] for n in ("accent", "good", "bad", "muted", "ink"))
@@ -18,37 +20,42 @@ _MOST_MARKS = 300
 
 
 def draw_curve(findings: Findings, ax: Axes | None) -> Axes:
-    scores, curve = findings.scores, findings.outcome.curve
-    measure = "accuracy" if scores else "agreement"
-    bound = ", at least" if scores and findings.record.marks_only else ""
-    ax = styled_axes(ax, "votes an item", measure + bound)
+    if findings.metric:
+        return averaging.draw_curve(findings.metric, ax)
+    vote, curve = findings.vote, findings.curve
+    measure = "accuracy" if vote else "agreement"
+    ax = styled_axes(ax, "votes an item", measure)
     curve = curve[_on_log_scale(curve["size"].to_numpy())]
     known = curve.filter(pl.col("kind") != "forecast")
     ahead = curve.slice(max(len(known) - 1, 0)) if len(known) < len(curve) else curve.clear()
     dots = "o" if len(curve) <= 16 else None
+    if vote and vote.record.marks_only:
+        ends = known["size"], known[measure], known["pass_at_k"]
+        ax.fill_between(*ends, color=ACCENT, alpha=0.3, label="accuracy lies in here")
+        known = ahead = curve.clear()
     for rows, label, style, shade in ((known, "vote", "-", 0.16), (ahead, "forecast", ":", 0.08)):
         if len(rows):
-            ax.fill_between(
-                rows["size"], rows["low"], rows["high"], color=ACCENT, alpha=shade, lw=0
-            )
-            ax.plot(
-                rows["size"], rows[measure], style, color=ACCENT, lw=2.2, marker=dots, label=label
-            )
-    if scores and len(known):
+            sizes = rows["size"]
+            ax.fill_between(sizes, rows["low"], rows["high"], color=ACCENT, alpha=shade, lw=0)
+            ax.plot(sizes, rows[measure], style, color=ACCENT, lw=2.2, marker=dots, label=label)
+    if vote and len(known):
         ax.plot(known["size"], known["pass_at_k"], "--", color=MUTED, lw=1.2, label="pass@k")
-        _mark_sizes(ax, findings, scores, curve)
-    _size_axis(ax, curve["size"].to_numpy())
+        _mark_sizes(ax, findings, vote, curve)
+    size_axis(ax, curve["size"].to_numpy())
     ax.set_ylim(max(ax.get_ylim()[0], -0.01), min(ax.get_ylim()[1], 1.01))
-    _percent_axis(ax)
+    percent_axis(ax)
     legend_above(ax, 4)
     return ax
 
 
-def _mark_sizes(ax: Axes, findings: Findings, scores: Scores, curve: pl.DataFrame) -> None:
-    enough = scores.enough_size
-    if findings.tells_enough and curve["size"][0] <= enough <= curve["size"][-1]:
-        label = f"enough: {enough:,}"
-        ax.plot(enough, scores.at(enough)["accuracy"], "o", color=GOOD, ms=8, label=label, zorder=4)
+def _mark_sizes(ax: Axes, findings: Findings, vote: VoteAccuracy, curve: pl.DataFrame) -> None:
+    size, low, high = vote.recommended
+    advised = findings.advice and findings.advice.action == "vote"
+    if advised and curve["size"][0] <= size <= curve["size"][-1]:
+        accuracy, label = vote.at(size).value, f"recommended: {size:,}"
+        ends = np.clip([low, high or vote.trusted_size], curve["size"][0], curve["size"][-1])
+        ax.plot(ends, [accuracy] * 2, "|-", color=GOOD, lw=1.2, zorder=4)
+        ax.plot(size, accuracy, "o", color=GOOD, ms=8, label=label, zorder=4)
     partial = curve.filter(pl.col("kind") == "partial")["size"]
     if len(partial) > 1:
         ax.axvspan(partial[0], partial[-1], color=MUTED, alpha=0.08, lw=0)
@@ -59,37 +66,22 @@ def _on_log_scale(sizes: Ints) -> Ints:
     return np.unique([*np.searchsorted(sizes, marks).clip(max=len(sizes) - 1), len(sizes) - 1])
 
 
-def _size_axis(ax: Axes, sizes: Ints) -> None:
-    ax.set_xscale("log")
-    powers = 2 ** np.arange(int(sizes[-1]).bit_length())
-    ticks = powers[(powers >= sizes[0]) & (powers * 1.45 < sizes[-1])]
-    ax.set_xticks([*ticks[:: len(ticks) // 8 + 1], sizes[-1]])
-    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    ax.xaxis.set_minor_locator(NullLocator())
-
-
-def _percent_axis(ax: Axes) -> None:
-    ax.yaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10]))
-    low, high = ax.get_ylim()
-    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0 if high - low > 0.06 else None))
-
-
 def draw_items(findings: Findings, ax: Axes | None) -> Axes:
     """The paper's Figure 6. Without truths, the winner's share stands in for the right one."""
-    scores, tally = findings.scores, findings.record.tally
-    if scores:
-        shares, limits = _scored_items(findings, scores)
+    vote, tally = findings.vote, findings.record.tally
+    if vote:
+        shares, limits = _scored_items(findings, vote)
     else:
         shares = strongest(tally, tally.leads)[1]
         limits = np.ones(len(shares))
-    what = "right votes" if scores else "votes for the winner"
+    what = "right votes" if vote else "votes for the winner"
     ax = styled_axes(ax, "items, easiest first", f"share of {what}")
     order = np.lexsort((-limits, -shares))
     edges = np.linspace(0, len(order), min(len(order), _MOST_MARKS) + 1).round().astype(int)
     heights, won = (
         np.add.reduceat(v[order], edges[:-1]) / np.diff(edges) for v in (shares, limits)
     )
-    if scores:
+    if vote:
         # A strip under the axis shows the outcome also where the share is 0.
         base = -0.04
         split = base + (heights - base) * won
@@ -99,17 +91,17 @@ def draw_items(findings: Findings, ax: Axes | None) -> Axes:
     else:
         ax.stairs(heights, edges, fill=True, color=ACCENT, lw=0)
     ax.axhline(0.5, color=INK, lw=1, ls="--")
-    ax.set(xlim=(0, len(order)), ylim=(-0.04 if scores else 0, 1.02))
+    ax.set(xlim=(0, len(order)), ylim=(-0.04 if vote else 0, 1.02))
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    _percent_axis(ax)
+    percent_axis(ax)
     return ax
 
 
 def draw_effects(findings: Findings, ax: Axes | None) -> Axes:
     """Points of accuracy that the vote of all gains and loses on one vote, by kind of item."""
-    scores, record = _need_scores(findings), findings.record
-    shares, limits = _scored_items(findings, scores)
+    vote, record = _need_truth(findings), findings.record
+    shares, limits = _scored_items(findings, vote)
     given = record.item_weights
     weights = np.ones(len(shares)) if given is None else given[record.scored]
     change = 100 * (limits - shares) * weights / weights.sum()
@@ -132,7 +124,7 @@ def draw_effects(findings: Findings, ax: Axes | None) -> Axes:
 
 def draw_place(findings: Findings, ax: Axes | None) -> Axes:
     """The paper's Figure 1. Unnamed voters are all alike, so the best is as good as any."""
-    scores = _need_scores(findings)
+    vote = _need_truth(findings)
     selection = findings.voters and findings.voters.selection
     ax = styled_axes(ax, "best voter" if selection else "one vote", "vote of all")
     for corners, colour, text, at in (
@@ -150,17 +142,17 @@ def draw_place(findings: Findings, ax: Axes | None) -> Axes:
         hollow = {**point, "mfc": "none", "mew": 1.5}
         ax.plot(place.best_single, place.limit, label="as chosen", **hollow)  # type: ignore[arg-type]
     else:
-        ax.plot(scores.single.accuracy, scores.limit.accuracy, label="these votes", **point)  # type: ignore[arg-type]
+        ax.plot(vote.single.value, vote.limit.value, label="these votes", **point)  # type: ignore[arg-type]
     ax.set(xlim=(0, 1), ylim=(0, 1))
     ax.grid(False)
     ax.xaxis.set_major_formatter(PercentFormatter(1))
-    _percent_axis(ax)
+    percent_axis(ax)
     legend_above(ax)
     return ax
 
 
 def draw_voters(findings: Findings, ax: Axes | None) -> Axes:
-    scores = _need_scores(findings)
+    vote = _need_truth(findings)
     if findings.voters is None:
         raise VotecastError("This chart needs named voters. If they are, pass named_voters=True.")
     table = findings.voters.table.drop_nulls("accuracy")
@@ -170,21 +162,24 @@ def draw_voters(findings: Findings, ax: Axes | None) -> Axes:
     ax = styled_axes(ax, f"{counted(len(table), 'voter')}, best first", "accuracy")
     ax.vlines(ranks + 1, shown["low"], shown["high"], color=ACCENT, alpha=0.3, lw=1.4)
     ax.plot(ranks + 1, shown["accuracy"], "o", color=ACCENT, ms=3.5, label="a voter")
-    limit = scores.limit.accuracy
+    limit = vote.limit.value
     ax.axhline(limit, color=GOOD, lw=1.8, label=f"vote of all: {percent(limit)}")
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     ax.set_ylim(max(ax.get_ylim()[0], -0.02), min(ax.get_ylim()[1], 1.02))
-    _percent_axis(ax)
+    percent_axis(ax)
     legend_above(ax)
     return ax
 
 
-def _need_scores(findings: Findings) -> Scores:
-    if findings.scores is None:
-        raise VotecastError("This chart is about accuracy, and no item has a truth.")
-    return findings.scores
+def _need_truth(findings: Findings) -> VoteAccuracy:
+    if findings.vote is None:
+        raise VotecastError(
+            "This chart is about the accuracy of the plain vote: it needs truths, and a "
+            "report without another combine or metric."
+        )
+    return findings.vote
 
 
-def _scored_items(findings: Findings, scores: Scores) -> tuple[Floats, Floats]:
+def _scored_items(findings: Findings, vote: VoteAccuracy) -> tuple[Floats, Floats]:
     scored = findings.record.scored
-    return scores.margins.right_share[scored], scores.margins.limit[scored]
+    return vote.margins.right_share[scored], vote.margins.limit[scored]

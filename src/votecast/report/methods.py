@@ -8,7 +8,7 @@ import polars as pl
 from votecast.analysis.combine.signals import Separation
 from votecast.analysis.combine.study import MethodStudy
 from votecast.analysis.sizing import ladder
-from votecast.base.drawing import COLOURS, legend_above, styled_axes
+from votecast.base.drawing import COLOURS, legend_above, size_axis, styled_axes
 from votecast.base.text import counted, percent, percent_span, points, points_span
 from votecast.report.blocks import Block, Chart, Section, Table
 
@@ -177,13 +177,11 @@ def draw_gains(study: MethodStudy, ax: "Axes | None") -> "Axes":
 
 
 def _draw_lines(study: MethodStudy, ax: "Axes", column: str, scale: int) -> "Axes":
-    from votecast.report.charts import _size_axis
-
     for name in ("vote", *_rivals(study)):
         size, value = study.curves[name].select("size", column)
         colour = COLOURS[_COLOURS[name]]
         ax.plot(size, scale * value, _STYLES[name], color=colour, lw=2, label=NAMES[name])
-    _size_axis(ax, study.curves["vote"]["size"].to_numpy())
+    size_axis(ax, study.curves["vote"]["size"].to_numpy())
     legend_above(ax)
     return ax
 

@@ -68,7 +68,7 @@ class MethodStudy:
         if self.winner == "vote":
             return None
         curve = self.curves[self.winner]
-        size = size_within(curve, "accuracy", self.tolerance)
+        size = size_within(curve["size"].to_numpy(), curve["accuracy"].to_numpy(), self.tolerance)
         row = curve.row(by_predicate=pl.col("size") == size)
         return Better(self.winner, size, Estimate(*row[1:4]), Estimate(*row[4:7]))
 

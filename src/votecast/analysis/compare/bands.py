@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from votecast.analysis.intervals import Moments, weight_sums
+from votecast.analysis.intervals import Moments, by_cluster, weight_sums
 from votecast.analysis.plurality import item_curves
 from votecast.base.arrays import Floats, Ints
 from votecast.votes.tally import Tally
 
-_CELLS_AT_ONCE = 8_000_000
-_CELLS_KEPT = 200_000
+_NUMBERS_AT_ONCE = 8_000_000
+_NUMBERS_KEPT = 200_000
 
 
 @dataclass
@@ -33,7 +33,7 @@ class Side:
         if key in self._kept:
             return self._kept[key]
         curves = item_curves(self.tally, sizes, draw=self.draw, ties=self.ties)
-        if curves.size + sum(kept.size for kept in self._kept.values()) <= _CELLS_KEPT:
+        if curves.size + sum(kept.size for kept in self._kept.values()) <= _NUMBERS_KEPT:
             self._kept[key] = curves
         return curves
 
@@ -42,18 +42,25 @@ class Side:
 
 
 def paired_band(
-    a: Side, b: Side, sizes_a: Ints, sizes_b: Ints, weights: Floats | None, risk: float
+    a: Side,
+    b: Side,
+    sizes_a: Ints,
+    sizes_b: Ints,
+    weights: Floats | None,
+    risk: float,
+    clusters: Ints | None = None,
 ) -> pl.DataFrame:
     """A row for each pair of sizes. The chance that any row's interval misses is at most `risk`."""
     items = len(a.tally.sizes)
-    sums, squares = weight_sums(np.arange(items), weights)
+    shares = by_cluster(np.zeros(items), weights, clusters)[1]
+    sums, squares = weight_sums(np.arange(items if shares is None else len(shares)), shares)
     path = _Path(np.sqrt(squares))
     accuracies, moments = [], []
-    step = max(_CELLS_AT_ONCE // items, 1)
+    step = max(_NUMBERS_AT_ONCE // items, 1)
     for start in range(0, len(sizes_a), step):
         of_a, of_b = (
-            a.curves(sizes_a[start : start + step]),
-            b.curves(sizes_b[start : start + step]),
+            by_cluster(side.curves(sizes[start : start + step]), weights, clusters)[0]
+            for side, sizes in ((a, sizes_a), (b, sizes_b))
         )
         accuracies.append(np.array([sums @ of_a, sums @ of_b]) / sums.sum())
         differences = of_a - of_b

@@ -10,7 +10,7 @@ import polars as pl
 
 from votecast.analysis.compare.bands import Side, paired_band
 from votecast.analysis.compare.items import CommonItems, common_items
-from votecast.analysis.compare.results import Comparison, Standings
+from votecast.analysis.compare.results import Basis, Comparison, Standings
 from votecast.analysis.intervals import CONFIDENCE_LEVEL
 from votecast.analysis.options import (
     LARGEST_SIZE,
@@ -90,6 +90,7 @@ def compare(
     records = _records(votes_a, votes_b, names)
     common = common_items(records)
     draws = {checked_draw(tally, draw, ties) for tally in common.tallies.values()}
+    basis = Basis(records, pooled_by_weights=draw is None and "pool" in draws)
     draw = "pool" if "pool" in draws else "fresh"
     sides = [
         Side(name, common.tallies[name], draw, ties, cost)
@@ -97,17 +98,18 @@ def compare(
     ]
     asked = None if sizes is None else _checked_sizes(sides, sizes)
     if votes_b is None:
-        return _standings(sides, asked, common)
-    pair = _pair(sides[0], sides[1], asked, common, _RISK)
-    return replace(pair, notes=(*pair.notes, *common.notes))
+        return _standings(sides, asked, common, basis)
+    return _pair(sides[0], sides[1], asked, common, _RISK, basis)
 
 
-def _standings(sides: list[Side], sizes: Ints | None, common: CommonItems) -> Standings:
+def _standings(
+    sides: list[Side], sizes: Ints | None, common: CommonItems, basis: Basis
+) -> Standings:
     couples = list(combinations(sides, 2))
     pairs = []
     with progress("Comparing", len(couples)) as advance:
         for a, b in couples:
-            pairs.append(_pair(a, b, sizes, common, _RISK / len(couples)))
+            pairs.append(_pair(a, b, sizes, common, _RISK / len(couples), Basis({})))
             advance(1)
     size = min(side.tally.typical_size for side in sides) if sizes is None else int(sizes[-1])
     rows = [
@@ -120,28 +122,22 @@ def _standings(sides: list[Side], sizes: Ints | None, common: CommonItems) -> St
     ]
     groups = pl.DataFrame(rows, ["name", "single", "accuracy", "left_out"], orient="row")
     groups = groups.sort("accuracy", "single", "name", descending=[True, True, False])
-    return Standings(pairs[0].items, size, groups, tuple(pairs), common.notes)
+    return Standings(pairs[0].items, size, groups, tuple(pairs), basis)
 
 
-def _pair(a: Side, b: Side, asked: Ints | None, common: CommonItems, risk: float) -> Comparison:
+def _pair(
+    a: Side, b: Side, asked: Ints | None, common: CommonItems, risk: float, basis: Basis
+) -> Comparison:
     typical_a, typical_b = a.tally.typical_size, b.tally.typical_size
     sizes = _default_sizes(min(typical_a, typical_b)) if asked is None else asked
-    curve = paired_band(a, b, sizes, sizes, common.weights, risk)
+    curve = paired_band(a, b, sizes, sizes, common.weights, risk, common.clusters)
     curve.insert_column(0, pl.Series("size", sizes))
-    notes = []
-    if asked is None and typical_a != typical_b:
-        notes.append(
-            f"A typical item has {counted(typical_a, 'vote')} in {quoted(a.name)} and "
-            f"{typical_b:,} in {quoted(b.name)}, so equal sizes end at {sizes[-1]:,}."
-        )
     equal_cost = None
     if a.cost is not None and b.cost is not None:
-        bought, cautions = _bought(a, b, a.cost, b.cost, asked)
-        sizes_a, sizes_b = bought["size_a"].to_numpy(), bought["size_b"].to_numpy()
-        equal_cost = bought.hstack(paired_band(a, b, sizes_a, sizes_b, common.weights, risk))
-        notes += cautions
-    if any(rows is not None and "partial" in rows["kind"] for rows in (curve, equal_cost)):
-        notes.append("At partial sizes, items that have fewer votes keep their all-votes value.")
+        bought = _bought(a, b, a.cost, b.cost, asked)
+        of_a, of_b = bought["size_a"].to_numpy(), bought["size_b"].to_numpy()
+        band = paired_band(a, b, of_a, of_b, common.weights, risk, common.clusters)
+        equal_cost = bought.hstack(band)
     return Comparison(
         names=(a.name, b.name),
         items=len(a.tally.sizes),
@@ -150,13 +146,11 @@ def _pair(a: Side, b: Side, asked: Ints | None, common: CommonItems, risk: float
         equal_cost=equal_cost,
         draw=a.draw,
         ties=a.ties,
-        notes=tuple(notes),
+        _basis=replace(basis, sides=(a, b), default_sizes=asked is None),
     )
 
 
-def _bought(
-    a: Side, b: Side, cost_a: float, cost_b: float, asked: Ints | None
-) -> tuple[pl.DataFrame, list[str]]:
+def _bought(a: Side, b: Side, cost_a: float, cost_b: float, asked: Ints | None) -> pl.DataFrame:
     """For each size of the dearer side, its cost and the most votes of the other that this buys."""
     dear, cheap = (a, b) if cost_a >= cost_b else (b, a)
     price, ratio = max(cost_a, cost_b), max(cost_a, cost_b) / min(cost_a, cost_b)
@@ -164,17 +158,10 @@ def _bought(
     # 0.3 / 0.1 falls just short of 3.
     cheap_sizes = np.floor(dear_sizes * min(ratio, 1e12) * (1 + 1e-12))
     most = cheap.tally.typical_size if asked is None else _most(cheap)
-    rows, notes = int((cheap_sizes <= most).sum()), []
-    if not rows:
-        rows = 1
-        notes.append(
-            f"The cost of {counted(int(dear_sizes[0]), 'vote')} of {quoted(dear.name)} buys "
-            f"{cheap_sizes[0]:,.0f} of {quoted(cheap.name)}, which has only {most:,}. It is "
-            "compared with those, and so spends less."
-        )
+    rows = max(int((cheap_sizes <= most).sum()), 1)
     sizes = [dear_sizes[:rows], np.minimum(cheap_sizes[:rows], most).astype(np.int64)]
     size_a, size_b = sizes if dear is a else sizes[::-1]
-    return pl.DataFrame({"cost": sizes[0] * price, "size_a": size_a, "size_b": size_b}), notes
+    return pl.DataFrame({"cost": sizes[0] * price, "size_a": size_a, "size_b": size_b})
 
 
 def _default_sizes(largest: int) -> Ints:

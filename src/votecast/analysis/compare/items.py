@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from votecast.analysis.cautions import source_cautions
 from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError
-from votecast.base.text import counted, quoted
+from votecast.base.text import quoted
 from votecast.votes.matching import MATCHES, Matcher
 from votecast.votes.record import Record
 from votecast.votes.tally import Tally
@@ -22,7 +21,7 @@ class CommonItems:
     tallies: dict[str, Tally]
     weights: Floats | None
     left_out: dict[str, int]
-    notes: tuple[str, ...]
+    clusters: Ints | None
 
 
 def common_items(records: Mapping[str, Record]) -> CommonItems:
@@ -33,7 +32,7 @@ def common_items(records: Mapping[str, Record]) -> CommonItems:
         tallies={name: record.tally.take(places[name]) for name, record in records.items()},
         weights=_common_weights(records, places),
         left_out={name: len(record.ids) - len(places[name]) for name, record in records.items()},
-        notes=_notes(records),
+        clusters=_common_clusters(records, places),
     )
 
 
@@ -113,31 +112,19 @@ def _common_weights(records: Mapping[str, Record], places: Mapping[str, Ints]) -
     return shares[first]
 
 
-def _notes(records: Mapping[str, Record]) -> tuple[str, ...]:
-    owners: dict[str, list[str]] = {}
-    for name, record in records.items():
-        for note in (*source_cautions(record), *_cautions(record), *record.notes):
-            owners.setdefault(note, []).append(name)
-    notes = [
-        note if len(names) == len(records) else f"{_listed(names)}: {note}"
-        for note, names in owners.items()
-    ]
-    if len({record.match for record in records.values()}) > 1:
-        notes.insert(0, "The sets match answers in different ways, which can itself move accuracy.")
-    weighted = [name for name, record in records.items() if record.item_weights is not None]
-    if 0 < len(weighted) < len(records):
-        notes.insert(0, f"The item weights of {_listed(weighted)} are used for every set.")
-    return tuple(notes)
-
-
-def _cautions(record: Record) -> list[str]:
-    cautions = {
-        "A difference between lower bounds need not be one between accuracies.": record.marks_only,
-        "The voters are named, so the intervals hold for these voters; others from the same crowd "
-        "or forest may differ.": record.voters is not None,
+def _common_clusters(records: Mapping[str, Record], places: Mapping[str, Ints]) -> Ints | None:
+    """Those of any set hold for all, so the sets that have clusters must agree on them."""
+    found = {
+        name: record.clusters[places[name]]
+        for name, record in records.items()
+        if record.clusters is not None
     }
-    return [text for text, applies in cautions.items() if applies]
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(map(quoted, names)) if len(names) <= 3 else counted(len(names), "set")
+    first = next(iter(found), None)
+    for name, own in found.items():
+        pairs = np.unique([own, found[first or name]], axis=1)
+        if any(len(np.unique(row)) < len(row) for row in pairs):
+            raise VotecastError(
+                f"{quoted(str(first))} and {quoted(name)} put their items in different clusters. "
+                "Give both the same cluster column."
+            )
+    return None if first is None else found[first]

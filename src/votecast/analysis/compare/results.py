@@ -1,5 +1,6 @@
 """What a comparison found."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -7,12 +8,38 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from votecast.analysis.compare import wording
-from votecast.base.text import with_notes
+from votecast.analysis.compare.bands import Side
+from votecast.base.files import PathLike
+from votecast.base.presenting import presenter
+from votecast.base.text import of_kind
+from votecast.votes.record import Record
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What a result rests on, for its notes. A pair among standings has no records of its own."""
+
+    records: Mapping[str, Record]
+    pooled_by_weights: bool = False
+    sides: tuple[Side, ...] = ()
+    default_sizes: bool = True
+
+
+class _Shown:
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return presenter("comparison:notes")(self)
+
+    def to_html(self, path: PathLike | None = None) -> str:
+        """One page that needs no other file. It is returned, and written to `path` if given."""
+        return presenter("comparison:to_html")(self, path)
+
+    def __repr__(self) -> str:
+        return presenter("comparison:text_with_notes")(self)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Comparison:
+class Comparison(_Shown):
     """Two sets of votes, a and b, on their common items. Differences are a less b.
 
     Attributes
@@ -34,7 +61,7 @@ class Comparison:
     equal_cost: pl.DataFrame | None
     draw: str
     ties: str
-    notes: tuple[str, ...]
+    _basis: Basis
 
     @property
     def verdict(self) -> str:
@@ -64,25 +91,23 @@ class Comparison:
     def to_dict(self) -> dict[str, Any]:
         return {
             "schema": 1,
+            "doubts": list(map(str, of_kind(self.notes, "doubt"))),
             "names": list(self.names),
             "items": self.items,
             "left_out": list(self.left_out),
             "verdict": self.verdict,
-            "summary": wording.comparison_answer(self).replace("\n", " "),
+            "summary": " ".join(presenter("comparison:answer")(self)),
             "overtakes": self.overtakes,
             "curve": self.curve.to_dicts(),
             "equal_cost": None if self.equal_cost is None else self.equal_cost.to_dicts(),
             "draw": self.draw,
             "ties": self.ties,
-            "notes": list(self.notes),
+            "notes": list(map(str, self.notes)),
         }
-
-    def __repr__(self) -> str:
-        return with_notes(wording.comparison_text(self), self.notes)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Standings:
+class Standings(_Shown):
     """Several sets of votes on the items that all have.
 
     Attributes
@@ -97,18 +122,16 @@ class Standings:
     size: int
     groups: pl.DataFrame
     pairs: tuple[Comparison, ...]
-    notes: tuple[str, ...]
+    _basis: Basis
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "schema": 1,
+            "doubts": list(map(str, of_kind(self.notes, "doubt"))),
             "items": self.items,
             "size": self.size,
-            "summary": wording.standings_answer(self).replace("\n", " "),
+            "summary": " ".join(presenter("comparison:answer")(self)),
             "groups": self.groups.to_dicts(),
             "pairs": [pair.to_dict() for pair in self.pairs],
-            "notes": list(self.notes),
+            "notes": list(map(str, self.notes)),
         }
-
-    def __repr__(self) -> str:
-        return with_notes(wording.standings_text(self), self.notes)

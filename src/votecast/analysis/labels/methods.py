@@ -9,9 +9,9 @@ from votecast.analysis.labels.ballots import Ballots
 from votecast.analysis.labels.skill import Labels, Posterior, SkillModel
 from votecast.analysis.plurality import item_limits
 from votecast.analysis.voters.committees import committee_sizes, score_committees
+from votecast.analysis.voters.entries import entries_of
 from votecast.analysis.voters.panel import draw_panel
 from votecast.analysis.voters.ranking import gather_evidence
-from votecast.analysis.voters.seats import take_seats
 from votecast.base.arrays import Bools, Floats, Ints
 from votecast.base.progress import progress
 from votecast.base.sorting import order_by, ranks_of, run_numbers, run_openers, sums_by
@@ -57,7 +57,7 @@ class Methods:
         self.record, self.model, self._panel = record, model, None
         self.names = ["vote"] if record.voters is None else ["vote", "skill"]
         if selecting and record.voters is not None and record.table is not None:
-            entries = take_seats(record, record.table, model.ballots.voter_count)
+            entries = entries_of(record, record.table, model.ballots.voter_count)
             if len(entries.items):
                 self._panel = draw_panel(record, record.table, record.voters, entries)
                 self._sizes = committee_sizes(self._panel)
@@ -70,11 +70,11 @@ class Methods:
         # Voters whom the truths do not tell apart go by how well they agree with the labels.
         agreed = sums_by(ballots.voters, posterior.chances[ballots.answers], ballots.voter_count)
         keys = [-agreed / (np.bincount(ballots.voters, minlength=len(agreed)) + 1)]
-        if len(choosing := panel.seats.items[known[panel.seats.items]]):
-            keys.append(-gather_evidence(panel.seats, choosing).skill())
+        if len(choosing := panel.entries.items[known[panel.entries.items]]):
+            keys.append(-gather_evidence(panel.entries, choosing).skill())
         ranks = ranks_of(np.lexsort(keys))
         scores, _ = score_committees(panel, -ranks.astype(np.float64), self._sizes, "split")
-        merits = (known * panel.seats.item_weights)[panel.items] @ scores
+        merits = (known * panel.entries.item_weights)[panel.items] @ scores
         few = self._sizes[1 + merits[1:].round(9).argmax()] if len(self._sizes) > 1 else 1
         return Taught(posterior, ranks, {"best_voter": 1, "best_few": few})
 

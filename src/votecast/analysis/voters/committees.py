@@ -11,7 +11,7 @@ _LARGEST = 7
 
 def committee_sizes(panel: Panel) -> list[int]:
     """1, and the odd sizes that are small beside an item's voters: 3 of 4, 5 of 9, 7 of 13."""
-    usual = np.median(panel.seats.on(panel.items))
+    usual = np.median(panel.entries.on(panel.items))
     largest = min(_LARGEST, max(3, int(usual + 1) // 2)) if usual > 3 else 1
     return list(range(1, largest + 1, 2))
 
@@ -23,26 +23,26 @@ def score_committees(
 
     No two voters may have the same skill. Members have an equal weight, and keep all their votes.
     """
-    seats = panel.seats
+    entries = panel.entries
     scores = np.zeros((len(panel.items), sizes[-1]))
-    chairs = np.empty(len(panel.items), dtype=np.int32)
+    firsts = np.empty(len(panel.items), dtype=np.int32)
     _score(
         panel.items,
-        seats.starts,
-        seats.voters,
-        seats.ballot_starts,
-        seats.ballot_voters,
-        seats.ballot_cells,
-        seats.right,
+        entries.starts,
+        entries.voters,
+        entries.vote_starts,
+        entries.vote_voters,
+        entries.vote_answers,
+        entries.right,
         skill,
         ties == "split",
         np.zeros(sizes[-1]),
         np.zeros(sizes[-1], dtype=np.int64),
         np.zeros((int(np.diff(panel.tally.starts).max()) + 1, 2), dtype=np.int64),
         scores,
-        chairs,
+        firsts,
     )
-    return scores[:, np.array(sizes) - 1], chairs
+    return scores[:, np.array(sizes) - 1], firsts
 
 
 @kernel()
@@ -51,54 +51,57 @@ def _score(
     starts: Ints,
     voters: Ints,
     bounds: Ints,
-    ballot_voters: Ints,
-    cells: Ints,
+    vote_voters: Ints,
+    answers: Ints,
     right: Bools,
     skill: Floats,
     split: bool,
     top_skill: Floats,
-    top_seats: Ints,
+    top_entries: Ints,
     heard: Ints,
     scores: Floats,
-    chairs: Ints,
+    firsts: Ints,
 ) -> None:
-    """Members join best first. `heard` lists the cells that they voted for, with their counts."""
-    largest = len(top_seats)
+    """Members join best first. `heard` lists the answers that they voted for, with their counts."""
+    largest = len(top_entries)
     for row in range(len(items)):
         item = items[row]
         members, bar = 0, -np.inf
-        for seat in range(starts[item], starts[item + 1]):
-            value = skill[voters[seat]]
+        for entry in range(starts[item], starts[item + 1]):
+            value = skill[voters[entry]]
             if value > bar:
                 place = min(members, largest - 1)
                 while place > 0 and top_skill[place - 1] < value:
-                    top_skill[place], top_seats[place] = top_skill[place - 1], top_seats[place - 1]
+                    top_skill[place], top_entries[place] = (
+                        top_skill[place - 1],
+                        top_entries[place - 1],
+                    )
                     place -= 1
-                top_skill[place], top_seats[place] = value, seat
+                top_skill[place], top_entries[place] = value, entry
                 members = min(members + 1, largest)
                 if members == largest:
                     bar = top_skill[largest - 1]
-        chairs[row] = voters[top_seats[0]]
+        firsts[row] = voters[top_entries[0]]
 
         repeats = bounds[item + 1] - bounds[item] - (starts[item + 1] - starts[item])
-        answers = lead = leaders = right_votes = 0
+        distinct = lead = leaders = right_votes = 0
         for member in range(largest):
             if member < members:
-                seat = top_seats[member]
-                # Seats follow first votes, so none of this voter's ballots comes earlier.
-                first = bounds[item] + seat - starts[item]
-                for ballot in range(first, bounds[item + 1] if repeats else first + 1):
-                    cell = cells[ballot]
-                    if cell < 0 or ballot_voters[ballot] != voters[seat]:
+                entry = top_entries[member]
+                # Entries follow first votes, so none of this voter's votes comes earlier.
+                first = bounds[item] + entry - starts[item]
+                for vote in range(first, bounds[item + 1] if repeats else first + 1):
+                    answer = answers[vote]
+                    if answer < 0 or vote_voters[vote] != voters[entry]:
                         continue
                     place = 0
-                    while place < answers and heard[place, 0] != cell:
+                    while place < distinct and heard[place, 0] != answer:
                         place += 1
-                    if place == answers:
-                        heard[place, 0], heard[place, 1] = cell, 0
-                        answers += 1
+                    if place == distinct:
+                        heard[place, 0], heard[place, 1] = answer, 0
+                        distinct += 1
                     heard[place, 1] += 1
-                    right_votes += right[cell]
+                    right_votes += right[answer]
                     if heard[place, 1] > lead:
                         lead, leaders = heard[place, 1], 1
                     elif heard[place, 1] == lead:

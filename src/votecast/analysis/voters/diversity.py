@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from votecast.analysis.intervals import mean_interval
+from votecast.analysis.intervals import by_cluster, mean_interval, student_quantile
 from votecast.analysis.voters.panel import Panel
-from votecast.analysis.voters.quantiles import student_quantile
 from votecast.base.arrays import Floats
 from votecast.base.estimate import Estimate
-from votecast.base.text import counted, percent
+from votecast.base.text import counted
 
 
 @dataclass(frozen=True)
@@ -43,40 +42,27 @@ class Diversity:
             "method": self.method,
         }
 
-    def sentences(self) -> list[str]:
-        said = [
-            f"Of two voters on one item, just one is right {percent(self.disagreement.value)} of "
-            f"the time, and both are wrong {percent(self.double_fault.value)} of the time."
-        ]
-        if self.correlation and (worth := self.independent_voters):
-            voters = f"{self.voters_per_item:,.1f}".removesuffix(".0")
-            said.append(
-                f"Their errors have a correlation of {round(self.correlation.value, 2) + 0.0:.2f}, "
-                f"so an item's {voters} voters are worth {worth.value:,.1f} independent ones "
-                f"({worth.low:,.1f} to {worth.high:,.1f})."
-            )
-        return said
-
 
 def measure_diversity(panel: Panel) -> Diversity:
     """Over the items that have two voters or more."""
-    shared = panel.seats.on(panel.items) > 1
+    shared = panel.entries.on(panel.items) > 1
     items = panel.items[shared]
-    weights = None if panel.weights is None else panel.weights[shared]
-    voters = panel.seats.on(items)
-    total, squares = panel.seats.item_sums[items].T
+    weights, clusters = panel.part(shared)
+    voters = panel.entries.on(items)
+    total, squares = panel.entries.item_sums[items].T
     right = total / voters
     both_right = (total**2 - squares) / (voters * (voters - 1))
     split = np.clip(2 * (right - both_right), 0, 1)
     both_wrong = np.clip(1 - both_right - split, 0, 1)
 
-    disagreement = Estimate.of(mean_interval(split, weights))
-    correlation = _correlation(split, right, weights, disagreement)
+    disagreement = Estimate.of(mean_interval(split, weights, clusters=clusters))
+    pairs, shares = by_cluster(np.column_stack([split, right]), weights, clusters)
+    correlation = _correlation(pairs[:, 0], pairs[:, 1], shares, disagreement)
     size = float(np.average(voters, weights=weights))
     scope = "a sample of " if panel.sampled else ""
     return Diversity(
         disagreement=disagreement,
-        double_fault=Estimate.of(mean_interval(both_wrong, weights)),
+        double_fault=Estimate.of(mean_interval(both_wrong, weights, clusters=clusters)),
         correlation=correlation,
         independent_voters=correlation and _worth(size, correlation),
         voters_per_item=size,

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from votecast.analysis.intervals import Z
 from votecast.analysis.voters.committees import committee_sizes, score_committees
 from votecast.analysis.voters.panel import Panel
-from votecast.analysis.voters.quantiles import Z
 from votecast.analysis.voters.ranking import Evidence, gather_evidence
 from votecast.base.arrays import Bools, Floats, Ints
 from votecast.base.estimate import Estimate
@@ -29,7 +29,9 @@ class HeldOut:
     single: Floats  # of the item's best-ranked voter
     by_the_best: Bools  # whether that was the best-ranked voter of all
     committee: Floats | None  # None where items have too few voters
-    best: Ints  # the committee that all items choose, best first
+    ranking: Ints  # all voters, as all items rank them
+    size: int  # of the committee that all items choose
+    differ: bool  # whether the voters differ by more than chance
 
 
 @dataclass(frozen=True)
@@ -44,38 +46,48 @@ class _Choice:
 
 
 def hold_out(panel: Panel, ties: str) -> HeldOut:
-    seats, count = panel.seats, len(panel.items)
+    entries, count = panel.entries, len(panel.items)
     sizes = committee_sizes(panel)
-    weights = seats.item_weights[panel.items]
-    everything = gather_evidence(seats, seats.items)  # items outside a sample always help to choose
-    cost = seats.votes_on(panel.items).sum() + 200 * count + 20 * seats.voter_count
+    weights = entries.item_weights[panel.items]
+    everything = gather_evidence(
+        entries, entries.items
+    )  # items outside a sample always help to choose
+    cost = entries.votes_on(panel.items).sum() + 200 * count + 20 * entries.voter_count
     splits = int(np.clip(panel.effort(_EFFORT) // cost, *_SPLITS))
     rng = np.random.default_rng(1)
 
     def choose(evidence: Evidence, choosing: Floats, lots: Floats) -> _Choice:
         skill = evidence.skill() + lots
-        scores, chairs = score_committees(panel, skill, sizes, ties)
+        scores, firsts = score_committees(panel, skill, sizes, ties)
         merits = np.einsum("k,ks->s", choosing, scores).round(9)
         chosen = 1 + int(merits[1:].argmax()) if len(sizes) > 1 else 0
-        by_the_best = chairs == skill.argmax()
+        by_the_best = firsts == skill.argmax()
         return _Choice(skill, sizes[chosen], scores[:, 0], by_the_best, scores[:, chosen])
 
+    units = count if panel.clusters is None else int(panel.clusters.max()) + 1
     single, committee = np.empty((2, splits, count))
     by_the_best = np.empty((splits, count), dtype=np.bool_)
     for split in range(splits):
-        first = rng.permutation(count) < count // 2
+        first = rng.permutation(units) < units // 2
+        first = first if panel.clusters is None else first[panel.clusters]
         lots = _draw_lots(panel, rng)
         for scoring in (first, ~first):
-            evidence = everything.without(gather_evidence(seats, panel.items[scoring]))
+            evidence = everything.without(gather_evidence(entries, panel.items[scoring]))
             choice = choose(evidence, weights * ~scoring, lots)
             np.copyto(single[split], choice.single, where=scoring)
             np.copyto(committee[split], choice.committee, where=scoring)
             np.copyto(by_the_best[split], choice.by_the_best, where=scoring)
 
     final = choose(everything, weights, _draw_lots(panel, rng))
-    present = np.flatnonzero(seats.voter_sums[:, 0])
-    best = present[np.argsort(-final.skill[present])[: final.size]]
-    return HeldOut(single.T, by_the_best.T, committee.T if len(sizes) > 1 else None, best)
+    present = np.flatnonzero(entries.voter_sums[:, 0])
+    return HeldOut(
+        single=single.T,
+        by_the_best=by_the_best.T,
+        committee=committee.T if len(sizes) > 1 else None,
+        ranking=present[np.argsort(-final.skill[present])],
+        size=final.size,
+        differ=everything.shows_differences(entries),
+    )
 
 
 def _draw_lots(panel: Panel, rng: np.random.Generator) -> Floats:

@@ -7,7 +7,6 @@ import polars as pl
 
 from votecast.analysis.plurality import item_singles
 from votecast.analysis.voters.panel import Panel
-from votecast.base.text import percent, quoted
 from votecast.theory.strategy import Place, RoughRule, figure_place, rough_rule
 
 # A voter with fewer items than this, and than half of the busiest voter's, is left out.
@@ -34,22 +33,9 @@ class InSample:
             "voters": self.voters,
         }
 
-    def sentence(self) -> str:
-        verdict = {
-            "select": "says select, as the vote is worse than an average voter",
-            "combine": "says combine, as no voter matches the vote",
-            "compare": f"leaves it open, as {percent(self.rule.share_reaching)} of the voters "
-            "match the vote",
-        }[self.rule.advice]
-        return (
-            f"Scored on the items that chose it, which flatters it, {quoted(self.best_voter, 24)} "
-            f"has {percent(self.place.best_single)}; on that footing, Esposito and Saitta's rule "
-            f"{verdict}."
-        )
-
 
 def apply_rough_rule(panel: Panel, limit: float, names: pl.Series) -> InSample:
-    _, items, weight, _, right = panel.seats.voter_sums.T
+    _, items, weight, _, right = panel.entries.voter_sums.T
     if panel.voter_weights is not None:
         items = items * (panel.voter_weights > 0)
     voters = panel.voter_order[(items >= min(_ENOUGH_ITEMS, items.max() / 2))[panel.voter_order]]

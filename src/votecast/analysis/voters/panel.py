@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from votecast.analysis.voters.entries import Entries
 from votecast.analysis.voters.fingerprints import content_order
-from votecast.analysis.voters.seats import Seats
-from votecast.base.arrays import Floats, Ints
+from votecast.base.arrays import Bools, Floats, Ints
+from votecast.base.sorting import ranks_of
 from votecast.votes.record import Record, Table, Voters
 from votecast.votes.tally import Tally
 
@@ -19,11 +20,12 @@ LEAST_ITEMS = 200  # kept however many votes they have
 class Panel:
     """Items are in a seeded random order, so that the first few are a fair sample too."""
 
-    seats: Seats
+    entries: Entries
     items: Ints  # indices into the record
     tally: Tally  # of these items
-    first_cells: Ints  # where their cells start in the record's tally
+    first_answers: Ints  # where their answers start in the record's tally
     weights: Floats | None  # of these items
+    clusters: Ints | None  # of these items, numbered in the order in which they first come
     voter_order: Ints  # random numbers are dealt to the voters in this order
     voter_weights: Floats | None
     scored: int  # how many scored items the source has
@@ -33,23 +35,35 @@ class Panel:
         """Less for a sample: finding it in a large source has already taken a while."""
         return usual // 3 if self.sampled else usual
 
+    def part(self, items: Bools) -> tuple[Floats | None, Ints | None]:
+        """The weights and the clusters of some of the items."""
+        weights, clusters = self.weights, self.clusters
+        return None if weights is None else weights[items], None if clusters is None else clusters[
+            items
+        ]
+
     def mean(self, values: Floats) -> Floats:
         """The weighted mean over items, which lie along the first axis."""
         return np.average(values, axis=0, weights=self.weights)
 
 
-def draw_panel(record: Record, table: Table, voters: Voters, seats: Seats) -> Panel:
-    ordered, voter_order = content_order(seats, record.tally, voters.weights)
+def draw_panel(record: Record, table: Table, voters: Voters, entries: Entries) -> Panel:
+    ordered, voter_order = content_order(entries, record.tally, voters.weights)
     rng = np.random.default_rng(0)
     items = ordered[rng.choice(len(ordered), min(len(ordered), MOST_ITEMS), replace=False)]
-    affordable = int(np.searchsorted(np.cumsum(seats.votes_on(items)), MOST_VOTES, side="right"))
+    affordable = int(np.searchsorted(np.cumsum(entries.votes_on(items)), MOST_VOTES, side="right"))
     items = items[: max(affordable, LEAST_ITEMS)]
+    clusters: Ints | None = None
+    if record.clusters is not None:
+        _, firsts, numbers = np.unique(record.clusters[items], True, True)
+        clusters = ranks_of(np.argsort(firsts))[numbers]
     return Panel(
-        seats=seats,
+        entries=entries,
         items=items,
         tally=record.tally.take(items),
-        first_cells=record.tally.starts[items],
-        weights=None if record.item_weights is None else seats.item_weights[items],
+        first_answers=record.tally.starts[items],
+        weights=None if record.item_weights is None else entries.item_weights[items],
+        clusters=clusters,
         voter_order=voter_order,
         voter_weights=voters.weights,
         scored=int(record.scored.sum()),

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chdtrc
 
-from votecast.analysis.voters.seats import Seats
+from votecast.analysis.voters.entries import Entries
 from votecast.base.arrays import Floats, Ints
 from votecast.base.kernels import kernel
 
@@ -29,11 +30,28 @@ class Evidence:
         """The mean lead, shrunk to zero. Where all answered every item it ranks by accuracy."""
         return self.sums[:, 1] / (self.sums[:, 0] + PRIOR_ITEMS * self.weight / self.items)
 
+    def shows_differences(self, entries: Entries) -> bool:
+        """Whether the leads are beyond chance, at 1%. If all answered all, it is Cochran's Q."""
+        voters = entries.on(entries.items)
+        total, squares = entries.item_sums[entries.items].T
+        noise = np.sum(squares - total**2 / voters) / max(np.sum(voters - 1), 1)
+        shared = np.sum(voters - 1) / np.sum(voters)  # a voter is part of the mean that it leads
+        work = entries.voter_sums[:, 3]
+        leads, count = self.sums[work > 0, 1] / _UNITS, np.count_nonzero(work)
+        chance = noise * work[work > 0] * shared * count / max(count - 1, 1)
+        return bool(noise > 1e-12 and chdtrc(count - 1, np.sum(leads**2 / chance)) < 0.01)
 
-def gather_evidence(seats: Seats, items: Ints) -> Evidence:
-    sums = np.zeros((seats.voter_count, 2))
+
+def gather_evidence(entries: Entries, items: Ints) -> Evidence:
+    sums = np.zeros((entries.voter_count, 2))
     weight = _add_leads(
-        items, seats.starts, seats.voters, seats.shares, seats.item_weights, seats.item_sums, sums
+        items,
+        entries.starts,
+        entries.voters,
+        entries.shares,
+        entries.item_weights,
+        entries.item_sums,
+        sums,
     )
     return Evidence(sums, weight, len(items))
 
@@ -53,8 +71,8 @@ def _add_leads(
         weight = max(np.rint(_UNITS * weights[item]), 1.0)
         mean = np.rint(weight * item_sums[item, 0] / (starts[item + 1] - starts[item]))
         total += weight
-        for seat in range(starts[item], starts[item + 1]):
-            voter = voters[seat]
+        for entry in range(starts[item], starts[item + 1]):
+            voter = voters[entry]
             sums[voter, 0] += weight
-            sums[voter, 1] += np.rint(weight * shares[seat]) - mean
+            sums[voter, 1] += np.rint(weight * shares[entry]) - mean
     return total

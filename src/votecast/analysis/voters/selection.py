@@ -13,7 +13,6 @@ from votecast.analysis.voters.in_sample import InSample, apply_rough_rule
 from votecast.analysis.voters.panel import Panel
 from votecast.base.arrays import Floats, Ints
 from votecast.base.estimate import Estimate
-from votecast.base.text import percent, points, quoted
 
 Advice = Literal["select", "combine", "either"]
 
@@ -41,13 +40,6 @@ class Contender:
             "stand_ins": self.stand_ins,
         }
 
-    def describe(self) -> str:
-        names = ", ".join(quoted(name, 24) for name in self.voters)
-        best = "best voter" if len(self.voters) == 1 else f"best {len(self.voters)} voters"
-        if self.stand_ins:
-            return f"each item's {best} ({names} where they voted)"
-        return f"the {best} ({names})"
-
 
 @dataclass(frozen=True)
 class Selection:
@@ -58,12 +50,19 @@ class Selection:
     in_sample: InSample
     items: int
     splits: int
+    ranking: tuple[str, ...]  # all voters, best first
+    voters_differ: bool  # by more than chance; if not, any of them would do
+
+    @property
+    def on_all_items(self) -> Contender:
+        """Of those that answer every item, the best of those with the most favourable verdict."""
+        both = [self.single] if self.committee is None else [self.single, self.committee]
+        return max(both, key=lambda each: (each.gain.low > 0, each.gain.high >= 0, each.gain.value))
 
     @property
     def contender(self) -> Contender:
-        """The one that the advice rests on: the best of those with the most favourable verdict."""
-        both = [self.single] if self.committee is None else [self.single, self.committee]
-        best = max(both, key=lambda each: (each.gain.low > 0, each.gain.high >= 0, each.gain.value))
+        """The one that the advice rests on."""
+        best = self.on_all_items
         if self.own_items is not None and self.own_items.gain.low > 0 >= best.gain.low:
             return self.own_items
         return best
@@ -88,55 +87,38 @@ class Selection:
             "in_sample": self.in_sample.to_dict(),
             "items": self.items,
             "splits": self.splits,
+            "ranking": list(self.ranking),
+            "voters_differ": self.voters_differ,
         }
-
-    def sentences(self) -> list[str]:
-        """The advice, the evidence for it, and what the paper's rule says."""
-        first = self.contender
-        few = "few voters" if first is self.committee else "voter"
-        own = first is self.own_items
-        where = ", on the items that it saw" if own else ""
-        advice = {
-            "select": f"Select: keeping only the best {few} beats the vote of all{where}.",
-            "combine": "Combine: the vote of all beats keeping only the best voters.",
-            "either": f"Either: these items show no clear gap between the vote and the best {few}.",
-        }[self.advice]
-        evidence = (
-            f"On {'their own ' if own else ''}items that had no part in the choice, "
-            f"{first.describe()} scored {percent(first.accuracy.value)} against the vote's "
-            f"{percent(max(first.accuracy.value - first.gain.value, 0))}: "
-            f"{points(first.gain.value)} points (95% interval {points(first.gain.low)} to "
-            f"{points(first.gain.high)})"
-        )
-        for other in (self.single, self.committee):
-            if other is not None and other is not first and not own:
-                evidence += f"; {other.describe()} scored {percent(other.accuracy.value)}"
-        return [advice, f"{evidence}.", self.in_sample.sentence()]
 
 
 def select_or_combine(panel: Panel, names: pl.Series, ties: str) -> Selection:
     vote = item_limits(panel.tally, ties)
-    held = hold_out(panel, ties)
+    held, clusters = hold_out(panel, ties), panel.clusters
 
     def contender(scores: Floats, voters: Ints) -> Contender:
-        gains = difference_interval(scores - vote[:, None], panel.weights)
+        gains = difference_interval(scores - vote[:, None], panel.weights, clusters=clusters)
         return Contender(
             voters=tuple(names.gather(voters)),
-            accuracy=across_splits(*mean_interval(scores, panel.weights), least=0),
+            accuracy=across_splits(
+                *mean_interval(scores, panel.weights, clusters=clusters), least=0
+            ),
             gain=across_splits(*gains, least=-1),
             items=len(scores),
-            stand_ins=bool(np.any(panel.seats.voter_sums[voters, 1] < len(panel.seats.items))),
+            stand_ins=bool(np.any(panel.entries.voter_sums[voters, 1] < len(panel.entries.items))),
         )
 
-    single = contender(held.single, held.best[:1])
+    single, few = contender(held.single, held.ranking[:1]), held.ranking[: held.size]
     return Selection(
-        vote=Estimate.of(mean_interval(vote, panel.weights)),
+        vote=Estimate.of(mean_interval(vote, panel.weights, clusters=clusters)),
         single=single,
-        committee=None if held.committee is None else contender(held.committee, held.best),
+        committee=None if held.committee is None else contender(held.committee, few),
         own_items=_on_own_items(panel, held, vote, single.voters) if single.stand_ins else None,
         in_sample=apply_rough_rule(panel, float(panel.mean(vote)), names),
         items=len(panel.items),
         splits=held.single.shape[1],
+        ranking=tuple(names.gather(held.ranking)),
+        voters_differ=held.differ,
     )
 
 
@@ -149,9 +131,9 @@ def _on_own_items(
         return None
     accuracies, gains = [], []
     for scores, own in zip(held.single.T, held.by_the_best.T, strict=True):
-        weights = None if panel.weights is None else panel.weights[own]
-        accuracies.append(mean_interval(scores[own], weights))
-        gains.append(difference_interval(scores[own] - vote[own], weights))
+        weights, clusters = panel.part(own)
+        accuracies.append(mean_interval(scores[own], weights, clusters=clusters))
+        gains.append(difference_interval(scores[own] - vote[own], weights, clusters=clusters))
     return Contender(
         voters=voters,
         accuracy=across_splits(*np.transpose(accuracies), least=0),

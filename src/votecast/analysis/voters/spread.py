@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from votecast.analysis.intervals import student_quantile
 from votecast.analysis.plurality import item_curves, item_limits, item_singles
 from votecast.analysis.voters.diversity import Diversity, effective_size
 from votecast.analysis.voters.panel import Panel
-from votecast.analysis.voters.quantiles import student_quantile
 from votecast.analysis.voters.redraw import redraw_voters
 from votecast.base.arrays import Floats, Ints
-from votecast.base.text import percent
 from votecast.votes.tally import Tally
 
 LEAST_VOTERS = 5
@@ -42,18 +41,10 @@ class Spread:
     def to_dict(self) -> dict[str, Any]:
         return {"rows": list(map(asdict, self.rows)), "crowds": self.crowds, "items": self.items}
 
-    def sentences(self) -> list[str]:
-        last = self.rows[-1]
-        return [
-            f"At size {last.size:,}, new voters of the same kind would score "
-            f"{percent(last.low)} to {percent(last.high)} on these items, where these voters "
-            f"score {percent(last.accuracy)}."
-        ]
-
 
 def effective_voters(panel: Panel) -> float:
     """How many equally busy voters would spread the work as evenly as these do."""
-    work = panel.seats.voter_sums[:, 2]
+    work = panel.entries.voter_sums[:, 2]
     if panel.voter_weights is not None:
         work = work * (panel.voter_weights / panel.voter_weights.max())
     work = work[panel.voter_order]
@@ -66,7 +57,7 @@ def measure_spread(
     """A bootstrap over voters. It works on arcsin sqrt(accuracy), where errors vary least."""
     votes, answers = panel.tally.sizes, np.diff(panel.tally.starts)
     shown = _handful(sizes, int(votes.max()), draw)
-    crowds = int(np.clip(_CROWD_EFFORT // (votes.sum() + 20 * panel.seats.voter_count), *_CROWDS))
+    crowds = int(np.clip(_CROWD_EFFORT // (votes.sum() + 20 * panel.entries.voter_count), *_CROWDS))
     accuracy, variance = np.empty((2, len(shown)))
     counts = np.empty(len(shown), np.int64)
 
@@ -169,12 +160,12 @@ def _score_crowds(
     values = np.zeros((drawn.size, scores.shape[1]))
     values[answered] = scores
     weights = drawn / np.where(recorded > 0, recorded, 1)
-    weights *= panel.seats.item_weights[panel.items[:count], None]
+    weights *= panel.entries.item_weights[panel.items[:count], None]
     kept = weights.any(axis=0)
     return values.reshape(count, crowds, -1)[:, kept], weights[:, kept] / weights.sum(axis=0)[kept]
 
 
 def _mass(tally: Tally) -> Floats:
     """The weight of each item's votes."""
-    cells, blanks = tally.masses
-    return tally.sum_by_item(cells) + blanks
+    answers, blanks = tally.masses
+    return tally.sum_by_item(answers) + blanks

@@ -3,7 +3,7 @@ const collator = new Intl.Collator("en", { numeric: true });
 
 function compareCells(a, b) {
   if (a.classList.contains("text")) return collator.compare(a.textContent, b.textContent);
-  const number = (cell) => parseFloat(cell.dataset.value ?? cell.textContent.replaceAll(",", "")) || 0;
+  const number = (cell) => parseFloat(cell.textContent.replace(/[,≥]/g, "")) || 0;
   return number(a) - number(b);
 }
 

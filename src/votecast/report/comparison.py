@@ -1,33 +1,127 @@
-"""A comparison in plain sentences and text tables."""
+"""A comparison in sentences, tables and charts."""
 
+from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-from votecast.base.text import counted, one_line, paragraph, percent, points, table
+from votecast.analysis.compare.results import Comparison, Standings
+from votecast.base.drawing import COLOURS, size_axis, styled_axes
+from votecast.base.files import PathLike, write_text
+from votecast.base.text import counted, one_line, percent, points, quoted, with_notes
+from votecast.report.blocks import Block, Chart, Section, Table
+from votecast.report.notes import POOL_BY_WEIGHT, in_order, listed, merged, source_notes
+from votecast.report.page import page
+from votecast.report.terminal import blocks_text
 
 if TYPE_CHECKING:
-    from votecast.analysis.compare.results import Comparison, Standings
+    from matplotlib.axes import Axes
 
 _SHOWN_ROWS = 12
-_NAME_WIDTH = 60
+_NAME_WIDTH = 100
 
 
-def comparison_text(pair: "Comparison") -> str:
-    tables = [] if pair.equal_cost is None else [_table(pair, "At equal cost", pair.equal_cost)]
-    tables.append(_table(pair, "At equal size", pair.curve))
-    scope = _scope(pair.items, dict(zip(pair.names, pair.left_out, strict=True)))
-    scope += "\nThe 95% intervals are for new items, and hold for all rows of a table together."
-    return "\n\n".join([_wrapped(comparison_answer(pair)), *tables, _wrapped(scope)])
+def answer(result: Comparison | Standings) -> list[str]:
+    said = _pair_answer(result) if isinstance(result, Comparison) else _standings_answer(result)
+    return said.split("\n")
 
 
-def _name(pair: "Comparison", side: str) -> str:
+def text(result: Comparison | Standings) -> str:
+    return f"{blocks_text(answer(result))}\n\n{blocks_text(_blocks(result))}"
+
+
+def text_with_notes(result: Comparison | Standings) -> str:
+    return with_notes(text(result), result.notes)
+
+
+def to_html(result: Comparison | Standings, path: PathLike | None) -> str:
+    records = result._basis.records
+    names = result.names if isinstance(result, Comparison) else list(records)
+    html = page(
+        " against ".join(names) if len(names) == 2 else f"{len(names)} groups compared",
+        [Section("", _blocks(result))],
+        source=", ".join(dict.fromkeys(filter(None, (each.source for each in records.values())))),
+        lead=answer(result),
+        notes=result.notes,
+    )
+    if path is not None:
+        write_text(path, html)
+    return html
+
+
+def _blocks(result: Comparison | Standings) -> list[Block]:
+    if isinstance(result, Standings):
+        return _standings_blocks(result)
+    blocks: list[Block] = []
+    caption = f"Above the line {_name(result, 'a')} is ahead, and below it {_name(result, 'b')}."
+    for title, rows in (("At equal cost", result.equal_cost), ("At equal size", result.curve)):
+        if rows is not None:
+            chart = Chart(partial(_draw_difference, rows), f"Difference {title.lower()}", caption)
+            blocks += [chart, _table(result, title, rows)]
+    return [
+        *blocks,
+        _scope(result.items, dict(zip(result.names, result.left_out, strict=True))),
+        "The 95% intervals are for new items, and hold for all rows of a table together.",
+    ]
+
+
+def _draw_difference(rows: pl.DataFrame, ax: "Axes") -> None:
+    by_size, colour, at = rows.columns[0] == "size", COLOURS["accent"], rows[:, 0].to_numpy()
+    styled_axes(ax, "votes an item" if by_size else "cost of an item", "difference, in points")
+    ax.fill_between(at, 100 * rows["low"], 100 * rows["high"], color=colour, alpha=0.16, lw=0)
+    ax.plot(at, 100 * rows["difference"], "o-" if len(at) <= 16 else "-", color=colour, lw=2.2)
+    ax.axhline(0, color=COLOURS["ink"], lw=1)
+    if by_size:
+        size_axis(ax, at)
+
+
+def notes(result: Comparison | Standings) -> tuple[str, ...]:
+    records, said = result._basis.records, [POOL_BY_WEIGHT] * result._basis.pooled_by_weights
+    weighted = [name for name, record in records.items() if record.item_weights is not None]
+    if 0 < len(weighted) < len(records):
+        said.append(f"The item weights of {listed(weighted)} are used for every set.")
+    if len({record.match for record in records.values()}) > 1:
+        said.append("The sets match answers in different ways, which can itself move accuracy.")
+    bound = "A difference between lower bounds need not be one between accuracies."
+    named = (
+        "The voters are named, so the intervals hold for these voters; others from the same crowd "
+        "or forest may differ."
+    )
+    own = {
+        name: source_notes(each) + [bound] * each.marks_only + [named] * (each.voters is not None)
+        for name, each in records.items()
+    }
+    sized = _size_notes(result) if isinstance(result, Comparison) else []
+    return in_order([*sized, *said, *merged(own)])
+
+
+def _size_notes(pair: Comparison) -> list[str]:
+    (a, b), rows, said = pair._basis.sides, pair.equal_cost, []
+    if pair._basis.default_sizes and a.tally.typical_size != b.tally.typical_size:
+        said.append(
+            f"A typical item has {counted(a.tally.typical_size, 'vote')} in {quoted(a.name)} and "
+            f"{b.tally.typical_size:,} in {quoted(b.name)}, so equal sizes end at "
+            f"{pair.curve['size'][-1]:,}."
+        )
+    if rows is not None and a.cost and b.cost:
+        for name, cost, size in zip(pair.names, (a.cost, b.cost), rows.row(0)[1:3], strict=True):
+            if (bought := int(min(rows["cost"][0] / cost * (1 + 1e-12), 1e12))) > size:
+                said.append(
+                    f"The lowest cost buys {bought:,} votes of {quoted(name)}, which has only "
+                    f"{size:,}. It is compared with those, and so spends less."
+                )
+    if any(each is not None and "partial" in each["kind"] for each in (pair.curve, rows)):
+        said.append("At partial sizes, items that have fewer votes keep their all-votes value.")
+    return said
+
+
+def _name(pair: Comparison, side: str) -> str:
     return one_line(pair.names["ab".index(side)], _NAME_WIDTH)
 
 
-def comparison_answer(pair: "Comparison") -> str:
+def _pair_answer(pair: Comparison) -> str:
     if pair.equal_cost is not None:
         return _finding(pair, pair.equal_cost, "At equal cost, ")
     sentences = [_finding(pair, pair.curve, "")]
@@ -41,7 +135,7 @@ def comparison_answer(pair: "Comparison") -> str:
     return "\n".join(sentences)
 
 
-def _finding(pair: "Comparison", rows: pl.DataFrame, opening: str) -> str:
+def _finding(pair: Comparison, rows: pl.DataFrame, opening: str) -> str:
     a, b = _name(pair, "a"), _name(pair, "b")
     leaders = rows["ahead"].drop_nulls().unique(maintain_order=True).to_list()
     if not leaders:
@@ -69,7 +163,7 @@ def _finding(pair: "Comparison", rows: pl.DataFrame, opening: str) -> str:
     )
 
 
-def _table(pair: "Comparison", title: str, rows: pl.DataFrame) -> str:
+def _table(pair: Comparison, title: str, rows: pl.DataFrame) -> Table:
     keys = rows.columns[: rows.columns.index("accuracy_a")]
     short = all(len(_name(pair, side)) <= 16 for side in "ab")
     label = {side: _name(pair, side) if short else side.upper() for side in "ab"}
@@ -89,10 +183,10 @@ def _table(pair: "Comparison", title: str, rows: pl.DataFrame) -> str:
         ]
         for row in _some(rows).iter_rows(named=True)
     ]
-    return f"{title}\n{table([*header, 'difference', 'interval', 'ahead', ''], lines)}"
+    return Table([*header, "difference", "interval", "ahead", ""], lines, title=title)
 
 
-def _beaten(standings: "Standings", name: str) -> list[str]:
+def _beaten(standings: Standings, name: str) -> list[str]:
     """Those that `name` is clearly ahead of at some size, and clearly behind at none."""
     return [
         pair.names[1 - side]
@@ -102,7 +196,7 @@ def _beaten(standings: "Standings", name: str) -> list[str]:
     ]
 
 
-def standings_answer(standings: "Standings") -> str:
+def _standings_answer(standings: Standings) -> str:
     basis = "size" if standings.pairs[0].equal_cost is None else "cost"
     clear = sum(pair.verdict != "unclear" for pair in standings.pairs)
     if not clear:
@@ -121,7 +215,7 @@ def standings_answer(standings: "Standings") -> str:
     return "\n".join(sentences)
 
 
-def standings_text(standings: "Standings") -> str:
+def _standings_blocks(standings: Standings) -> list[Block]:
     places = {name: place for place, name in enumerate(standings.groups["name"], 1)}
     lines = [
         [
@@ -134,24 +228,17 @@ def standings_text(standings: "Standings") -> str:
         for name, single, accuracy, _ in standings.groups.iter_rows()
     ]
     header = ["", "group", "single", f"size {standings.size:,}", "beats"]
-    crossings = [
-        _wrapped(comparison_answer(each)) for each in standings.pairs if each.verdict == "crossing"
-    ]
+    crossings = [" ".join(answer(each)) for each in standings.pairs if each.verdict == "crossing"]
     basis = "size" if standings.pairs[0].equal_cost is None else "cost"
     left_out = dict(standings.groups.select("name", "left_out").iter_rows())
-    scope = (
-        f"{_scope(standings.items, left_out)}\n"
-        f"A group beats another if it is ahead beyond noise at some {basis} and behind at none.\n"
-        f"The chance of any false finding, over all pairs and {basis}s, is at most 5%. The "
-        "order of the rows alone may be noise."
-    )
-    parts = [
-        _wrapped(standings_answer(standings)),
-        table(header, lines, left=2),
+    return [
+        Table(header, lines, words=[0, 1]),
         *crossings,
-        _wrapped(scope),
+        _scope(standings.items, left_out),
+        f"A group beats another if it is ahead beyond noise at some {basis} and behind at none.",
+        f"The chance of any false finding, over all pairs and {basis}s, is at most 5%. The order "
+        "of the rows alone may be noise.",
     ]
-    return "\n\n".join(parts)
 
 
 def _scope(items: int, left_out: dict[str, int]) -> str:
@@ -206,7 +293,3 @@ def _some(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _number(value: float) -> str:
     return f"{value:,}" if isinstance(value, int) else f"{value:,.6g}"
-
-
-def _wrapped(text: str) -> str:
-    return paragraph(text.split("\n"))

@@ -22,21 +22,21 @@ _FUSED = ("contract",)
 Codegen = Callable[[Any, Any, Any, Any], Any]
 
 
-class _LanesType(types.Type):
+class _VectorType(types.Type):
     pass
 
 
-_LANES = _LanesType("votecast_lanes")
+_COMPLEX = _VectorType("votecast_complex_vector")
 
 
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes_type: Any) -> None:
-        super().__init__(manager, lanes_type, _PAIR)
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector_type: Any) -> None:
+        super().__init__(manager, vector_type, _PAIR)
 
 
-def _parts(builder: Any, lanes: Any) -> list[Any]:
-    return [builder.extract_value(lanes, part) for part in (0, 1)]
+def _parts(builder: Any, vector: Any) -> list[Any]:
+    return [builder.extract_value(vector, part) for part in (0, 1)]
 
 
 def _repeated(builder: Any, number: Any) -> Any:
@@ -60,44 +60,46 @@ def load(_: Any, array: Any, place: Any) -> tuple[Any, Codegen]:
         addresses = _addresses(context, builder, signature, arguments)
         return cgutils.pack_array(builder, [builder.load(at, align=8) for at in addresses])
 
-    return _LANES(array, place), generate
+    return _COMPLEX(array, place), generate
 
 
 @intrinsic
-def store(_: Any, array: Any, place: Any, lanes: Any) -> tuple[Any, Codegen]:
+def store(_: Any, array: Any, place: Any, vector: Any) -> tuple[Any, Codegen]:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         addresses = _addresses(context, builder, signature, arguments)
         for part, at in zip(_parts(builder, arguments[2]), addresses, strict=True):
             builder.store(part, at, align=8)
         return context.get_dummy_value()
 
-    return types.none(array, place, lanes), generate
+    return types.none(array, place, vector), generate
 
 
 @intrinsic
 def zeros(_: Any) -> tuple[Any, Codegen]:
-    return _LANES(), lambda *_: _PAIR(None)
+    return _COMPLEX(), lambda *_: _PAIR(None)
 
 
 @intrinsic
-def real_sum(_: Any, lanes: Any) -> tuple[Any, Codegen]:
+def real_sum(_: Any, vector: Any) -> tuple[Any, Codegen]:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         reals = _parts(builder, arguments[0])[0]
-        terms = [builder.extract_element(reals, ir.IntType(32)(lane)) for lane in range(WIDTH)]
+        terms = [builder.extract_element(reals, ir.IntType(32)(place)) for place in range(WIDTH)]
         while len(terms) > 1:
             terms = [builder.fadd(a, b) for a, b in zip(terms[::2], terms[1::2], strict=True)]
         return terms[0]
 
-    return types.float64(lanes), generate
+    return types.float64(vector), generate
 
 
 def _define(operation: Any, left: Any, parts_of_result: Callable[..., list[Any]]) -> None:
-    type_callable(operation)(lambda _: lambda a, b: _LANES if (a, b) == (left, _LANES) else None)
+    type_callable(operation)(
+        lambda _: lambda a, b: _COMPLEX if (a, b) == (left, _COMPLEX) else None
+    )
 
-    @lower_builtin(operation, left, _LanesType)
+    @lower_builtin(operation, left, _VectorType)
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         a, b = arguments
-        own = _parts(builder, a) if left == _LANES else [_repeated(builder, a)]
+        own = _parts(builder, a) if left == _COMPLEX else [_repeated(builder, a)]
         return cgutils.pack_array(builder, parts_of_result(builder, *own, *_parts(builder, b)))
 
 
@@ -118,7 +120,7 @@ def _product(builder: Any, a: Any, b: Any, c: Any, d: Any) -> list[Any]:
     return [builder.fsub(ac, bd, flags=_FUSED), builder.fadd(ad, bc, flags=_FUSED)]
 
 
-_define(operator.add, _LANES, _sum)
-_define(operator.sub, _LANES, _difference)
-_define(operator.mul, _LANES, _product)
+_define(operator.add, _COMPLEX, _sum)
+_define(operator.sub, _COMPLEX, _difference)
+_define(operator.mul, _COMPLEX, _product)
 _define(operator.mul, types.float64, _scaled)

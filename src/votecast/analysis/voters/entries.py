@@ -10,22 +10,22 @@ from votecast.votes.record import Record, Table
 
 
 @dataclass(frozen=True)
-class Seats:
-    """A seat is one voter on one scored item, however often they voted on it.
+class Entries:
+    """An entry is one voter on one scored item, however often they voted on it.
 
-    Item k, numbered as in the record, owns seats `starts[k]:starts[k + 1]` and ballots
-    `ballot_starts[k]:ballot_starts[k + 1]`. Where nobody voted twice, the two are in step.
+    Item k, numbered as in the record, owns entries `starts[k]:starts[k + 1]` and votes
+    `vote_starts[k]:vote_starts[k + 1]`. Where nobody voted twice, the two are in step.
     """
 
-    items: Ints  # the items that have seats
+    items: Ints  # the items that have entries
     item_weights: Floats  # for every item of the record; the largest is 1
     starts: Ints
     voters: Ints
-    shares: Floats  # the share of the seat's votes that are right
-    ballot_starts: Ints
-    ballot_voters: Ints
-    ballot_cells: Ints
-    right: Bools  # for each cell of the tally
+    shares: Floats  # the share of the entry's votes that are right
+    vote_starts: Ints
+    vote_voters: Ints
+    vote_answers: Ints
+    right: Bools  # for each answer of the tally
     item_sums: Floats  # for each item: the sum of its shares, and that of their squares
     voter_sums: Floats  # for each voter: votes, items, weight, squared weight, weight when right
 
@@ -38,14 +38,14 @@ class Seats:
         return self.starts[items + 1] - self.starts[items]
 
     def votes_on(self, items: Ints) -> Ints:
-        return self.ballot_starts[items + 1] - self.ballot_starts[items]
+        return self.vote_starts[items + 1] - self.vote_starts[items]
 
 
-def take_seats(record: Record, table: Table, voter_count: int) -> Seats:
-    """Items without a truth, without ballots or without weight get no seats."""
+def entries_of(record: Record, table: Table, voter_count: int) -> Entries:
+    """Items without a truth, without votes or without weight get no entries."""
     count = len(record.scored)
     # Copies where needed: a read-only or strided array would compile every kernel again.
-    voters, cells = (np.require(x, np.int32, ("C", "W")) for x in (table.voters, table.answers))
+    voters, answers = (np.require(x, np.int32, ("C", "W")) for x in (table.voters, table.answers))
     right = np.require(record.tally.right, np.bool_, ("C", "W"))
     bounds = np.require(table.starts, np.int64, ("C", "W"))
     weights = np.ones(count) if record.item_weights is None else record.item_weights
@@ -53,31 +53,31 @@ def take_seats(record: Record, table: Table, voter_count: int) -> Seats:
     weights /= weights.max(initial=0) or 1
 
     starts = np.zeros(count + 1, dtype=np.int64)
-    seated, shares = np.empty(len(voters), dtype=np.int32), np.empty(len(voters))
+    entered, shares = np.empty(len(voters), dtype=np.int32), np.empty(len(voters))
     item_sums, voter_sums = np.zeros((count, 2)), np.zeros((voter_count, 5))
     pending = np.zeros((voter_count, 2), dtype=np.int32)
     _merge(
         bounds,
         voters,
-        cells,
+        answers,
         right,
         weights,
         pending,
         starts,
-        seated,
+        entered,
         shares,
         item_sums,
         voter_sums,
     )
-    return Seats(
+    return Entries(
         items=np.flatnonzero(weights),
         item_weights=weights,
         starts=starts,
-        voters=seated,
+        voters=entered,
         shares=shares,
-        ballot_starts=bounds,
-        ballot_voters=voters,
-        ballot_cells=cells,
+        vote_starts=bounds,
+        vote_voters=voters,
+        vote_answers=answers,
         right=right,
         item_sums=item_sums,
         voter_sums=voter_sums,
@@ -88,12 +88,12 @@ def take_seats(record: Record, table: Table, voter_count: int) -> Seats:
 def _merge(
     bounds: Ints,
     voters: Ints,
-    cells: Ints,
+    answers: Ints,
     right: Bools,
     weights: Floats,
     pending: Ints,
     starts: Ints,
-    seated: Ints,
+    entered: Ints,
     shares: Floats,
     item_sums: Floats,
     voter_sums: Floats,
@@ -103,18 +103,18 @@ def _merge(
     for item in range(len(weights)):
         weight = weights[item]
         if weight > 0:
-            for ballot in range(bounds[item], bounds[item + 1]):
-                voter, cell = voters[ballot], cells[ballot]
+            for vote in range(bounds[item], bounds[item + 1]):
+                voter, answer = voters[vote], answers[vote]
                 if pending[voter, 0] == 0:
-                    seated[end] = voter
+                    entered[end] = voter
                     end += 1
                 pending[voter, 0] += 1
-                if cell >= 0:
-                    pending[voter, 1] += right[cell]
+                if answer >= 0:
+                    pending[voter, 1] += right[answer]
             total = squares = 0.0
-            for seat in range(starts[item], end):
-                voter = seated[seat]
-                share = shares[seat] = pending[voter, 1] / pending[voter, 0]
+            for entry in range(starts[item], end):
+                voter = entered[entry]
+                share = shares[entry] = pending[voter, 1] / pending[voter, 0]
                 total += share
                 squares += share * share
                 voter_sums[voter, 0] += pending[voter, 0]
