@@ -7,28 +7,19 @@ which work only in the main thread and cannot interrupt arithmetic on huge integ
 import atexit
 import json
 import os
-import queue
-import re
-import subprocess
 import sys
 import threading
 from contextlib import suppress
-from fractions import Fraction
 from functools import lru_cache
 from importlib.util import find_spec
-from typing import IO, Any, NamedTuple, cast
+from subprocess import DEVNULL, PIPE, Popen
+from typing import Any
 
 from votecast.base.errors import VotecastError, import_extra
 from votecast.votes.math_notation import notation
 
 TIME_LIMIT = 5.0  # seconds, to parse one answer or to compare two
-_START_LIMIT = 120.0
 _PURPOSE = "match='math'"
-_RATIONAL = re.compile(
-    r"(?P<decimal>-?(?:\d+(?:\.\d+)?|\.\d+))"
-    r"|(?P<sign>-?)(?:(\d+)/([1-9]\d*)|\\frac\{(\d+)\}\{([1-9]\d*)\})",
-    re.ASCII,
-)
 
 
 def require_math() -> None:
@@ -44,7 +35,7 @@ def timed_out() -> int:
 
 def math_equal(a: str, b: str) -> bool:
     """Symmetric, but not transitive: '5 cm' and '5 kg' both equal '5', and not each other."""
-    first, second = _answer(a), _answer(b)
+    first, second = notation(a), notation(b)
     if first.plain == second.plain:
         return True
     if first.latex is None or second.latex is None or _differ(first.unit, second.unit):
@@ -54,46 +45,13 @@ def math_equal(a: str, b: str) -> bool:
     return first.latex == second.latex or _formulas_equal(*sorted((first.latex, second.latex)))
 
 
-class _Answer(NamedTuple):
-    plain: str
-    latex: str | None
-    unit: str | None
-    rational: Fraction | None  # most answers are, and need no parser
-
-
-@lru_cache(maxsize=200_000)
-def _answer(text: str) -> _Answer:
-    tidy = notation(text)
-    found = _RATIONAL.fullmatch(tidy.latex or "")
-    if found is None:
-        return _Answer(*tidy, None)
-    ratio = "/".join(filter(None, found.groups()[2:]))
-    return _Answer(*tidy, Fraction(found["decimal"] or found["sign"] + ratio))
-
-
-class _Signatures(NamedTuple):
-    value: str | None = None
-    equation: str | None = None
-    subject: str | None = None
-
-
-@lru_cache(maxsize=200_000)
-def _signatures(latex: str) -> _Signatures:
-    return _Signatures(*(_worker.ask(latex) or ()))
-
-
 def _formulas_equal(a: str, b: str) -> bool:
-    first, second = _signatures(a), _signatures(b)
-    if first.value and second.value:
-        alike = first.value == second.value and not _differ(first.subject, second.subject)
+    values, equations, subjects = zip(*(_asked(one) or [None] * 3 for one in (a, b)), strict=True)
+    if all(values):
+        alike = values[0] == values[1] and not _differ(*subjects)
     else:
-        alike = first.equation is not None and first.equation == second.equation
-    return alike and _verified(a, b)
-
-
-@lru_cache(maxsize=200_000)
-def _verified(a: str, b: str) -> bool:
-    return bool(_worker.ask(a, b))
+        alike = all(equations) and equations[0] == equations[1]
+    return alike and bool(_asked(a, b))
 
 
 def _differ(a: str | None, b: str | None) -> bool:
@@ -101,12 +59,12 @@ def _differ(a: str | None, b: str | None) -> bool:
 
 
 class _Worker:
-    """The parent's end of `math_worker`, started when first needed and again after a kill."""
+    """The parent's end of `math_worker`, started when first needed and again after it has died."""
 
     def __init__(self) -> None:
         self.timeouts = 0
         self._lock = threading.Lock()
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: Any = None
 
     def ask(self, *formulas: str) -> Any:
         """The reply, or None if the time or the memory ran out."""
@@ -115,9 +73,10 @@ class _Worker:
             try:
                 if self._process is None or self._process.poll() is not None:
                     self._start()
-                with suppress(queue.Empty, OSError):
-                    self._requests.write(json.dumps(formulas).encode() + b"\n")
-                    reply = self._replies.get(timeout=TIME_LIMIT)
+                with suppress(OSError):
+                    request = json.dumps([TIME_LIMIT, *formulas]).encode() + b"\n"
+                    os.write(self._process.stdin.fileno(), request)
+                    reply = self._process.stdout.readline()
             finally:
                 if not reply:  # also on Ctrl-C, or a late reply would go to the next question
                     self.stop()
@@ -126,39 +85,24 @@ class _Worker:
 
     def _start(self) -> None:
         self.stop()
-        require_math()
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "votecast.votes.math_worker", str(TIME_LIMIT)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            bufsize=0,
-            env={
-                **os.environ,
-                "PYTHONPATH": os.pathsep.join(str(folder) for folder in sys.path if folder),
-                "PYTHONHASHSEED": "0",  # SymPy's choices follow the order of its sets
-                "OPENBLAS_NUM_THREADS": "1",
-            },
+        command = [sys.executable, "-P", "-m", "votecast.votes.math_worker"]
+        settings = {
+            "PYTHONPATH": os.pathsep.join(str(folder) for folder in sys.path if folder),
+            "PYTHONHASHSEED": "0",  # SymPy's choices follow the order of its sets
+            "OPENBLAS_NUM_THREADS": "1",
+        }
+        self._process = Popen(
+            command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=os.environ | settings
         )
-        self._requests = cast(IO[bytes], self._process.stdin)
-        self._replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        pipe = self._process.stdout
-        threading.Thread(target=_pass_on, args=(pipe, self._replies), daemon=True).start()
-        with suppress(queue.Empty):
-            if self._replies.get(timeout=_START_LIMIT):
-                return
-        import_extra("math_verify", "math", _PURPOSE)  # names the fault in a broken install
-        raise VotecastError(
-            f"{_PURPOSE} could not start its worker process. "
-            f"To see why, run: {sys.executable} -m votecast.votes.math_worker 5"
-        )
+        if not self._process.stdout.readline():
+            import_extra("math_verify", "math", _PURPOSE)  # names the fault in a broken install
+            raise VotecastError(f"{_PURPOSE} could not start. To see why, run: {' '.join(command)}")
 
     def stop(self) -> None:
         process, self._process = self._process, None
         if process is not None:
-            process.kill()
-            process.wait()
-            cast(IO[bytes], process.stdin).close()
+            with process:
+                process.kill()
 
     def disown(self) -> None:
         """In a forked child: leave the parent's worker, and its lock, to the parent."""
@@ -166,17 +110,8 @@ class _Worker:
         self._lock = threading.Lock()
 
 
-def _pass_on(pipe: IO[bytes], lines: "queue.SimpleQueue[bytes]") -> None:
-    with pipe:  # unbuffered, as a buffer's lock would be held across a fork or at exit
-        pending = b""
-        while chunk := pipe.read(1 << 16):
-            *complete, pending = (pending + chunk).split(b"\n")
-            for line in complete:
-                lines.put(line)
-    lines.put(b"")
-
-
 _worker = _Worker()
+_asked = lru_cache(maxsize=400_000)(_worker.ask)
 atexit.register(_worker.stop)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_worker.disown)

@@ -6,6 +6,8 @@ is set aside and remembered, or the answer is kept from the parser altogether.
 """
 
 import re
+from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
 LONGEST = 1000  # characters; a longer text is not a final answer
@@ -95,14 +97,17 @@ _PRODUCT = re.compile(
     r"((?<![\d_^])\d+|\)) ?(?=[(\[]|\\(?:[dt]?binom|lfloor|lceil|gcd|lcm|max|min|det))"
     r"|(\)|\}\{\d+\}) ?(?=[\d(]|\\frac)|((?<![\w^])\d+) ?(?=\{)"
 )
+_RATIONAL = re.compile(r"-?(?:\d+(?:\.\d+)?|\.\d+|\d+/[1-9]\d*)", re.ASCII)
 
 
 class Notation(NamedTuple):
     plain: str  # without markup, for answers that are words or cannot be parsed
     latex: str | None  # None when it must not be parsed
     unit: str | None
+    rational: Fraction | None = None  # most answers are, and need no parser
 
 
+@lru_cache(maxsize=200_000)
 def notation(answer: str) -> Notation:
     text = answer.strip()
     if len(text) > LONGEST:
@@ -116,7 +121,9 @@ def notation(answer: str) -> Notation:
     text, unit = _without_unit(text)
     text = re.sub(r"^(?:[A-Za-z]{3,12}|\\text\{ ?[A-Za-z]+ ?\}) ?=", "", text).strip()  # Area = 5
     latex = _PRODUCT.sub(r"\1\2\3\\cdot ", text) if _is_formula(text) else None
-    return Notation(plain.casefold(), latex, unit)
+    ratio = re.sub(r"^(-?)\\frac\{(\d+)\}\{(\d+)\}$", r"\1\2/\3", latex or "")
+    rational = Fraction(ratio) if _RATIONAL.fullmatch(ratio) else None
+    return Notation(plain.casefold(), latex, unit, rational)
 
 
 def _without_unit(text: str) -> tuple[str, str | None]:

@@ -1,13 +1,14 @@
-"""The process in which answers are parsed and compared, so that a runaway can be killed.
+"""The process in which answers are parsed and compared, so that a runaway can be ended.
 
-It reads a JSON list from each line of its input and replies with a line:
-`[latex]` gets the answer's signatures, and `[latex, latex]` gets math-verify's verdict.
+It reads a JSON list from each line of its input and replies with a line. `[seconds, latex]` gets
+the answer's signatures, and `[seconds, latex, latex]` math-verify's verdict.
 
 A signature is an answer's structure with a number in place of each expression. Answers whose
 signatures differ are never merged, which undoes math-verify's leniency: it rounds to six
 places, and lets a tuple equal a set and an equation equal its right side.
 """
 
+import faulthandler
 import json
 import logging
 import re
@@ -187,7 +188,7 @@ def _evaluate_only_atoms() -> None:
     sympy_parser.eval_expr = guarded
 
 
-def serve(seconds: float) -> None:
+def serve() -> None:
     logging.disable()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
     _reply(["x(x+1)", "x^2+x"])  # SymPy's late imports are not charged to an answer
@@ -197,19 +198,18 @@ def serve(seconds: float) -> None:
 
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY, _MEMORY))
-    # Should the parent be killed during a runaway, the alarm's default action ends this process.
-    alarm = getattr(signal, "alarm", lambda seconds: 0)
     replies, sys.stdout = sys.stdout, sys.stderr
     print("true", file=replies, flush=True)
     for line in sys.stdin:
-        alarm(int(seconds) + 5)
+        seconds, *formulas = json.loads(line)
+        faulthandler.dump_traceback_later(seconds, exit=True)  # it needs no GIL and no signal
         try:
-            reply = _reply(json.loads(line))
+            reply = _reply(formulas)
         except Exception:  # SymPy raises errors of every kind on what it cannot work out
             reply = None
-        alarm(0)
+        faulthandler.cancel_dump_traceback_later()
         print(json.dumps(reply), file=replies, flush=True)
 
 
 if __name__ == "__main__":
-    serve(float(sys.argv[1]))
+    serve()
