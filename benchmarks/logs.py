@@ -2,9 +2,9 @@
 
 Each log is 1 GB: 1,000 questions with 64 responses of about 16,000 characters. A fresh
 `votecast analyze` reads it with no options, and the figure is that process's peak resident memory.
-The `.eval` file is stored without compression, so that the file itself is 1 GB.
+The `.eval` file is stored without compression, so that it is 1 GB too.
 
-The MATH-500 files have 80 sampled answers to each of 500 questions. Accuracy is with all votes,
+The MATH-500 file has 80 sampled answers to each of 500 questions. Accuracy is with all votes,
 and the time is for reading and matching, with the start of the worker process.
 """
 
@@ -69,7 +69,7 @@ def memory_row(what, name, write):
     return Row(f"{what}, {size / 1e9:.2f} GB", measured, "under 600 MB", megabytes < 600)
 
 
-def math_row(name, least=None):
+def math_row(name, least):
     path = DATA / "llm" / name
     as_text = vc.curve(vc.read(path))["accuracy"][-1]
     start = time.perf_counter()
@@ -77,13 +77,12 @@ def math_row(name, least=None):
     seconds = time.perf_counter() - start
     as_math = vc.curve(votes)["accuracy"][-1]
     measured = f"{as_math:.3f} (as text {as_text:.3f}), in {duration(seconds)}"
-    target = ("", None) if least is None else (f"at least {least}", as_math >= least)
+    target = f"at least {least}", as_math >= least
     return Row(f"Accuracy with `--match math`, {name}", measured, *target)
 
 
 def run():
     yield math_row("math500-gpt-oss.csv", least=0.97)
-    yield math_row("math500-phi4.csv")
     yield memory_row("lm-evaluation-harness log", "samples.jsonl", write_lm_eval)
     yield memory_row("Inspect `.json` log", "log.json", write_inspect_json)
     yield memory_row("Inspect `.eval` log", "log.eval", write_inspect_eval)

@@ -1,4 +1,6 @@
 import pickle
+import re
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -146,6 +148,18 @@ CASES = {
 )
 def test_known_texts(spec, text, answer):
     assert pickle.loads(pickle.dumps(Extractor(spec)))(text) == answer
+
+
+MANUAL = (Path(__file__).parents[2] / "docs" / "logs.md").read_text()
+PRECEDENCE = MANUAL.partition("| rule | `--extract` | reply | answer |\n")[2].partition("\n\n")[0]
+
+
+@pytest.mark.parametrize(
+    "row", PRECEDENCE.split("\n")[1:] or ["no table"], ids=lambda row: row[:40]
+)
+def test_the_manuals_order_of_precedence(row):
+    spec, reply, *answer = re.findall("`(.+?)`", row)
+    assert [Extractor(spec)(reply.replace("\\n", "\n"))] == (answer or [None])
 
 
 @given(st.integers(-(10**15), 10**15), st.integers(0, 900), st.sampled_from(["", ".", " kg."]))

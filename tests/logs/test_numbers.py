@@ -1,6 +1,5 @@
 """Scores, tokens and models reach the votes from every log that records them."""
 
-
 import pytest
 
 import votecast as vc

@@ -150,7 +150,7 @@ class Candidates(NamedTuple):
 
     def under(self, preset: str | None) -> str | None:
         field = {None: "whole", "last-number": "number"}.get(preset, preset)
-        return getattr(self, str(field))  # type: ignore[no-any-return]
+        return getattr(self, str(field))
 
 
 Counted = Mapping[Candidates, int]

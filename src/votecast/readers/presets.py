@@ -30,23 +30,22 @@ _IS = (
     rf"|s?{_COLON}|s are\b|>|\*{{0,2}}(?=\n))"
 )
 # A pattern for each cue, because one that starts with fixed letters is searched for far faster.
-_CUES = [
-    re.compile(cue)
-    for cue in (
-        rf"nswer(?<!</answer){_IS}",
-        rf"NSWER(?<!</ANSWER){_IS}",
-        rf"orrect(?<![Ii]ncorrect) (?i:choice|option){_IS}",
-        r"\\boxed",
-        r"####(?= ?\S{1,40}(?: [a-z]{1,20})?[ \t\r]*(?:\n|$))",  # and no Markdown heading
-        rf"ntwort(?: ist| lautet|{_COLON})",
-        rf"sposta(?: corret+a)?(?: [éè]|{_COLON})",
-        rf"spuesta(?: correcta)?(?: es\b|{_COLON})",
-    )
-]
-_WIDE_CUE = re.compile(
-    rf"答案(?:[是为為]|{_COLON})|故[选選]|(?:答え|正解)(?:は|{_COLON})|정답(?:은|{_COLON})"
-    rf"|Ответ{_COLON}|ответ{_COLON}|éponse(?: correcte)?(?: est\b|{_COLON})"
-)
+# Each is keyed by a rare character of its own, since looking for one character is faster still.
+_CUES = {
+    "w": rf"nswer(?<!</answer){_IS}",
+    "W": rf"NSWER(?<!</ANSWER){_IS}",
+    "c": rf"orrect(?<![Ii]ncorrect) (?i:choice|option){_IS}",
+    "\\": r"\\boxed",
+    "#": r"####(?= ?\S{1,40}(?: [a-z]{1,20})?[ \t\r]*(?:\n|$))",  # and no Markdown heading
+    "A": rf"Antwort(?: ist| lautet|{_COLON})",
+    "p": rf"p(?:o|ue)sta(?: cor+e[ct]+a)?(?: [éè]| es\b|{_COLON})",
+    "é": rf"éponse(?: correcte)?(?: est\b|{_COLON})",
+    "т": f"твет{_COLON}",
+    "答": rf"答(?:案[是为為]|えは|[案え]{_COLON})",
+    "正": rf"正解(?:は|{_COLON})",
+    "故": "故[选選]",
+    "답": rf"정답(?:은|{_COLON})",
+}
 _SUPPOSED = re.compile(r"(?i)\b(?:if|whether|suppose|assum(?:e|ing))(?: that)? the \w*$")
 _NEXT_QUESTION = re.compile(r"\n(?:Question|Problem|Q):")
 _DRESS = r"(?:[\s*_$:\uff1a(\uff08\[{\"'`]|\\[(\[]|\\(?:boxed|text|textbf|mathbf|mathrm)\b){0,16}"
@@ -100,11 +99,18 @@ ONLY_A_CHOICE = re.compile(
     rf"{_DRESS}([A-J](?:{_AND}[A-J]){{1,9}}|[A-Ja-j]|(?=[A-H]{{2}})A?B?C?D?E?F?G?H?)"
     r"[\s*_$)\]}.\\]{0,16}"
 )
-_PICKED_CHOICE = re.compile(
-    r"(?:nswer|NSWER|orrect option|orrect choice|I(?: would| will|'d|'ll)? (?:pick|choose|select"
-    rf"|go with)|[选選][择擇]?){_DRESS}(?i:(?:option|choice){_DRESS})?({_LETTERS})(?! [a-z])"
-    r"|(?<![\w'])([A-J])[)*]{0,3} is (?:the )?(?:correct|right|best|answer)\b"
-)
+_PICK = rf"{_DRESS}(?i:(?:option|choice){_DRESS})?({_LETTERS})(?! [a-z])"
+_PICKED_CHOICES = [
+    re.compile(pattern)
+    for pattern in (
+        rf"nswer(?= [^a-z]| option| choice){_PICK}",
+        f"NSWER{_PICK}",
+        f"orrect (?:option|choice){_PICK}",
+        f"I(?: would| will|'d|'ll)? (?:pick|choose|select|go with){_PICK}",
+        f"[选選][择擇]?{_PICK}",
+        r"([A-J])(?<![\w'].)[)*]{0,3} is (?:the )?(?:correct|right|best|answer)\b",
+    )
+]
 _OPENING_CHOICE = re.compile(r"[\s*(]{0,9}([A-J])(?:[).:*]{1,4}\s|\n)")
 _MARKED_CHOICE = re.compile(r"\((?<!\w\()([A-J])\)|\*\*([A-J])[.)]?\*\*")
 
@@ -128,7 +134,7 @@ def without_reasoning(text: str) -> str:
     """What stands outside <think>. A reply that was cut off inside it has said nothing."""
     said, start = [], 0
     thinking = False
-    for tag in _REASONING_TAG.finditer(text) if "think" in text or "THINK" in text else ():
+    for tag in _REASONING_TAG.finditer(text) if "<" in text or "K" in text else ():
         opens = not (tag[1] or tag[2])
         if opens and not thinking:  # a lone closing tag ends reasoning that the prompt opened
             said.append(text[start : tag.start()])
@@ -136,14 +142,14 @@ def without_reasoning(text: str) -> str:
     return "".join(said if thinking else [*said, text[start:]]).strip() if start else text
 
 
-@lru_cache(maxsize=1)  # the presets ask in turn
+@lru_cache(maxsize=8)  # the presets ask in turn
 def statements(text: str) -> list[re.Match[str]]:
     """The cues that announce an answer, the last first."""
-    cues = _CUES if text.isascii() else [*_CUES, _WIDE_CUE]
     found = [
         match
-        for cue in cues
-        for match in cue.finditer(text)
+        for key, cue in _CUES.items()
+        if key in text
+        for match in re.finditer(cue, text)
         if not _SUPPOSED.search(text, max(0, match.start() - 30), match.start())
     ]
     return sorted(found, key=re.Match.start, reverse=True)
@@ -247,8 +253,9 @@ def choice(text: str) -> str | None:
     """The letter, A to J, that the text gives as its answer. Several are written 'A, C'."""
     if letters := stated_choice(text):
         return letters
-    if picked := _PICKED_CHOICE.findall(text[-_TAIL:]):
-        return _letters("".join(picked[-1]))
+    start = max(0, len(text) - _TAIL)
+    if picked := [found for one in _PICKED_CHOICES for found in one.finditer(text, start)]:
+        return _letters(max(picked, key=re.Match.start)[1])
     marked = {"".join(found) for found in _MARKED_CHOICE.findall(text[-_TAIL:])}
     if len(marked) > 1:  # options under discussion: only the last line can conclude
         last_line = text.rstrip()[-_TAIL:].rpartition("\n")[2].rpartition(". ")[2]

@@ -95,7 +95,7 @@ def _truth(entry: Entry) -> Any:
     choices, gold = entry.get("choices", list), entry.get("gold_index", object)
     if not choices or gold is None:
         return None
-    places = gold if isinstance(gold, list) else [gold]
+    places: list[Any] = gold if isinstance(gold, list) else [gold]
     if not all(isinstance(place, int) and place < len(choices) for place in places):
         raise entry.fault("'gold_index' points to none of the 'choices'")
     golds = [choices[place] for place in places if place >= 0]

@@ -45,7 +45,7 @@ def _run(file: LogFile, options: Options, notes: list[Note]) -> Run | None:
     run = Run(file.name, options, results.text("model_name"), folder.name, task)
     responses: dict[str, int] = {}
     guesses: dict[str, str | None] = {}
-    first_item = None
+    choices, first_item = config.get("doc_to_choice", object), None
     for entry in file.lines():
         item, said = entry.id("doc_id"), _responses(entry)
         if said is None:
@@ -60,9 +60,9 @@ def _run(file: LogFile, options: Options, notes: list[Note]) -> Run | None:
         target = entry.get("target", object)
         if isinstance(target, str) and target.startswith(("['", '["')):  # as Python prints a list
             target = parsed(target)
-        elif chosen := _chosen(entry, config.get("doc_to_choice", object)):
+        elif chosen := _chosen(entry, choices):
             target = chosen
-        elif not config.value or config.get("doc_to_choice", object):
+        elif not config.value or choices is not None:
             guesses[item] = _guessed_choice(entry, said)
         for text in said:
             run.add(entry, item, text, target)
