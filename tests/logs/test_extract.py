@@ -64,6 +64,8 @@ CASES = {
         ("about 10^6 cells", "1e6"),
         ("there are 2^{10} ways", "2^10"),
         ("3 x 10 is 30", "30"),
+        ("in part 2 3/2", "3/2"),
+        ("the answer should be 12, but we get 14", "14"),
         ("The answer is 3 + 4 = 7. That took 2 steps.", "7"),
         ("The answer is 18, as 2 + 1 = 3 boxes hold 6.", "18"),
         ("The answer is $1,018 for 3 days.", "1018"),
@@ -111,6 +113,9 @@ CASES = {
         ("The answer is B. An incorrect option is C.", "B"),
         (r"\boxed{\textbf{(B)}\ 42}", "B"),
         ("A: Paris", "A"),
+        ("In A is correct, but B is false. Thus (C).", "C"),
+        ("Vitamin C is right for this, so (B)", "B"),
+        ("Option A is correct. Option B is correct. So (D).", "D"),
         ('{"answer": "B"}', "B"),
     ],
     "stated": [

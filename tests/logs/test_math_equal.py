@@ -3,7 +3,6 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import polars as pl
 import pytest
 
 import votecast as vc
@@ -214,9 +213,8 @@ def test_a_missing_extra_names_the_install_command(monkeypatch):
         require_math()
 
 
-def test_math500_items_that_text_misses_are_mostly_other_spellings(shared):
-    """Ten more of the 500 items lift accuracy from under 96% to over 97%."""
-    votes = pl.read_csv(shared / "data" / "llm" / "math500-gpt-oss.csv", infer_schema=False)
-    missed = votes.filter(pl.col("answer").eq_missing(pl.col("truth")).mean().over("item") < 0.1)
-    accuracy = {m: vc.curve(vc.read(missed, match=m))["accuracy"][-1] for m in ("text", "math")}
-    assert (accuracy["math"] - accuracy["text"]) * missed["item"].n_unique() >= 10
+def test_math500_rises_to_at_least_97_percent(shared):
+    path = shared / "data" / "llm" / "math500-gpt-oss.csv"
+    as_text, as_math = (vc.curve(vc.read(path, match=m), sizes=[80]) for m in ("text", "math"))
+    assert as_text["accuracy"][0] < 0.96
+    assert as_math["accuracy"][0] >= 0.97

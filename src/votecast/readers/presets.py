@@ -62,7 +62,7 @@ _TIMES = r"(?:\s|\\[,;!]){0,2}(?:\\times|\\cdot|[x*\u00d7·])(?:\s|\\[,;!]){0,2}
 _NUMBER = re.compile(
     r"\^\{?-?\d+"  # the exponent of a unit, as in cm^2, is passed over
     rf"|(?P<minus>(?<![\da-zA-Z)\-]){_MINUS}{_CURRENCY}?)?(?:"
-    r"(?:(?P<whole>\d{1,9})(?: (?=\d{1,2}/\d{1,3}(?![/\d]))| ?(?=\\[dt]?frac|[¼-¾⅐-⅞])))?"
+    r"(?:(?P<whole>\d{1,3})(?: (?=\d{1,2}/\d{1,3}(?![/\d]))| ?(?=\\[dt]?frac|[¼-¾⅐-⅞])))?"
     rf"(?P<fraction>\\[dt]?frac ?{_TERM}{_TERM}|[¼-¾⅐-⅞]|(?(whole)\d+/\d+|(?!)))"
     rf"|(?P<digits>{_DIGITS}(?:\.\d+)?(?:[eE][-+]?\d+)?(?:/\d+)?)"
     rf"(?:(?P<ten>{_TIMES}10)?(?P<power>{_POWER}))?)",
@@ -108,9 +108,12 @@ _PICKED_CHOICES = [
         f"orrect (?:option|choice){_PICK}",
         f"I(?: would| will|'d|'ll)? (?:pick|choose|select|go with){_PICK}",
         f"[选選][择擇]?{_PICK}",
-        r"([A-J])(?<![\w'].)[)*]{0,3} is (?:the )?(?:correct|right|best|answer)\b",
     )
 ]
+_PRAISED_CHOICE = re.compile(
+    r"([A-J])(?<![\w'].)[)*]{0,3} is (?:correct|right|the (?:correct |right |best )?"
+    r"(?:answer|choice|option|one))(?:[.!*\n]|$|,? (?:because|since|as) )"
+)
 _OPENING_CHOICE = re.compile(r"[\s*(]{0,9}([A-J])(?:[).:*]{1,4}\s|\n)")
 _MARKED_CHOICE = re.compile(r"\((?<!\w\()([A-J])\)|\*\*([A-J])[.)]?\*\*")
 
@@ -203,6 +206,8 @@ def last_number(text: str) -> str | None:
 
 def stated_number(text: str) -> str | None:
     for cue in statements(text):
+        if cue[0].endswith("ould be"):  # as in "the answer would be 12, but"
+            continue
         before = _BEFORE_NUMBER.match(text, cue.end())
         found = before and _NUMBER.match(text, before.end())
         if not found or found[0][0] == "^" or _GOES_ON.match(text, found.end()):
@@ -230,8 +235,9 @@ def _spelled(found: re.Match[str]) -> str:
     if fraction := found["fraction"]:
         terms = re.findall(_TERM if "frac" in fraction else r"\d+", _in_digits(fraction))
         sign = "-" * ((sign + fraction).count("-") % 2)
-        whole = f"{found['whole']} " if found["whole"] else ""
-        return sign + whole + "/".join(term.strip("{ -}") for term in terms)
+        over, under = (term.strip("{ -}") for term in terms)
+        is_mixed = found["whole"] and (len(over), over) < (len(under), under)
+        return f"{sign}{found['whole']} {over}/{under}" if is_mixed else f"{sign}{over}/{under}"
     digits = sign + re.sub(f"{_THOUSANDS}| ", "", found["digits"])
     if not found["power"]:
         return digits
@@ -256,7 +262,9 @@ def choice(text: str) -> str | None:
     start = max(0, len(text) - _TAIL)
     if picked := [found for one in _PICKED_CHOICES for found in one.finditer(text, start)]:
         return _letters(max(picked, key=re.Match.start)[1])
-    marked = {"".join(found) for found in _MARKED_CHOICE.findall(text[-_TAIL:])}
+    if len(praised := set(_PRAISED_CHOICE.findall(text, start))) == 1:
+        return str(praised.pop())
+    marked = {"".join(found) for found in _MARKED_CHOICE.findall(text[start:])}
     if len(marked) > 1:  # options under discussion: only the last line can conclude
         last_line = text.rstrip()[-_TAIL:].rpartition("\n")[2].rpartition(". ")[2]
         marked = {"".join(found) for found in _MARKED_CHOICE.findall(last_line)}
