@@ -151,7 +151,7 @@ def test_a_refused_parameter_is_named_with_its_option(sample, server, options, r
     server.usual = lambda request: refusal
     run = sample("--size", 3, "--concurrency", 1, *options)
     assert (run.code, remedy in run.err, "Run again" in run.err) == (2, True, False)
-    assert len(server.requests) <= 4
+    assert len(server.requests) <= 5
 
 
 def test_a_redirect_is_not_followed(sample, server, other_server):

@@ -154,7 +154,7 @@ def test_a_server_that_is_down_is_not_asked_every_question(sample, server):
     sample.ask(50)
     server.usual = lambda request: error(503)
     run = sample("--size", 2, "--retries", 2, "--concurrency", 1)
-    assert (run.code, len(server.requests), sample.output.read_text()) == (1, 4 * 3, "")
+    assert (run.code, len(server.requests), sample.output.read_text()) == (1, 5 * 3, "")
 
 
 def test_the_key_is_sent_but_never_written(sample, server, monkeypatch):

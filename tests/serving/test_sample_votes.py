@@ -46,7 +46,7 @@ def test_calls_can_be_compared_by_one_field(sample, server):
 )
 def test_structured_output_is_compared_as_json(sample, server, options, expected):
     form = {"type": "json_object"}
-    sample.questions.write_text('question,response_format\nq,"{""type"": ""json_object""}"\n')
+    sample.questions.write_text('Question,Response Format\nq,"{""type"": ""json_object""}"\n')
     texts = ['{"a": 3}', "no JSON", '{"b":2,"a":1}', '```json\n{"a": 1,\n"b": 2}\n```']
     server.script = [completion(text) for text in texts]
     assert winner(sample("--size", 4, "--concurrency", 1, "--json", *options)) == expected

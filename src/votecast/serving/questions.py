@@ -135,7 +135,7 @@ def _extras(members: Mapping[str, Any], place: str, unsent: set[str]) -> dict[st
     """Data sets use these names for other things too, such as "tools": "a calculator"."""
     extras = {}
     for name, kind in _EXTRAS.items():
-        value = members.get(name)
+        value = members.get(name, members.get(name.replace("_", " ")))
         if isinstance(value, str) and value.lstrip().startswith(("[", "{", "true", "false")):
             try:
                 value = json.loads(value)  # a cell of a table

@@ -36,6 +36,7 @@ from votecast.stopping.rule import Rule
 from votecast.votes.matching import Matcher
 
 _HOPELESS = 7  # strikes, which come after three failures in a row
+_DOUBTFUL = 2  # strikes that suffice while no request has ever succeeded
 _BLANKS_EACH = 5  # before any answer, a question waits after so many
 _BLANKS_IN_ALL = 10  # and the run stops after so many, from three questions
 _EARLY_WARNING = 100  # repeated replies; said at once, while there is money to save
@@ -264,7 +265,7 @@ class _Run:
         all_failed = not is_proven and len(outcome.failures) == len(self._questions)
         if (
             failure.cause in ("key", "credit", "address")
-            or (blamed and (waiting.strikes or blamed == failure.parameter))
+            or (blamed and (waiting.strikes >= _DOUBTFUL or blamed == failure.parameter))
             or (failure.cause == "refused" and all_failed)
             or (failure.cause != "passing" and is_hopeless and not is_proven)
         ):
@@ -274,7 +275,7 @@ class _Run:
             halt(f"the server asks for a wait of {failure.wait:,.0f} s")
         elif isinstance(failure, Unreachable):
             halt("the server cannot be reached")
-        elif failure.cause == "passing" and waiting.strikes and not is_proven:
+        elif failure.cause == "passing" and waiting.strikes >= _DOUBTFUL and not is_proven:
             halt("no request has succeeded")
         elif is_hopeless:
             halt("questions from all over the file failed in a row")
