@@ -32,7 +32,10 @@ def report(run):
         result = run(*arguments, **options)
         assert result.code == 0, result.err
         found = json.loads(result.out)
-        return found | {"accuracy": found["limit"]["accuracy"], "notes": " ".join(found["notes"])}
+        return found | {
+            "accuracy": found["limit"].get("accuracy"),
+            "notes": " ".join(found["notes"]),
+        }
 
     return report
 
@@ -158,6 +161,26 @@ def test_the_votes_are_those_of_the_same_pool_in_python(report):
     assert [row["accuracy"] for row in found["curve"]] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("learner", ["forest", "extra-trees", "stump", "neighbor"])
+def test_a_quantity_is_regression(report, learner):
+    found = report({"size": SIZE, "y": 100 * SIZE + NOISE}, "--learner", learner, "--target", 90)
+    assert (found["combine"], found["metric"], found["target"]["size"]) == ("mean", "rmse", 1)
+    assert found["limit"]["rmse"] < (70 if learner == "stump" else 20)
+    assert "gives the truth away" not in found["notes"]
+
+
+def test_few_numbers_are_a_quantity_when_asked(report):
+    columns = {"size": SIZE, "y": SIZE.round()}
+    assert report(columns)["metric"] == "accuracy"
+    assert report(columns, "--metric", "mae")["limit"]["mae"] < 0.1
+
+
+def test_the_soft_vote_is_shown_beside_the_hard_one(report):
+    columns = {"size": SIZE + NOISE, "y": BIG}
+    beside = report(columns, "--learner", "stump")["soft"]["curve"]
+    assert beside == report(columns, "--learner", "stump", "--combine", "soft")["curve"]
+
+
 def test_too_few_members_get_a_warning(report):
     columns = {"size": SIZE + NOISE, "noise": NOISE, "colour": COLOUR, "y": BIG}
     assert "among the partial rows" in report(columns, members=8)["notes"]
@@ -166,6 +189,13 @@ def test_too_few_members_get_a_warning(report):
 @pytest.mark.parametrize(
     ("columns", "options", "message"),
     [
+        ({"x": NOISE, "y": SIZE}, ["--combine", "soft"], "a quantity and not a class"),
+        ({"x": NOISE, "y": SIZE.round(1)}, ["--metric", "auc"], "a quantity and not a class"),
+        ({"x": NOISE, "y": SIZE}, ["--learner", "logistic"], "For a quantity"),
+        ({"x": NOISE, "y": BIG}, ["--combine", "mean"], "no quantity"),
+        ({"x": NOISE, "y": ["many", *map(str, SIZE[1:])]}, [], "'many'"),
+        ({"x": NOISE, "y": BIG}, ["--combine", "best"], "--combine"),
+        ({"x": NOISE, "y": BIG}, ["--metric", "r2"], "--metric"),
         ({"x": NOISE, "y": [f"p{row}" for row in range(ROWS)]}, [], "too many"),
         ({"x": NOISE, "y": ["a"] * ROWS}, [], "only the class 'a'"),
         ({"x": NOISE, "y": [None] * ROWS}, [], "no value"),

@@ -301,7 +301,10 @@ def test_models_without_out_of_bag_votes_are_refused(build, message):
     [
         (lambda: sk.RandomForestRegressor(2).fit(X, X[:, :2]), "several outputs"),
         (lambda: GridSearchCV(forest(), {}, cv=2, refit=False).fit(X, Y), "refit=True"),
-        (lambda: sk.StackingClassifier([("a", GaussianNB())], forest(), cv=2).fit(X, Y), "further model"),
+        (
+            lambda: sk.StackingClassifier([("a", GaussianNB())], forest(), cv=2).fit(X, Y),
+            "further model",
+        ),
         (type("XGBRFClassifier", (), {"predict": None}), "is a random forest, but"),
         (lambda: [GaussianNB().fit(X, Y), LinearRegression()], r"model-1 .* is a regressor"),
         (lambda: sk.GradientBoostingClassifier(n_estimators=2).fit(X, Y), "gradient boosting"),

@@ -80,10 +80,16 @@ def lead(study: MetricStudy) -> list[str]:
         )
         said = [
             f"Use {_votes(study, size)} (likely range {reach}): {reached}.",
-            f"That is about as good as any size, within {_tolerance(study)}; it is "
+            f"That is about as good as any recorded size, within {_tolerance(study)}; it is "
             f"{single} and {_number(study, study.at(study.last_size).value)} with all.",
         ]
-    return said + ([_target(study)] if study.target else [])
+    if study.target:
+        return [*said, _target(study)]
+    if study.endless and found and found.high is None:
+        said.append(
+            f"Endless {_voter(study)}s are forecast to reach {_span(study, study.endless)}."
+        )
+    return said
 
 
 def figures(study: MetricStudy) -> list[Figure]:
@@ -200,8 +206,8 @@ def _target(study: MetricStudy) -> str:
     assert study.target is not None
     goal, size = f"The target of {_number(study, study.target.accuracy)}", study.target.size
     if size is None:
-        near = ", though it is within the interval" * (study.target.outlook == "uncertain")
-        return f"{goal} is not reached{near}."
+        near = ", though the interval allows it" * (study.target.outlook == "uncertain")
+        return f"{goal} is not reached at any size looked at{near}."
     verb = "is forecast to need" if study.target.outlook == "forecast" else "needs"
     return f"{goal} {verb} {_votes(study, size)}."
 

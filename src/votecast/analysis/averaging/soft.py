@@ -26,11 +26,11 @@ class SoftVote:
     better: Better | None
 
 
-def study_soft(record: Record, *, ties: str) -> SoftVote | None:
+def study_soft(record: Record, *, ties: str, tolerance: float = 0.005) -> SoftVote | None:
     outputs = record.outputs
     if outputs is None or not outputs.classes or outputs.staged or not record.scored.any():
         return None
-    study = study_metric(record, CurveRequest("soft", ties=ties))
+    study = study_metric(record, CurveRequest("soft", ties=ties), tolerance=tolerance)
     scoring, recommended = study.scoring, study.recommended
     assert scoring is not None
     assert recommended is not None

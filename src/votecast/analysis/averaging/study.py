@@ -40,6 +40,7 @@ class MetricStudy:
     enough_size: int | None = None
     recommended: Recommended | None = None
     target: sizing.Target | None = None
+    endless: Estimate | None = None  # the forecast for endless votes, where a formula gives it
     beside: pl.DataFrame | None = None  # the soft vote beside the hard one, or the reverse
 
     @property
@@ -98,7 +99,10 @@ def study_metric(
         known = recorded.filter(pl.col("size").is_in(sizes.tolist()))
         if not len(others := np.setdiff1d(sizes, known["size"].to_numpy())):
             return known
-        more = combined_curve(record, replace(request, sizes=others))
+        if scoring is None:
+            more = combined_curve(record, replace(request, sizes=others))
+        else:
+            more = scoring.curve(scoring.checked_sizes(record, others))[0]
         return pl.concat([known, more]).sort("size")
 
     sizes = recorded["size"].to_numpy()
@@ -115,10 +119,14 @@ def study_metric(
         typical_size=int(sizes[sizes <= np.quantile(counts, 0.5, method="higher")][-1]),
         scoring=scoring,
     )
+    ahead = scoring is not None and scoring.has_formula and counts.max() > 1
     if study.metric != STANDARD_ERROR:
         study = _with_sizes(study, errors, len(counts))
+        if ahead:
+            study = replace(
+                study, endless=Estimate(*curve_at(np.array([LARGEST_SIZE])).row(0)[1:4])
+            )
     if target is not None:
-        ahead = scoring is not None and scoring.has_formula and counts.max() > 1
         reach = np.union1d(sizes, sizes_up_to(sizing.TARGET_HORIZON)) if ahead else sizes
         study = replace(study, target=_target(study, curve_at(reach), target))
     return replace(study, beside=_beside(study, request))
@@ -164,7 +172,10 @@ def _target(study: MetricStudy, curve: pl.DataFrame, target: Any) -> sizing.Targ
     turned = curve.with_columns(
         accuracy=-pl.col(study.metric), low=-pl.col("high"), high=-pl.col("low")
     )
-    return replace(sizing.target_of(turned, -float(target), -np.inf), accuracy=float(target))
+    return replace(
+        sizing.target_of(turned, -float(target), -(study.endless.low if study.endless else np.inf)),
+        accuracy=float(target),
+    )
 
 
 def _beside(study: MetricStudy, request: CurveRequest) -> pl.DataFrame | None:
