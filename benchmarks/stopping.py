@@ -1,29 +1,15 @@
 """Stopping early.
 
-Each file of LLM votes is a set; in the AIME files every model's question is an item. The budget is
-40. A rule is calibrated at `max_changed=0.01` on a random half of the items and scored on the other
-half, over 200 splits, with 2,000 new random orders of each item's votes. Cells give votes an item,
-changed answers and accuracy.
-
-"Beta tuned" is the Beta rule with its threshold chosen on the same half, under the same allowance
-for overfitting, and like ours it also stops on a lead that cannot be overtaken. "Beta 0.95" and
-"window 5" are as published.
-
-The prior behind the calibrated family was chosen among twelve that were tried on the LLM sets,
-which flatters it there. The other sets had no part in that: the crowds, with a budget of 20; the 40
-trees of a forest on up to 400 held-out rows of each table; and 400 simulated items with 40 votes
-each, whose chances of each answer come from the Dirichlet law that is named, but for a share of
-easy items that always get one answer.
-
-The rules of both families cost about the same for the same share of changed answers, but neither
-offers every share. On an easy set, going from two equal votes to three is a large step in cost, and
-the two families take it at slightly different shares. Which is cheaper then depends on the set.
+A rule is calibrated at `max_changed=0.01` and a budget of 40 on half of a set's items, and scored
+on new orders of the other half, over 200 splits. "Beta tuned" has its threshold chosen in the same
+way. Our prior was picked among twelve on the ten LLM sets, which flatters it there; the unseen sets
+(crowds at a budget of 20, forests, Dirichlet laws) had no part in that. The rounds' ends are chosen
+on one half, and the saving is scored on the other. A budget of 512 is timed on 200 simulated items.
 """
 
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Iterator
+from functools import cache, cached_property
 from itertools import cycle, product
 from statistics import geometric_mean
 
@@ -34,19 +20,27 @@ from sklearn.ensemble import RandomForestClassifier
 
 import votecast as vc
 from benchmarks.harness import DATA, Row, duration
-from votecast.stopping.calibration.family import RULES, family, nested
+from votecast.stopping.calibration.family import RULES, Family, nested
 from votecast.stopping.calibration.replay import Profile, profiles_of, replay
 from votecast.stopping.calibration.risk_control import RiskControl, worst_changed
+from votecast.stopping.rounds import run as run_live
+from votecast.stopping.rounds import shuffled
+from votecast.votes.votes import record_of
 
 BUDGET, MAX_CHANGED, SPLITS = 40, 0.01, 200
 LAWS = ((1, 1), (3, 1, 1, 1), (2, 0.5, 0.3, 0.2, 0.1, 0.1))
 
 
-def read_profiles(path) -> list[Profile]:
+def read_frame(path) -> pl.DataFrame:
+    """In a file of several models, every model's question is an item."""
     frame = pl.read_csv(path, infer_schema=False)
     if "model" in frame.columns:
         frame = frame.with_columns(item=pl.col("model") + "/" + pl.col("item"))
-    return profiles_of(vc.read(frame.select("item", "answer", "truth"))._record.tally)
+    return frame.select("item", "answer", "truth")
+
+
+def profiles_in(votes: vc.Votes) -> list[Profile]:
+    return profiles_of(record_of(votes).tally)
 
 
 def beta_doubts(budget: int) -> np.ndarray:
@@ -54,31 +48,39 @@ def beta_doubts(budget: int) -> np.ndarray:
     return betainc(top + 1, second + 1, 0.5)
 
 
-@cache
-def beta_family(budget: int) -> np.ndarray:
+class BetaFamily(Family):
     """Every threshold that makes a difference, from the boldest on."""
-    doubts = beta_doubts(budget)
-    top, second = np.indices(doubts.shape[1:])
-    thresholds = np.unique(doubts[0][(top > second) & (top + second <= budget)])[::-1][: RULES - 1]
-    return nested(np.searchsorted(-thresholds, -doubts, side="right").astype(np.uint8))
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        doubts = beta_doubts(self.budget)
+        top, second = np.indices(doubts.shape[1:])
+        possible = (top > second) & (top + second <= self.budget)
+        thresholds = np.unique(doubts[0][possible])[::-1][: RULES - 1]
+        return nested(np.searchsorted(-thresholds, -doubts, side="right").astype(np.uint8))
 
 
-def scores(profiles: list[Profile], levels: np.ndarray) -> np.ndarray:
+class PublishedBeta(Family):
+    @cached_property
+    def levels(self) -> np.ndarray:
+        levels = ((beta_doubts(self.budget) <= 0.05) * RULES).astype(np.uint8)
+        levels[-1] = RULES
+        return levels
+
+
+def scores(profiles: list[Profile], family: Family) -> np.ndarray:
     """Votes, changed and right, for each item and rule, on orders that no fit has seen."""
-    replayed = replay(profiles, levels, 2000, seed=1)
+    replayed = replay(profiles, family, 1000, seed=1)
     return np.stack([replayed.size, replayed.changed, replayed.right], axis=-1)
 
 
-@cache
-def worst_of(kind: Callable, budget: int, recorded: int) -> np.ndarray:
-    return worst_changed(kind(budget), recorded)
+worst_of = cache(worst_changed)
 
 
-def tuned(profiles: list[Profile], kind: Callable, budget: int = BUDGET) -> np.ndarray:
-    """What `calibrate` does with a kind of family, with each item replayed once for all splits."""
-    levels = kind(budget)
-    changed, scored = replay(profiles, levels, 4000).changed, scores(profiles, levels)
-    worst = worst_of(kind, budget, min(sum(each.counts) + each.blanks for each in profiles))
+def tuned(profiles: list[Profile], family: Family) -> np.ndarray:
+    """What `calibrate` does with a family, with each item replayed once for all splits."""
+    changed, scored = replay(profiles, family, 1500).changed, scores(profiles, family)
+    worst = worst_of(family, min(sum(each.counts) + each.blanks for each in profiles))
     rng, results = np.random.default_rng(0), []
     for _ in range(SPLITS):
         pilot, rest = np.array_split(rng.permutation(len(profiles)), 2)
@@ -87,28 +89,17 @@ def tuned(profiles: list[Profile], kind: Callable, budget: int = BUDGET) -> np.n
     return np.mean(results, axis=0)
 
 
-def untuned(profiles: list[Profile], stops: np.ndarray) -> np.ndarray:
-    levels = (stops * RULES).astype(np.uint8)
-    levels[-1] = RULES
-    return scores(profiles, levels)[:, 0].mean(axis=0)
-
-
-def window(profiles: list[Profile]) -> np.ndarray:
-    """The window depends on the order of votes, so it goes through `vote`."""
-    rng, rule, results = np.random.default_rng(0), vc.rules.Window(BUDGET, width=5), []
-    for counts, blanks, right in profiles:
-        urn = np.repeat([*map(str, range(len(counts))), ""], [*counts, blanks])
-        truth = str(counts.index(right)) if right else "no vote"
-        for _ in range(10_000 // len(profiles)):
-            order = rng.permutation(urn)[:BUDGET].tolist()
-            decision, full = vc.vote(iter(order).__next__, rule), Counter(filter(None, order))
-            changed = full[decision.answer] < max(full.values(), default=0)
-            results.append((decision.size, changed, decision.answer == truth))
-    return np.mean(results, axis=0)
-
-
-def cell(result: np.ndarray) -> str:
-    return f"{result[0]:.2f}, {result[1]:.2%}, {result[2]:.1%}"
+def kept_by_three_rounds(frame: pl.DataFrame) -> float:
+    """The share of the saving, with both rules run live on the half that they did not see."""
+    in_pilot = pl.col("item").is_in(frame["item"].unique().sort().shuffle(0)[::2].implode())
+    pilot, rest = vc.read(frame.filter(in_pilot)), profiles_in(vc.read(frame.filter(~in_pilot)))
+    rng = np.random.default_rng(0)
+    orders = np.vstack([shuffled(each.urn(), 3000 // len(rest), BUDGET, rng) for each in rest])
+    free, three = (
+        BUDGET - run_live(vc.calibrate(pilot, max_rounds=rounds), {None: orders})[0].mean()
+        for rounds in (None, 3)
+    )
+    return three / free
 
 
 def decision_seconds(rule: vc.rules.Rule) -> float:
@@ -120,28 +111,52 @@ def decision_seconds(rule: vc.rules.Rule) -> float:
 
 
 def run() -> Iterator[Row]:
-    results, singles = {}, {}
-    doubts = beta_doubts(BUDGET)
-    for path in sorted((DATA / "llm").glob("*.csv")):
-        profiles = read_profiles(path)
-        singles[path.stem] = np.mean([p.right / (sum(p.counts) + p.blanks) for p in profiles])
-        results[path.stem] = {
-            "**ours**": tuned(profiles, family),
-            "Beta tuned": tuned(profiles, beta_family),
-            "Beta 0.95": untuned(profiles, doubts <= 0.05),
-            "window 5": window(profiles),
-            "fixed 40": untuned(profiles, doubts < 0),
-        }
-        cells = (f"{name}: {cell(result)}" for name, result in results[path.stem].items())
-        yield Row(f"{path.stem}, {len(profiles)} items", "<br>".join(cells))
-    yield from targets(results, singles)
-
+    frames = {path.stem: read_frame(path) for path in sorted((DATA / "llm").glob("*.csv"))}
+    yield from llm_sets({name: profiles_in(vc.read(frame)) for name, frame in frames.items()})
     yield from unseen_sets()
 
-    calibrated = vc.calibrate(vc.read(DATA / "llm" / "gpqa-phi4.csv"))
+    kept = {name: kept_by_three_rounds(frame) for name, frame in frames.items()}
+    least = min(kept, key=kept.get)
+    shown = f"{kept[least]:.0%} ({least}) to {max(kept.values()):.0%}"
+    yield Row("saving that three rounds keep, LLM sets", shown, "≥ 70%", kept[least] >= 0.7)
+
+    rng = np.random.default_rng(0)
+    answers = [rng.choice(6, 512, p=chances) for chances in rng.dirichlet(LAWS[-1], 200)]
+    votes, start = vc.Votes(answers, [0] * 200), time.process_time()
+    vc.calibrate(votes, budget=512)
+    seconds = time.process_time() - start
+    yield Row("`calibrate` at a budget of 512", duration(seconds), "< 5 s", seconds < 5)
+
+    calibrated = vc.calibrate(vc.read(frames["gpqa-phi4"]))
     kinds = (vc.rules.Fixed, vc.rules.Unbeatable, vc.rules.Beta, vc.rules.Window, vc.rules.Proven)
     slowest = max(map(decision_seconds, [calibrated, *(kind(BUDGET) for kind in kinds)]))
     yield Row("a decision, slowest rule", f"{duration(slowest)} a vote", "< 20 µs", slowest < 2e-5)
+
+
+def llm_sets(sets: dict[str, list[Profile]]) -> Iterator[Row]:
+    ours, changed, _ = np.transpose([tuned(each, Family(BUDGET)) for each in sets.values()])
+    shown = f"{changed.mean():.2%}; {changed.max():.2%}"
+    met = changed.mean() <= 0.01 and changed.max() <= 0.02
+    yield Row("changed answers, LLM sets: mean; worst", shown, "≤ 1%; ≤ 2%", met)
+    yield Row("votes an item, of 40", f"{ours.min():.1f} to {ours.max():.1f}")
+
+    published = [scores(each, PublishedBeta(BUDGET))[:, 0, 0].mean() for each in sets.values()]
+    ratio = np.mean(published) / ours.mean()
+    yield Row("Beta 0.95's votes over ours, all sets", f"{ratio:.2f}x", "> 1x", ratio > 1)
+    easy = {
+        name: theirs / own
+        for (name, each), theirs, own in zip(sets.items(), published, ours, strict=True)
+        if np.mean([p.right / (sum(p.counts) + p.blanks) for p in each]) > 0.8
+    }
+    least, math = min(easy.values()), easy["math500-gpt-oss"]
+    what = "the same, least of the easy sets; math500-gpt-oss"
+    yield Row(what, f"{least:.2f}x; {math:.2f}x", "≥ 1.25x; ≥ 1.7x", least >= 1.25 and math >= 1.7)
+
+    beta = np.array([tuned(each, BetaFamily(BUDGET))[0] for each in sets.values()])
+    ratio, ratios = beta.mean() / ours.mean(), beta / ours
+    yield Row("Beta tuned's votes over ours, all sets", f"{ratio:.3f}x", "> 1x", ratio > 1)
+    worst = f"{ratios.min():.3f}x ({list(sets)[ratios.argmin()]})"
+    yield Row("the same, worst set", worst, "≥ 1x", ratios.min() >= 1)
 
 
 def forest_profiles(path) -> list[Profile]:
@@ -150,7 +165,7 @@ def forest_profiles(path) -> list[Profile]:
     rows = np.random.default_rng(0).permutation(len(y))
     test, train = np.split(rows, [min(400, len(y) // 2)])
     forest = RandomForestClassifier(BUDGET, random_state=0).fit(X[train], y[train])
-    return profiles_of(vc.from_ensemble(forest, X[test], y[test])._record.tally)
+    return profiles_in(vc.from_ensemble(forest, X[test], y[test]))
 
 
 def simulated_profiles(law: tuple[float, ...], easy: float) -> list[Profile]:
@@ -158,50 +173,25 @@ def simulated_profiles(law: tuple[float, ...], easy: float) -> list[Profile]:
     chances = rng.dirichlet(law, 400)
     chances[rng.random(400) < easy] = np.eye(len(law))[0]
     answers = [rng.choice(len(law), BUDGET, p=row) for row in chances]
-    return profiles_of(vc.Votes(answers, [0] * 400)._record.tally)
+    return profiles_in(vc.Votes(answers, [0] * 400))
 
 
 def unseen_sets() -> Iterator[Row]:
     """Sets that had no part in the choice of the prior."""
     sets = {}
     for path in sorted((DATA / "crowd").glob("*.csv")):
-        sets[f"crowd {path.stem}"] = read_profiles(path), 20
+        sets[f"crowd {path.stem}"] = profiles_in(vc.read(read_frame(path))), 20
     for path in sorted((DATA / "tables").glob("*.csv")):
         sets[f"forest on {path.stem}"] = forest_profiles(path), BUDGET
     for law, easy in product(LAWS, (0, 0.5, 0.9)):
         sets[f"Dirichlet{law}, {easy:.0%} easy"] = simulated_profiles(law, easy), BUDGET
-    ratios, changed = {}, []
-    for name, (profiles, budget) in sets.items():
-        ours, beta = tuned(profiles, family, budget), tuned(profiles, beta_family, budget)
-        ratios[name] = beta[0] / ours[0]
-        changed.append(ours[1])
-        cells = f"**ours**: {cell(ours)}<br>Beta tuned: {cell(beta)}"
-        yield Row(f"{name}, {len(profiles)} items", cells)
-    yield Row("changed, worst unseen set", f"{max(changed):.2%}", "≤ 2%", max(changed) <= 0.02)
-    mean, worst = geometric_mean(ratios.values()), min(ratios, key=ratios.get)
-    what = "Beta tuned's votes over ours"
-    yield Row(f"{what}, geometric mean of unseen sets", f"{mean:.3f}x", "> 1x", mean > 1)
-    cheaper = f"{sum(ratio >= 1 for ratio in ratios.values())} of {len(ratios)}"
-    yield Row("unseen sets on which ours is no dearer", cheaper)
-    yield Row(f"{what}, worst unseen set", f"{ratios[worst]:.3f}x, on {worst}")
-
-
-def targets(results: dict, singles: dict) -> Iterator[Row]:
-    def sizes(rule: str) -> np.ndarray:
-        return np.array([each[rule][0] for each in results.values()])
-
-    changed = np.array([each["**ours**"][1] for each in results.values()])
-    yield Row("changed, mean of sets", f"{changed.mean():.2%}", "≤ 1%", changed.mean() <= 0.01)
-    yield Row("changed, worst set", f"{changed.max():.2%}", "≤ 2%", changed.max() <= 0.02)
-    ours = sizes("**ours**")
-    for name, ratio in zip(results, sizes("Beta 0.95") / ours, strict=True):
-        if singles[name] > 0.8:
-            least = 1.7 if name == "math500-gpt-oss" else 1.25
-            what = f"Beta 0.95's votes over ours, {name}"
-            yield Row(what, f"{ratio:.2f}x", f"≥ {least}x", ratio >= least)
-    for rule in ("Beta 0.95", "Beta tuned"):
-        ratio = sizes(rule).mean() / ours.mean()
-        yield Row(f"{rule}'s votes over ours, all sets", f"{ratio:.3f}x", "> 1x", ratio > 1)
-    ratios = sizes("Beta tuned") / ours
-    worst = f"{ratios.min():.3f}x, on {list(results)[ratios.argmin()]}"
-    yield Row("Beta tuned's votes over ours, worst set", worst, "≥ 1x", ratios.min() >= 1)
+    ours, beta = (
+        np.array([tuned(profiles, kind(budget)) for profiles, budget in sets.values()])
+        for kind in (Family, BetaFamily)
+    )
+    changed, ratios = ours[:, 1].max(), beta[:, 0] / ours[:, 0]
+    what = f"changed answers, worst of {len(sets)} unseen sets"
+    yield Row(what, f"{changed:.2%}", "≤ 2%", changed <= 0.02)
+    mean = geometric_mean(ratios)
+    what = "Beta tuned's votes over ours, unseen sets: geometric mean (worst)"
+    yield Row(what, f"{mean:.3f}x ({ratios.min():.3f}x)", "> 1x", mean > 1)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 QUESTIONS, VOTES = 200, 16
-MODELS = {"small": (4.0, 250), "medium": (5.0, 400), "large": (5.8, 600)}  # ability, usual tokens
+MODELS = {"small": (4.6, 250), "medium": (5.2, 400), "large": (5.8, 600)}  # ability, usual tokens
 
 rng = np.random.default_rng(0)
 with Path(__file__).with_name("three-models.csv").open("w", newline="") as file:
@@ -21,7 +21,7 @@ with Path(__file__).with_name("three-models.csv").open("w", newline="") as file:
         for model, (ability, usual) in MODELS.items():
             chance = 1 / (1 + np.exp(difficulty + rng.normal(0, 0.7) - ability))
             right = rng.random(VOTES) < chance
-            slips = np.where(rng.random(VOTES) < 0.4, 1, rng.integers(2, 10, VOTES))
+            slips = np.where(rng.random(VOTES) < 0.3, 1, rng.integers(2, 10, VOTES))
             tokens = usual * np.exp(rng.normal(0.08 * difficulty + 0.3 * ~right, 0.3))
             for answer, length in zip(truth + slips * ~right, tokens, strict=True):
                 writer.writerow([item, model, answer, truth, round(length)])

@@ -1,7 +1,9 @@
 """`votecast plan`: from a pilot of each model to the cheapest way to an accuracy."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -76,14 +78,13 @@ def plan(
       votecast plan pilot.csv --prices small=0.1,large=0.8 --output plan.json
     """
     from votecast.report import plan as wording
-    from votecast.report.plan_chart import draw
     from votecast.stopping.planning.plan import plan
 
     files = RuleFiles(output, plot, html)
     files.check(pilot, reading)
     given = {"prices": prices, "prompt_prices": prompt_prices, "costs": costs}
-    amounts = {name: _amounts(name, entries) for name, entries in given.items()}
-    pilots = _pilots(pilot, reading)
+    pilots, names = _pilots(pilot, reading)
+    amounts = {name: _amounts(name, entries, names) for name, entries in given.items()}
     read = _reading_notes(pilots)
     show_notes(read)
     found = plan(
@@ -94,17 +95,19 @@ def plan(
         max_spend=max_spend,
         target=target,
         max_rounds=max_rounds,
-        reference=reference,
+        reference=reference and names.get(reference, reference),
     )
     show_notes(found.notes)
     if as_json:
         show_json(found.to_dict())
     else:
         show(wording.body(found))
-    files.write(found.rule, lambda ax: draw(found, ax=ax), lambda: wording.html(found, read))
+    files.write(found.rule, lambda ax: found.plot(ax=ax), lambda: wording.html(found, read))
 
 
-def _amounts(name: str, entries: list[str] | None) -> float | dict[str, float] | None:
+def _amounts(
+    name: str, entries: list[str] | None, names: dict[str, str]
+) -> float | dict[str, float] | None:
     """'small=0.1,large=0.8', in one option or several; or one number for all models."""
     if not entries:
         return None
@@ -115,26 +118,33 @@ def _amounts(name: str, entries: list[str] | None) -> float | dict[str, float] |
         amounts = {}
     if not amounts or len(amounts) < len(pairs) or ("" in amounts and len(amounts) > 1):
         raise VotecastError(
-            f"--{name.replace('_', '-')} has {quoted(','.join(entries), 80)}. Give each model once, "
-            "with a decimal point and no currency, as in small=0.1,large=0.8."
+            f"--{name.replace('_', '-')} has {quoted(','.join(entries), 80)}. Give each model "
+            "once, with a decimal point and no currency, as in small=0.1,large=0.8."
         )
-    return amounts.get("", amounts)
+    return amounts.get("", {names.get(model, model): each for model, each in amounts.items()})
 
 
-def _pilots(paths: list[str], reading: Reading) -> "dict[str, Votes]":
-    """The models are those of --by, or else those that the votes name, or else the files."""
+def _pilots(paths: list[str], reading: Reading) -> "tuple[dict[str, Votes], dict[str, str]]":
+    """The models are those of --by, or else those that the votes name, or else the files.
+
+    A file's model is its name without the suffix. The second dict leads from one to the other.
+    """
 
     def groups(by: object) -> "dict[str, Votes]":
         found = replace(reading, options={**reading.options, "by": by}).groups(paths)
         return {name or "": votes for name, votes in found.items()}
 
-    if "by" in reading.options:
-        return groups(reading.options["by"])
-    try:
-        named = groups("model")
-    except VotecastError:  # no such column; any other fault comes up again below
-        return groups("file")
-    return groups("file") if "" in named else named
+    if reading.options.get("by", ["file"]) != ["file"]:
+        return groups(reading.options["by"]), {}
+    if "by" not in reading.options:
+        with suppress(VotecastError):  # no such column; any other fault comes up again below
+            if "" not in (named := groups("model")):
+                return named, {}
+    files = groups("file")
+    names = {name: name.removesuffix(PurePath(name).suffix) for name in files}
+    if len(set(names.values())) < len(files):
+        return files, {}
+    return {names[name]: votes for name, votes in files.items()}, names
 
 
 def _reading_notes(pilots: "Mapping[str, Votes]") -> list[str]:

@@ -193,7 +193,7 @@ def draw(rule: Calibrated, *, ax: "Axes | None" = None) -> "Axes":
     from votecast.base.drawing import COLOURS, legend_above, styled_axes
 
     if not isinstance(rule, Calibrated):
-        raise VotecastError("Only a rule from calibrate() has measurements to draw.")
+        raise VotecastError("Only a rule from calibrate() can be drawn here. A plan has .plot().")
     fixed, own = _heights(rule.measured)
     name = "accuracy" if rule.measured.accuracy else "unchanged answers"
     ax = styled_axes(ax, "votes an item", name)

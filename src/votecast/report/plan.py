@@ -103,7 +103,7 @@ def _full_vote(plan: Plan) -> str:
 def _outcome(plan: Plan) -> str:
     price = f"{plan.saving:.1f} times cheaper"
     if plan.saving < 1.05:
-        price = f"at {percent(1 / plan.saving, 0)} of their cost"
+        price = f"at {percent(1 / plan.saving, 0)} of that cost"
     if plan.accuracy is None:
         assert plan.agreement
         return (
@@ -132,7 +132,7 @@ def _verdict(plan: Plan) -> str:
         "target": f"reaching {100 * value:g}%",
     }[name]
     if not plan._findings.within_reach:
-        return f"No plan comes near {aim} on this pilot: this is the most accurate one."
+        return f"The aim of {aim} is beyond every plan on this pilot: this is the most accurate."
     if _met(plan, 1):
         return f"The aim of {aim} was met, over the whole 95% interval."
     if plan.items_needed:
@@ -148,11 +148,12 @@ def _verdict(plan: Plan) -> str:
 
 def _lines(plan: Plan) -> list[Line]:
     loss, low, high = plan.loss
+    priced, votes = plan._findings.costs.basis != "votes", "{:.1f}".format
     return [
         (metric(plan), plan.accuracy or plan.agreement, percent),
-        (cost_name(plan), plan.cost, amount),
+        (cost_name(plan), plan.cost, amount if priced else votes),
         ("points against the full vote", plan.accuracy and Estimate(-loss, -high, -low), points),
-        ("votes an item", None if plan._findings.costs.basis == "votes" else plan.size, amount),
+        ("votes an item", plan.size if priced else None, votes),
         ("tokens an item", plan.tokens, "{:,.0f}".format),
         ("rounds", plan.rounds, "{:.1f}".format),
     ]
@@ -169,8 +170,8 @@ def _blocks(plan: Plan) -> list[Block]:
         estimates_table(_lines(plan), title),
         f"{saving}.",
         delay_sentence(plan.rounds, plan.rounds_p95),
-        _models_table(plan),
         chart(plan),
+        _models_table(plan),
     ]
 
 
@@ -192,7 +193,7 @@ def notes(plan: Plan) -> list[Note]:
     if others := {name: n for name, r in records.items() if (n := len(r.ids) - models.shared)}:
         lost = ", ".join(f"{count:,} of {quoted(name)}" for name, count in others.items())
         doubts.append(
-            f"Only the {models.shared:,} items that every model answered are used. Left out: {lost}."
+            f"Only the {models.shared:,} items that all models answered are used. Left out: {lost}."
         )
     if models.usable < models.shared:
         doubts.append(f"Left out for lack of a truth: {models.shared - models.usable:,} items.")
@@ -222,6 +223,11 @@ def notes(plan: Plan) -> list[Note]:
         remarks.append(
             f"{folds - same} of the {folds} held-out searches chose other models. The figures are "
             "those of the search as a whole, and several plans may do about as well."
+        )
+    if not plan._findings.clear_reference:
+        remarks.append(
+            f"{quoted(plan.reference)} is only narrowly the best model. Its accuracy on this pilot "
+            "is likely a little high, and so is the plan's loss against it."
         )
     live = live_notes(
         max(map(listed_truths, records.values())),

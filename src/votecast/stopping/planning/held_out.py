@@ -26,7 +26,7 @@ def measured_plan(search: Search, aim: Aim, costs: Costs) -> Plan:
     fits = [search.without(fold) for fold in search.folds]
     chosen, choices = whole.choose(aim), [fit.choose(aim) for fit in fits]
     rule, rules = _rule(search, chosen), [_rule(search, each) for each in choices]
-    right, loss, cost, size, tokens = _held_out(search, fits, choices, costs)
+    right, loss, cost, size, tokens = _held_out(search, whole.reference, choices, costs)
 
     def interval(values: Floats, least: float, most: float) -> Estimate:
         return amount_interval(values, least, most, models.weights, models.clusters)
@@ -69,6 +69,7 @@ def measured_plan(search: Search, aim: Aim, costs: Costs) -> Plan:
             fixed=fixed,
             frontier=_frontier(search, fits, fixed),
             same_models=sum(set(each.models) == set(rule.models) for each in rules),
+            clear_reference=all(fit.reference == whole.reference for fit in fits),
             within_reach=bool(within_reach),
         ),
     )
@@ -87,20 +88,24 @@ def _rule(search: Search, candidate: int) -> Planned:
     )
 
 
-def _held_out(search: Search, fits: list[Scores], choices: list[int], costs: Costs) -> Floats:
-    """Each item's accuracy, loss, cost, votes and tokens, in orders that the search never saw."""
+def _held_out(search: Search, reference: int, choices: list[int], costs: Costs) -> Floats:
+    """Each item's accuracy, loss, cost, votes and tokens, in orders that the search never saw.
+
+    The loss is against the best model of the whole pilot. Where models are close, the best of nine
+    folds tends to be the worse on the tenth, and a loss against it would flatter the plan.
+    """
     models, rows = search.models, []
     blocks = _REPLAYED_VOTES // (len(models.items) * int(models.most.max()) * BLOCK)
     plans = [search.candidates.only(each) for each in choices]
-    full_votes = [search.candidates.only(search.full_vote(fit.reference)) for fit in fits]
+    full_vote = search.candidates.only(search.full_vote(reference))
     tokens = costs.money if costs.tokens is None else costs.tokens
     for item, fold in enumerate(models.folds.tolist()):
         orders = search.orders(item, BLOCK * min(max(blocks, 1), _MOST_BLOCKS), seed=1)
         measures = costs.money[item], np.ones(len(models.names)), tokens[item]
         results = np.hstack([orders.replay(plans[fold], each) for each in measures])
-        full = orders.replay(full_votes[fold], measures[0])[0, 0]
+        full = orders.replay(full_vote, measures[0])[0, 0]
         # Only the difference from the reference is left to the replay; the rest is exact.
-        exact = models.curves[fits[fold].reference][item, -1] if models.curves else 1
+        exact = models.curves[reference][item, -1] if models.curves else 1
         right = min(max(results[0, 0] + exact - full, 0), 1)
         rows.append((right, exact - right, *results[1]))
     return np.array(rows).T

@@ -1,7 +1,7 @@
 """A plan, and what it gave on items that had no part in choosing it."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from votecast.base.estimate import Estimate
 from votecast.base.files import PathLike, write_text
@@ -10,6 +10,9 @@ from votecast.stopping.planned import Planned
 from votecast.stopping.planning.costs import Costs
 from votecast.stopping.planning.models import Models
 from votecast.stopping.planning.search import Aim
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class Point(NamedTuple):
@@ -32,6 +35,7 @@ class Findings:
     fixed: dict[str, list[Point]]  # each model's fixed sizes
     frontier: list[tuple[float, float]]  # cost and accuracy of the plans for many spends, held out
     same_models: int  # the folds whose search chose the plan's models
+    clear_reference: bool  # every fold found the same model best
     within_reach: bool  # some plan meets the aim on the whole pilot
 
 
@@ -40,7 +44,7 @@ class Plan:
     """What `plan` returns. Print it, or run its `rule` with `vote`, `avote` or `votecast sample`.
 
     The estimates come from ten folds of the items: each is scored under the plan that the whole
-    search, best model included, makes from the other nine. Each has a `value`, `low` and `high`.
+    search makes from the other nine. Each has a `value`, `low` and `high`.
 
     Attributes
     ----------
@@ -87,6 +91,10 @@ class Plan:
     def to_html(self, path: PathLike) -> None:
         """Write the plan as one web page."""
         write_text(path, presenter("plan:html")(self))
+
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Accuracy against cost: this plan, the best for each spend, and all fixed sizes."""
+        return cast("Axes", presenter("plan_chart:draw")(self, ax=ax))
 
     def __str__(self) -> str:
         return str(presenter("plan:text")(self))

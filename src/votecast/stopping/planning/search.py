@@ -91,6 +91,11 @@ class Search:
     def folds(self) -> list[int]:
         return list(range(self.models.folds.max() + 1))
 
+    @property
+    def order_count(self) -> int:
+        blocks = _REPLAYED_VOTES // (len(self.models.items) * self.candidates.orders.size * BLOCK)
+        return BLOCK * min(max(blocks, 1), _MOST_BLOCKS)
+
     def on(self, folds: list[int]) -> Scores:
         """What these folds alone say, down to which model is best."""
         reference = self._best_model(folds)
@@ -133,9 +138,7 @@ class Search:
     @cached_property
     def _sums(self) -> tuple[Floats, Floats]:
         """By fold: of accuracy, cost, each loss and their squares; of weights and their squares."""
-        models, candidates = self.models, self.candidates
-        blocks = _REPLAYED_VOTES // (len(models.items) * candidates.orders.size * BLOCK)
-        count = BLOCK * min(max(blocks, 1), _MOST_BLOCKS)
+        models, candidates, count = self.models, self.candidates, self.order_count
         full_votes = [self.full_vote(model) for model in self._references]
         groups = np.arange(len(models.items)) if models.clusters is None else models.clusters
         clusters = [np.flatnonzero(groups == group) for group in np.unique(groups)]
