@@ -108,5 +108,6 @@ def test_long_json_replies_are_matched_whole(tmp_path):
     truth = [{"name": "x" * 200, "n": 1}, 2]
     replies = [json.dumps(truth), json.dumps(truth, indent=1, sort_keys=True), "[2]"]
     path = write_lines(tmp_path / "s.jsonl", [{"doc_id": 0, "target": truth, "resps": [replies]}])
+    assert any(note.kind == "doubt" and "--match json" in note for note in logs_of(path).notes)
     found = rows(logs_of(path, match="json"), "answer", "truth")
     assert [json.loads(answer) == json.loads(gold) for answer, gold in found] == [True, True, False]

@@ -136,7 +136,7 @@ class Candidates(NamedTuple):
     def of(cls, raw: str, shortened: Callable[[str], str] = abridged) -> "Candidates":
         text = presets.own_reply(raw)
         letters, code = presets.choice(text), presets.has_code(text)
-        is_json = text.lstrip().startswith(('{"', "{\n", '[{"', "```json"))
+        is_json = presets.is_json(text)
         return cls(
             shortened(text),
             *(presets.boxed(text), presets.last_number(text), letters, presets.stated(text)),

@@ -293,7 +293,7 @@ def _letters(listed: str) -> str:
 
 def stated(text: str) -> str | None:
     """The words that are stated as the answer, or else a reply that is nothing but an answer."""
-    is_sentence = is_prose(text) and text.rstrip()[-1] in ".!?"
+    is_sentence = is_prose(text) and text.rstrip().endswith((".", "!", "?"))
     is_short = len(text) <= LONGEST_ANSWER and "\n" not in text.strip() and not is_sentence
     return stated_words(text) or (_bare(text) if is_short else None)
 
@@ -380,6 +380,10 @@ def as_number(text: str) -> str | None:
 
 def is_prose(text: str) -> bool:
     return len(text) > LONGEST_ANSWER or bool(_PROSE.search(text))
+
+
+def is_json(text: str) -> bool:
+    return bool(re.match(r'\s*(?:```json|(?:\[\s*)?\{\s*")', text[:100]))
 
 
 def has_code(text: str) -> bool:

@@ -22,6 +22,7 @@ _COLUMNS = {
     **dict.fromkeys(("score", "tokens", "prompt_tokens"), pl.Float64),
     **{"correct": pl.Boolean, "row": pl.Int64},
 }
+_MANY_OBJECTS = 0.2
 # Servers have many words for a reply that did not end by itself, and few for one that did.
 _FINISHED = {
     *("stop", "stop_sequence", "eos", "eos_token", "end", "end_turn", "complete", "completed"),
@@ -149,6 +150,7 @@ class _Way:
         self._votes = [vote for run in runs for vote in run.votes]
         self._raw = [vote for run in runs if run.raw for vote in run.votes]
         self._given = self.extractor = runs[0].options.extractor
+        self._whole_lists = runs[0].options.whole_lists
         self._notes: list[Note] = []
         self._marks_only, self.description = False, ""
         if self._raw and self._given is None:
@@ -172,7 +174,7 @@ class _Way:
             self._marks_only, self.description = True, "right/wrong marks in place of answers"
             self._notes += [Note(f"These are {what}, so only marks are used. See --extract.")]
             self._notes += left_out(len(self._raw) - marked, "text", " without a mark")
-        elif not prose or run.whole_replies or (run.options.whole_lists and not programs):
+        elif not prose or run.whole_replies or (self._whole_lists and not programs):
             self.description = "each whole text as the answer"
             self._notes += [Note(f"These are {what}. Use --extract.", "doubt")] * programs
         else:
@@ -216,6 +218,12 @@ class _Way:
         notes = cut_off_notes(sum(vote.cut_off for vote in self._votes), len(self._votes))
         if self._raw and self.extractor is not None:
             notes = replies.notes(self.extractor.spec, picked=self._given is None) + notes
+        objects = sum(presets.is_json(vote.answer or "") for vote in self._votes)
+        if objects > _MANY_OBJECTS * len(self._votes) and not (
+            self._whole_lists or self._marks_only
+        ):
+            doubt = "Answers in JSON are compared as text. Use --match json or --extract json:PATH."
+            notes.append(Note(doubt, "doubt"))
         return self._notes + notes
 
 

@@ -24,7 +24,6 @@ NAME = "votecast sample"
 FORMAT = "votecast-samples"
 VERSION = 2
 _NUMBERS = {"score": ["score"], "tokens": ["completion_tokens"], "prompt_tokens": ["prompt_tokens"]}
-_NOT_JSON = "Some replies are JSON or tool calls, and are compared as text. Use --match json."
 
 
 @dataclass
@@ -142,8 +141,6 @@ def _runs(
         item, truth = entry.text("item"), entry.get("truth", object)
         run.add(entry, item, text, truth, finish, answer=answer or None, **numbers)
         run.questions[item] = hash(entry.text("question"))
-        if is_json and truth and not options.whole_lists and answer.startswith(("{", "[")):
-            notes += [Note(_NOT_JSON, "doubt")] * (_NOT_JSON not in notes)
     if not runs:
         raise VotecastError(f"{file.name} holds no votes yet. Run `votecast sample` again.")
     if lines.torn_at is not None:

@@ -49,6 +49,7 @@ class Logs:
 
     def reviewed(self, record: Record, group: str | None) -> Record:
         """Add some replies, and a doubt if the tool found right votes where we find none."""
+        group = group if group in self.replies else None
         record = replace(record, replies=self.replies.get(group, Replies()).shown(record))
         solved = record.ids.is_in(list(self.solved.get(group, ()))).to_numpy() & record.scored
         missed = solved & (record.tally.right_counts == 0)
