@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from votecast.analysis.curve import COMBINES
+from votecast.analysis.curve import checked_request
 from votecast.analysis.leads import clearly_leads, strongest
 from votecast.base.arrays import Bools, Ints
-from votecast.base.errors import VotecastError, check_choice
+from votecast.base.errors import VotecastError
 from votecast.votes.record import Record
 from votecast.votes.tally import Tally
 from votecast.votes.votes import Votes, record_of
@@ -53,7 +53,6 @@ def aggregate(votes: Votes, *, combine: str = "vote", rule: Any = None) -> pl.Da
 
 def checked_combine(record: Record, combine: str, rule: Any) -> str:
     """A regressor's members have no vote but their mean."""
-    check_choice("combine", combine, COMBINES)
     if rule is not None and combine != "weighted":
         raise VotecastError(f'A rule gives the weights of combine="weighted", not of "{combine}".')
     if rule is not None and getattr(rule, "weighting", None) is None:
@@ -61,10 +60,7 @@ def checked_combine(record: Record, combine: str, rule: Any) -> str:
             "rule must carry a weighting. Make it with votecast calibrate --combine weighted, and "
             "in Python open its file with vc.rules.load."
         )
-    if record.outputs is None or record.outputs.classes:
-        return combine
-    check_choice("For a regressor's numbers, combine", combine, ("vote", "mean", "median"))
-    return "mean" if combine == "vote" else combine
+    return checked_request(record, combine, None, None, None, "split").combine
 
 
 def combined_answers(record: Record, combine: str, rule: Any) -> pl.DataFrame:

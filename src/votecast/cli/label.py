@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from votecast.base.errors import check_count
-from votecast.base.files import check_writable, safe_table, write_csv
+from votecast.base.files import safe_table, write_csv
 from votecast.base.text import counted
 from votecast.cli import reporting
-from votecast.cli.output import show, show_json, show_note, show_notes
+from votecast.cli.output import show, show_json, show_notes, show_result
 from votecast.cli.reading import Reading, reads_votes
 
 _MORE = "More options"
@@ -38,8 +38,8 @@ def label(
         str | None,
         typer.Option(
             metavar="HOW",
-            help="skill or vote; mean or median for ratings; best or weighted for scores.  "
-            "[default: what the truths favour, or else skill]",
+            help="skill, vote, best_voter or best_few; mean or median for ratings; best or "
+            "weighted for scores.  [default: what the truths favour, or else skill]",
         ),
     ] = None,
     json: reporting.Json = False,
@@ -70,8 +70,8 @@ def label(
       votecast label crowd.csv --output labels.csv --html labels.html
       votecast label crowd.csv --truth-file checked.csv --next 200 --output next.csv
     """
-    inputs = [*files, *filter(None, [reading.options.get("truth_file"), rule])]
-    check_writable(filter(None, [output, html, voters_output]), inputs)
+    inputs = [*files, *map(str, filter(None, [reading.options.get("truth_file"), rule]))]
+    reporting.Outputs(output=output, items_output=voters_output, html=html).check(inputs)
     if next is not None:
         check_count("--next", next)
 
@@ -94,16 +94,15 @@ def label(
     if html is not None:
         result.to_html(html)
 
+    if next is None and not json:
+        unsaved = ["The labels were not saved. Add --output labels.csv."] * (output is None)
+        show_result(result._text(), [*result.notes, *unsaved])
+        return
     show_notes(result.notes)
     if json:
         show_json({**result.to_dict(), **({} if next is None else {"next": rows.to_dicts()})})
-    elif next is None:
-        show(result._text())
-        if output is None:
-            show_note("\nThe labels were not saved. Add --output labels.csv.")
     elif output is None:
         show(safe_table(rows).write_csv().removesuffix("\n"))
     else:
-        show(
-            f"Wrote the {counted(len(rows), 'item')} that should get {counted(next, 'more vote')}."
-        )
+        wanted = counted(int(rows["next_votes"].sum()), "more vote")
+        show(f"Wrote the {counted(len(rows), 'item')} that should get {wanted}.")

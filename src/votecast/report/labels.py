@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from votecast.analysis.aggregate import checked_combine, combined_answers
+from votecast.analysis.curve import COMBINES
 from votecast.analysis.labels.labelling import (
     Labelling,
     from_table,
@@ -12,7 +13,8 @@ from votecast.analysis.labels.labelling import (
     next_votes,
     truths_needed,
 )
-from votecast.base.errors import VotecastError, check_count, check_share
+from votecast.analysis.labels.methods import SELECTIONS
+from votecast.base.errors import VotecastError, check_choice, check_count, check_share
 from votecast.base.files import PathLike, write_text
 from votecast.base.text import paragraph, printable, with_notes
 from votecast.report import labels_wording as wording
@@ -37,7 +39,7 @@ def label(
     combine, rule
         As in `aggregate`. By default named voters are weighed by skill. With 30 truths or more,
         the vote, skill, the best voter and the best few are first scored on truths that were held
-        out, and the winner is used.
+        out, and the winner is used. "best_voter" and "best_few" ask for the last two.
     precision
         The result says how many items to check by hand to know the accuracy within this share.
 
@@ -48,6 +50,10 @@ def label(
     """
     if check_share("precision", precision, zero=False, one=False) < _LEAST_PRECISION:
         raise VotecastError(f"precision must be at least {_LEAST_PRECISION}, not {precision}.")
+    if combine is not None:
+        check_choice("combine", combine, (*COMBINES, *SELECTIONS))
+    if combine in SELECTIONS and rule is None:
+        return Labels(label_items(record_of(votes), combine), precision)
     record = record_of(votes, numbers=True)
     method = checked_combine(record, combine or ("vote" if rule is None else "weighted"), rule)
     if method in ("vote", "skill"):
@@ -82,7 +88,7 @@ class Labels:
     def next(self, votes: int) -> pl.DataFrame:
         """The items that should get the next votes, the most doubtful first, with `next_votes`."""
         count = check_count("next", votes, most=_MOST_NEXT_VOTES)
-        if self._labelling.record.scored.all():
+        if self._labelling.by_model and self._labelling.record.scored.all():
             raise VotecastError(
                 "Every item has a truth, so none needs another vote. Give truths only for the "
                 "items that were checked."
@@ -95,7 +101,8 @@ class Labels:
         `method` labelled the items; `best_voters` decide under "best_voter" and "best_few".
         `accuracy`, `contest` and `coverage` come from held-out truths, and `disputed` lists truths
         that the votes firmly contradict. `to_check` truths give the accuracy within `precision`.
-        `second_look` has up to 200 items, and `voters` the 500 first and last of the table.
+        `rmse` is the error of a mean or median. `second_look` has up to 200 items, and `voters`
+        the first and the last 500 of the table.
         """
         found, checked = self._labelling, self._labelling.checked
         voters, needed = found.voters, truths_needed(self._precision, checked and checked.accuracy)
@@ -113,8 +120,9 @@ class Labels:
             "contest": checked and wording.contest_document(checked.contest),
             "coverage": checked and checked.coverage.to_dicts(),
             "disputed": checked and checked.disputed.head(_LISTED_ITEMS).to_dicts(),
+            "rmse": found.rmse and found.rmse.to_dict(),
             "precision": self._precision,
-            "to_check": None if found.of_numbers else min(needed, len(found.items)),
+            "to_check": min(needed, len(found.items)) if found.by_model else None,
             "second_look": found.items[found.doubtful()[:_LISTED_ITEMS]].to_dicts(),
             "voters": None if voters is None else voters.to_dicts(),
             "notes": list(self.notes),

@@ -10,9 +10,9 @@ from votecast.analysis.combine.contest import Contest
 from votecast.analysis.labels.calibration import LEAST_TRUTHS
 from votecast.analysis.labels.labelling import Checked, Labelling, SkillStudy, truths_needed
 from votecast.analysis.labels.methods import USUAL_GAIN
-from votecast.base.drawing import COLOURS, styled_axes
+from votecast.base.drawing import COLOURS, percent_axis, styled_axes
 from votecast.base.notes import Note
-from votecast.base.text import counted, one_line, percent, percent_span, points_span, quoted
+from votecast.base.text import counted, one_line, percent, percent_span, points_span, quoted, span
 from votecast.report.blocks import Block, Chart, Figure, Section, Table
 
 if TYPE_CHECKING:
@@ -54,9 +54,10 @@ def lead(found: Labelling) -> list[str]:
             f"{percent_span(checked.accuracy)} of the time."
         )
         return [f"{first}.", accuracy, *([_why(found, checked)] if found.chosen else [])]
+    if found.of_numbers:
+        return [f"{first}.", *_errors(found)]
     if not found.by_model:
-        measure = "error" if found.of_numbers else "accuracy"
-        return [f"{first}.", f"For their {measure}, run votecast analyze --combine {found.method}."]
+        return [f"{first}.", f"votecast analyze --combine {found.method} gives their accuracy."]
     lacking = f"With fewer than {LEAST_TRUTHS} truths" if known else "Without truth"
     limits = [
         f"{lacking}, the probabilities only rank the items: they are no estimate of accuracy."
@@ -64,6 +65,19 @@ def lead(found: Labelling) -> list[str]:
     if found.voters is not None:
         limits.append("Voters who share an error look skilled, and only truths can expose them.")
     return [f"{first}.", *limits]
+
+
+def _errors(found: Labelling) -> list[str]:
+    lines, errors = [], found.items["standard_error"].drop_nulls().to_numpy()
+    if found.rmse is not None:
+        text = "Against the truths, the root mean squared error is {:.3g} ({:.3g} to {:.3g})."
+        lines.append(text.format(*found.rmse))
+    if len(errors):
+        lines.append(
+            f"An item's standard error is typically {np.median(errors):.3g}. That cannot show a "
+            "bias that the raters share."
+        )
+    return lines
 
 
 def _why(found: Labelling, checked: Checked) -> str:
@@ -96,15 +110,25 @@ def figures(found: Labelling) -> list[Figure]:
 
 def notes(found: Labelling) -> list[Note]:
     record, made = found.record, []
-    if unlabelled := found.items["answer"].null_count():
-        cause = "the grader accepted none" if found.by_model else "its answers tie"
-        made.append(
-            Note(
-                f"No label for {counted(unlabelled, 'item')}: all its votes are blank, or {cause}."
-            )
-        )
+    missing = found.items["answer"].is_null().to_numpy()
+    blank = record.tally.sizes == record.tally.blanks
+    cause = "the grader accepted no answer" if found.by_model else "answers tie"
+    for where, items in (("all votes are blank", missing & blank), (cause, missing & ~blank)):
+        if count := int(items.sum()):
+            made.append(Note(f"No label for {counted(count, 'item')}, where {where}."))
     if not found.by_model:
         return made
+    if found.checked is not None and not record.scored.all():
+        known, others = (
+            np.median(record.tally.sizes[each]) for each in (record.scored, ~record.scored)
+        )
+        if max(known, others) >= 1.5 * min(known, others) + 1:
+            text = (
+                f"Items with a truth have about {known:,.0f} votes, and the others {others:,.0f}. "
+                "Accuracy and probabilities hold only for items like the former. Add truths for "
+                "items that are picked at random."
+            )
+            made.append(Note(text, "doubt"))
     if record.voters is None:
         text = (
             "The voters are unnamed, so their skill is unknown. Name their column with --voter; "
@@ -130,7 +154,7 @@ def sections(found: Labelling, precision: float, items: int, voters: int) -> lis
             made.append(Section("Methods", _contest(found, checked)))
         made.append(Section("Accept the sure labels", _coverage(checked)))
     if found.voters is not None:
-        made.append(Section("Voters", _voters(found.voters, voters)))
+        made.append(Section("Voters", _voters(found, found.voters, voters)))
     if blocks := _second_look(found, items):
         made.append(Section("Worth a second look", blocks))
     if found.by_model and not found.record.scored.all():
@@ -152,7 +176,7 @@ def _contest(found: Labelling, checked: Checked) -> list[Block]:
 
 def _coverage(checked: Checked) -> list[Block]:
     rows = [
-        [f"{least:.3f}", percent(share, 0), percent(right), _span(low, high)]
+        [f"{least:.3f}", percent(share, 0), percent(right), span(low, high)]
         for least, share, right, low, high, _ in checked.coverage.rows()
     ]
     caption = "Accuracy of the surest labels, on held-out truths, with its 95% interval."
@@ -163,12 +187,10 @@ def _coverage(checked: Checked) -> list[Block]:
     ]
 
 
-def _span(low: float, high: float) -> str:
-    return f"{100 * low:.1f} to {100 * high:.1f}"
-
-
-def _voters(voters: pl.DataFrame, most: int) -> list[Block]:
+def _voters(found: Labelling, voters: pl.DataFrame, most: int) -> list[Block]:
     text = "Skill is a voter's estimated accuracy when they answer."
+    if found.checked is not None and not found.record.scored.all():
+        text += " On items without a truth, voters who share an error look skilled."
     if habits := voters["habit"].count():
         text += (
             f" {habits:,} of the {counted(len(voters), 'voter')} show{'s' * (habits == 1)} a habit."
@@ -185,7 +207,7 @@ def _voters(voters: pl.DataFrame, most: int) -> list[Block]:
             one_line(row["voter"], 60),
             f"{row['votes']:,}",
             "unknown" if row["skill"] is None else percent(row["skill"]),
-            "" if row["skill"] is None else _span(row["low"], row["high"]),
+            "" if row["skill"] is None else span(row["low"], row["high"]),
             _HABITS.get(row["habit"], "").format(
                 answer=quoted(row["usual_answer"] or "", 20), copy=quoted(row["copy_of"] or "", 20)
             ),
@@ -207,13 +229,13 @@ def _second_look(found: Labelling, most: int) -> list[Block]:
             each for each in ("probability", "standard_error", "support") if each in items
         )
         rows = [
-            [one_line(item, 120), _shown(answer), f"{votes:,}", _shown(value, ".3g")]
+            [one_line(item, 120), _shown(answer), f"{votes:,}", _shown(value, "#.3g")]
             for item, answer, votes, value in items["item", "answer", "votes", measure].rows()
         ]
         header = ["item", "label", "votes", measure.replace("_", " ")]
-        blocks += ["The items without a truth that are most in doubt:", Table(header, rows, [0, 1])]
+        blocks += ["The labels that are most in doubt:", Table(header, rows, [0, 1])]
     if found.checked is not None and len(disputed := found.checked.disputed):
-        rows = [[*map(_shown, row[:3]), _shown(row[3], ".3g")] for row in disputed[:most].rows()]
+        rows = [[*map(_shown, row[:3]), _shown(row[3], "#.3g")] for row in disputed[:most].rows()]
         blocks += [
             f"The votes firmly contradict {counted(len(disputed), 'truth')}. Either may be wrong:",
             Table(["item", "truth", "votes say", "probability"], rows, [0, 1, 2]),
@@ -239,27 +261,23 @@ def _to_check(found: Labelling, precision: float) -> str:
     )
 
 
-def _percent_axes(ax: "Axes", x_label: str, y_label: str) -> None:
-    from matplotlib.ticker import PercentFormatter
-
-    styled_axes(ax, x_label, y_label).yaxis.set_major_formatter(PercentFormatter(1))
-
-
 def _draw_coverage(rows: pl.DataFrame, ax: "Axes") -> None:
-    _percent_axes(ax, "labels accepted, surest first (%)", "accuracy")
+    styled_axes(ax, "labels accepted, surest first (%)", "accuracy")
     shares, colour = 100 * rows["coverage"], COLOURS["accent"]
     ax.fill_between(shares, rows["low"], rows["high"], color=colour, alpha=0.15, linewidth=0)
     ax.plot(shares, rows["accuracy"], color=colour, marker="o", markersize=3)
+    percent_axis(ax)
 
 
 def _draw_skills(voters: pl.DataFrame, ax: "Axes") -> None:
-    _percent_axes(ax, "voters, by skill", "skill")
+    styled_axes(ax, "voters, by skill", "skill")
     rows = voters.drop_nulls("skill").sort("skill", descending=True, maintain_order=True)
     places = np.arange(len(rows))
     colours = [COLOURS["bad" if habit else "accent"] for habit in rows["habit"]]
     ax.vlines(places, rows["low"], rows["high"], colors=colours, alpha=0.35, linewidth=1.2)
     ax.scatter(places, rows["skill"], color=colours, s=10, zorder=3)
     ax.set_xticks([])
+    percent_axis(ax)
 
 
 def contest_document(contest: Contest) -> dict[str, Any]:

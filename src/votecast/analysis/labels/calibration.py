@@ -31,4 +31,6 @@ def calibration(leads: Floats, right: Bools) -> Callable[[Floats], Floats]:
         curvature = (design.T * chances * (1 - chances)) @ design + np.diag(_PRIOR_PRECISION)
         fitted += np.linalg.solve(curvature, gradient)
     intercept, slope = fitted[0], max(fitted[1], _LEAST_SLOPE)
-    return lambda leads: expit(intercept + slope * (np.arcsinh(leads / _LONG_LEAD) - centre) / spread)
+    return lambda leads: expit(
+        intercept + slope * (np.arcsinh(leads / _LONG_LEAD) - centre) / spread
+    )

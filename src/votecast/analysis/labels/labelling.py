@@ -7,14 +7,17 @@ import numpy as np
 import polars as pl
 
 from votecast.analysis.combine.contest import Contest, Entry
+from votecast.analysis.combine.request import CurveRequest
+from votecast.analysis.curve import combined_curve
 from votecast.analysis.intervals import mean_interval
 from votecast.analysis.labels.ballots import check_answers, check_named
 from votecast.analysis.labels.calibration import LEAST_TRUTHS, calibration
-from votecast.analysis.labels.methods import HeldOut, Methods, hold_out, winner_of
+from votecast.analysis.labels.methods import SELECTIONS, HeldOut, Methods, hold_out, winner_of
 from votecast.analysis.labels.skill import model_of
 from votecast.analysis.labels.table import labels_table
 from votecast.analysis.labels.voters import voter_table
 from votecast.base.arrays import Bools, Floats, Ints
+from votecast.base.errors import VotecastError
 from votecast.base.estimate import Estimate
 from votecast.votes.record import Record
 
@@ -45,6 +48,7 @@ class Labelling:
     voters: pl.DataFrame | None = None
     checked: Checked | None = None
     best: tuple[str, ...] = ()  # the voters who decide, under "best_voter" or "best_few"
+    rmse: Estimate | None = None  # of numbers, against their truths
 
     @property
     def of_numbers(self) -> bool:
@@ -53,11 +57,11 @@ class Labelling:
     @property
     def by_model(self) -> bool:
         """Whether the model of skill gave the probabilities, and truths are labels."""
-        return self.method in ("vote", "skill", "best_voter", "best_few")
+        return self.method in ("vote", "skill", *SELECTIONS)
 
     def doubtful(self) -> Ints:
-        """The items without a truth, the most doubtful first."""
-        items = np.flatnonzero(~self.record.scored)
+        """The items whose label is not a truth, the most doubtful first."""
+        items = np.flatnonzero(~(self.record.scored & self.by_model))
         sizes = self.record.tally.sizes[items]
         return items[np.lexsort((sizes, self.sureness[items].round(9)))]
 
@@ -71,10 +75,15 @@ def skill_table(record: Record) -> pl.DataFrame:
 
 
 def label_items(record: Record, combine: str | None) -> Labelling:
-    """By the vote, by skill, or for None by whichever method the truths favour."""
-    (check_named if combine == "skill" else check_answers)(record)
+    """By a method of the contest, or for None by whichever method the truths favour."""
+    (check_answers if combine in (None, "vote") else check_named)(record)
     model, checking = model_of(record), _enough_truths(record)
     methods = Methods(record, model, selecting=checking)
+    if combine is not None and combine not in methods.names:
+        raise VotecastError(
+            f"The best voters are chosen on {LEAST_TRUTHS} truths or more, and the best few among "
+            "four or more voters an item. Give more truths, or leave --combine (combine=) out."
+        )
     held = hold_out(methods) if checking else None
     method = combine or ("vote" if record.voters is None else "skill")
     if held is not None and combine is None:
@@ -101,16 +110,22 @@ def label_items(record: Record, combine: str | None) -> Labelling:
 
 def from_table(record: Record, combine: str, items: pl.DataFrame) -> Labelling:
     """The answers of a method that knows nothing of voters."""
+    rmse = None
     if "standard_error" in items:
         sureness = -items["standard_error"]
+        if record.scored.any():
+            request = CurveRequest(combine, "rmse", [int(record.tally.sizes[record.scored].max())])
+            rmse = Estimate.of(combined_curve(record, request)["rmse", "low", "high"].row(0))
     else:
         sureness = items["probability" if "probability" in items else "support"]
-    return Labelling(record, combine, False, items, sureness.fill_null(-np.inf).to_numpy())
+    order = sureness.fill_null(-np.inf).to_numpy()
+    return Labelling(record, combine, False, items, order, rmse=rmse)
 
 
 def _enough_truths(record: Record) -> bool:
-    weights = record.item_weights
-    counting = record.scored if weights is None else record.scored & (weights > 0)
+    counting = record.scored & (record.tally.sizes > record.tally.blanks)
+    if record.item_weights is not None:
+        counting &= record.item_weights > 0
     return int(np.count_nonzero(counting)) >= LEAST_TRUTHS
 
 

@@ -18,6 +18,7 @@ from votecast.base.sorting import order_by, ranks_of, run_numbers, run_openers, 
 from votecast.votes.record import Record
 from votecast.votes.tally import Tally
 
+SELECTIONS = ("best_voter", "best_few")
 # What skill gains on the average real crowd. Truths too few to rule that out do not unseat it.
 USUAL_GAIN = 0.03
 _MANY_BALLOTS, _FOLDS_OF_MANY = 1_000_000, 3
@@ -61,7 +62,7 @@ class Methods:
             if len(entries.items):
                 self._panel = draw_panel(record, record.table, record.voters, entries)
                 self._sizes = committee_sizes(self._panel)
-                self.names += ["best_voter", "best_few"][: len(self._sizes)]
+                self.names += SELECTIONS[: len(self._sizes)]
 
     def teach(self, known: Bools) -> Taught:
         posterior, panel, ballots = self.model.fit(known), self._panel, self.model.ballots

@@ -47,7 +47,7 @@ class Labels:
 
     def spellings(self, tally: Tally, classes: Classes) -> Ints:
         """Into the tally's spellings, whose first is null."""
-        unvoted = np.append(classes.spellings, 0)[np.where(self.answers < 0, self.candidates, -1)]
+        unvoted = np.append(classes.spellings, 0)[np.minimum(self.candidates, len(classes))]
         return np.where(self.answers < 0, unvoted, np.append(tally.labels, 0)[self.answers])
 
 

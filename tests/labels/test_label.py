@@ -1,0 +1,189 @@
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.stats import binomtest
+
+import votecast as vc
+from tests.labels.crowds import accuracy, crowd, named
+
+ROOT = Path(__file__).resolve().parents[2]
+CROWD = ROOT / "examples" / "crowd.csv"
+
+
+def misled(items, seed=0):
+    """Six voters share most errors, and the seventh is right."""
+    answers, truths = crowd([0.6, 0.96], items, seed=seed)
+    flips = np.random.default_rng(seed + 1).random((items, 6)) < 0.12
+    return np.column_stack([answers[:, :1] ^ flips, answers[:, 1]]), truths
+
+
+def test_truths_find_the_one_good_voter():
+    answers, truths = misled(1500)
+    labels = vc.label(named(answers, truths, 150))
+    found, actual = labels.to_dict(), accuracy(labels.item_table(), truths, 150)
+    assert (found["method"], found["best_voters"]) == ("best_voter", ["w6"])
+    assert actual == np.mean(answers[150:, 6] == truths[150:])
+    assert found["contest"]["vote"]["accuracy"] == vc.curve(named(answers, truths, 150))[-1, 1]
+
+
+def test_the_best_few_vote_among_themselves():
+    answers, truths = crowd([0.55] * 6 + [0.9] * 3, 500)
+    labels = vc.label(named(answers, truths, 300), combine="best_few")
+    assert sorted(labels.to_dict()["best_voters"]) == ["w6", "w7", "w8"]
+    assert accuracy(labels.item_table(), np.median(answers[:, 6:], axis=1).astype(int), 300) == 1
+
+
+def test_the_vote_stands_among_equals_once_truths_are_many():
+    answers, truths = crowd([0.7] * 5, 1500)
+    assert vc.label(named(answers, truths, 1200)).to_dict()["method"] == "vote"
+    assert vc.label(named(answers, truths, 30)).to_dict()["method"] == "skill"
+
+
+def test_no_method_is_scored_on_truths_that_it_saw():
+    """Among many guessers, some fit any truths well."""
+    found = [vc.label(named(*crowd([0.5] * 60, 40, seed=seed))).to_dict() for seed in range(8)]
+    for name in ("skill", "best_voter", "best_few"):
+        assert np.mean([each["contest"][name]["accuracy"] for each in found]) < 0.58
+    assert np.mean([each["accuracy"]["value"] for each in found]) < 0.58
+
+
+def test_thirty_truths_calibrate_and_fewer_promise_nothing():
+    answers, truths = misled(1500)
+    answers = answers[:, :6]
+    few, many = (vc.label(named(answers, truths, known)) for known in (29, 300))
+    assert (few.to_dict()["calibrated"], few.to_dict()["accuracy"]) == (False, None)
+    assert vc.label(named(answers, truths, 30)).to_dict()["calibrated"]
+    assert "no estimate of accuracy" in " ".join(str(few).split())
+    assert few.item_table()["probability"][300:].mean() > 0.85
+    for table in (many.item_table(), vc.aggregate(named(answers, truths, 300), combine="skill")):
+        claimed = table["probability"][300:].mean()
+        assert claimed == pytest.approx(accuracy(table, truths, 300), abs=0.07)
+
+
+def test_accuracy_and_coverage_hold_on_the_items_without_truth():
+    covered = []
+    for seed in range(8):
+        answers, truths = crowd([0.8, 0.7, 0.6, 0.6, 0.5], 2000, 3, seed)
+        labels = vc.label(named(answers, truths, 100))
+        table, found = labels.item_table()[100:], labels.to_dict()
+        assert found["coverage"][0]["accuracy"] == found["accuracy"]["value"]
+        assert found["coverage"][0]["coverage"] == 1 > found["coverage"][-1]["coverage"]
+        for row in found["coverage"]:
+            accepted = (table["probability"] >= row["probability"]).to_numpy()
+            assert accepted.mean() == pytest.approx(row["coverage"], abs=0.03)
+            actual = accuracy(table.filter(accepted), truths[100:][accepted])
+            covered.append(row["low"] <= actual <= row["high"])
+    assert np.mean(covered) >= 0.9
+
+
+def test_a_wrong_truth_is_disputed():
+    answers, truths = crowd([0.97] * 5, 200)
+    truths[7] ^= 1
+    assert [row["item"] for row in vc.label(named(answers, truths)).to_dict()["disputed"]] == ["7"]
+
+
+def test_truths_on_items_with_more_votes_are_doubted():
+    answers, truths = crowd([0.8] * 9, 100)
+    items, voters = np.nonzero((np.arange(100) < 40)[:, None] | (np.arange(9) < 3))
+    rows = pl.DataFrame(
+        {"item": items, "voter": [f"w{each}" for each in voters], "answer": answers[items, voters]}
+    ).with_columns(truth=pl.when(pl.col("item") < 40).then(pl.Series(truths[items])))
+    assert any("at random" in note for note in vc.label(vc.read(rows)).notes)
+
+
+@pytest.mark.parametrize("precision", [0.1, 0.03])
+def test_the_number_to_check_gives_the_precision(precision):
+    count = vc.label(named(crowd([0.8] * 3, 1500)[0]), precision=precision).to_dict()["to_check"]
+    interval = binomtest(count // 2, count).proportion_ci()
+    assert 0.95 * precision < (interval.high - interval.low) / 2 <= precision
+
+
+def test_next_votes_go_to_the_least_sure_items_without_truth():
+    answers, truths = crowd([0.8, 0.75, 0.7, 0.6], 200)
+    labels = vc.label(named(answers, truths, 50))
+    unknown, wanted = labels.item_table().filter(~pl.col("known")), labels.next(40)
+    assert wanted["item"].n_unique() == wanted["next_votes"].sum() == 40
+    assert wanted["probability"].to_list() == pytest.approx(sorted(unknown["probability"])[:40])
+    assert labels.next(310)["next_votes"].to_list() == [3] * 10 + [2] * 140
+    with pytest.raises(vc.VotecastError, match="truth"):
+        vc.label(named(answers, truths)).next(1)
+
+
+@pytest.mark.parametrize("known", [0, 35])
+@pytest.mark.parametrize(
+    "answers", [[[None] * 3], [["x"] * 3], [["x"]], [["x", "y", None], ["p", "q", "q"]]]
+)
+def test_votes_that_say_little_still_give_a_result(answers, known):
+    answers = answers * 40
+    for votes in (named(answers, ["x"] * len(answers), known), vc.Votes(answers)):
+        labels = vc.label(votes)
+        assert json.loads(json.dumps(labels.to_dict(), allow_nan=False))["items"] == len(answers)
+        assert str(labels)
+
+
+def test_the_command_writes_labels_voters_and_a_page(cli, tmp_path):
+    paths = {name: tmp_path / name for name in ("--output", "--voters-output", "--html")}
+    run = cli("label", CROWD, "--json", *(word for pair in paths.items() for word in pair))
+    labels = vc.label(vc.read(CROWD))
+    assert json.loads(run.out) == labels.to_dict()
+    assert pl.read_csv(paths["--output"])["answer"].equals(labels.item_table()["answer"])
+    voters = pl.read_csv(paths["--voters-output"])
+    assert voters.filter(habit="constant")["usual_answer"].to_list() == ["billing"] * 2
+    page = paths["--html"].read_text()
+    assert all(name in page for name in [*voters["voter"], *labels.next(20)["item"], "<svg"])
+
+
+def test_next_prints_csv_in_which_text_stays_text(cli, tmp_path):
+    source, page = tmp_path / "votes.csv", tmp_path / "page.html"
+    source.write_text("item,voter,answer\n=1+1,<i>,<b>\n=1+1,y,no\nb,<i>,no\nb,y,no\n")
+    rows = pl.read_csv(io.StringIO(cli("label", source, "--next", 1, "--html", page).out))
+    assert rows["item", "next_votes"].rows() == [("'=1+1", 1)]
+    assert "<i>" not in page.read_text()
+    assert "&lt;i&gt;" in page.read_text()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--next", "0"],
+        ["--precision", "5"],
+        ["--combine", "mode"],
+        ["--combine", "mean"],
+        ["--combine", "best"],
+        ["--output", CROWD],
+        ["--no-named-voters", "--combine", "skill"],
+        ["--rule", ROOT / "tests/stored/rule-1-beta.json"],
+    ],
+)
+def test_bad_options_are_refused(cli, words):
+    run = cli("label", CROWD, *words)
+    assert (run.code, run.out) == (2, "")
+
+
+def test_ratings(cli, tmp_path):
+    source, output = tmp_path / "ratings.csv", tmp_path / "labels.csv"
+    ratings = {"a": (10, [10, 20, 60]), "b": (50, [49, 50, 54])}
+    lines = (
+        f"{item},r{rater},{rating},{truth}\n"
+        for item, (truth, given) in ratings.items()
+        for rater, rating in enumerate(given)
+    )
+    source.write_text("item,voter,answer,truth\n" + "".join(lines))
+    for combine, values, rmse in (("mean", [30, 51], 200.5**0.5), ("median", [20, 50], 50**0.5)):
+        run = cli("label", source, "--combine", combine, "--output", output, "--json")
+        assert pl.read_csv(output)["answer"].to_list() == values
+        assert json.loads(run.out)["rmse"]["value"] == pytest.approx(rmse)
+    assert vc.label(vc.read(source), combine="mean").next(1)["item"].to_list() == ["a"]
+
+
+def test_scores_and_a_rule_s_weighting():
+    votes = vc.Votes([["a", "a", "b"]], scores=[[0, 0, 1]], tokens=[[10**6, 10**6, 1]])
+    rule = vc.rules.load(ROOT / "tests/stored/rule-2-calibrated.json")
+    assert vc.aggregate(votes, combine="best")["answer"].to_list() == ["b"]
+    assert vc.label(votes, rule=rule).item_table()["answer"].to_list() == ["b"]
+    with pytest.raises(vc.VotecastError, match="weighted"):
+        vc.aggregate(votes, rule=rule)
