@@ -195,6 +195,21 @@ def test_a_table_is_no_log(tmp_path, content):
     assert logs_of(tmp_path) is None
 
 
+@pytest.mark.parametrize("title", ["sep=,\n", "Batch 7,,,\nSaved,today\n\n"])
+def test_an_export_with_lines_above_its_header(tmp_path, title):
+    path = layouts.mturk(tmp_path)
+    clean = rows(logs_of(path), *LABEL)
+    path.write_text(title + path.read_text(encoding="utf-8-sig"))
+    assert rows(logs_of(path), *LABEL) == clean
+
+
+def test_lines_that_were_gathered_into_a_list(tmp_path):
+    path = layouts.openai_batch(tmp_path)
+    clean = rows(logs_of(path), "item", "answer")
+    path.write_text(json.dumps(list(map(json.loads, path.read_text().splitlines())), indent=1))
+    assert rows(logs_of(path), "item", "answer") == clean
+
+
 def test_a_stranger_among_logs_is_named(tmp_path):
     layouts.mturk(tmp_path)
     (tmp_path / "mine.csv").write_text("item,answer\n1,a\n")

@@ -31,8 +31,8 @@ class LogFile:
         self.path, self.name = path, name_of(path)
         self.first: dict[str, Any] = {}  # JSON: the first object. Parquet: the columns' types
         self.columns: list[str] = []  # CSV
+        self.start, self._is_list, self._title_lines = b"", False, 0
         with open_bytes(path) as stream, suppress(VotecastError, csv.Error, *PARQUET_FAULTS):
-            self.start = b""
             self.start = stream.peek(4)
             if self.start.startswith(b"PAR1"):
                 self.first = pl.scan_parquet(path, glob=False).collect_schema()
@@ -40,16 +40,23 @@ class LogFile:
                 self._look_at(JsonStream(stream, self.name, _VALUE_BYTES, "replace"))
             elif not self.is_zip:
                 encoding = "utf-16" if self.start[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-                lines = stream.read(8192).decode(encoding, "replace").splitlines()[:1]
-                self.columns = [name.strip() for name in next(_cells(iter(lines)), [])]
+                self._find_header(stream.read(8192).decode(encoding, "replace").splitlines()[:10])
 
     @property
     def is_zip(self) -> bool:
         return self.start.startswith(b"PK\x03\x04")
 
+    def _find_header(self, lines: list[str]) -> None:
+        """The first line that fills three cells: a spreadsheet may have put a title above it."""
+        for number, line in enumerate(lines):
+            names = [name.strip() for name in next(_cells(iter([line])), [])]
+            if sum(map(bool, names)) >= 3:
+                self.columns, self._title_lines = names, number
+                return
+
     def _look_at(self, text: JsonStream) -> None:
         if text.next_mark() == "[":
-            text.take("[")
+            self._is_list = bool(text.take("["))
         for name in islice(text.members(), _MEMBERS):
             self.first[name] = None  # stays so if the value is too long to look at
             self.first[name] = text.value()
@@ -61,6 +68,9 @@ class LogFile:
                 advance(1)
 
     def lines(self) -> Iterator[Entry]:
+        """JSON Lines, even if they were gathered into one list."""
+        if self._is_list:
+            return self.elements("record")
         return self.entries(json_records(self.path), "line")
 
     def elements(self, unit: str) -> Iterator[Entry]:
@@ -74,17 +84,20 @@ class LogFile:
         """The cells of each row of a CSV file. MTurk leaves out the last, empty ones."""
         csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_BYTES))
         lines = (line for block in text_blocks(self.path) for line in io.StringIO(block.decode()))
-        rows = _cells(lines, strict=True)
+        rows, skipped = (
+            _cells(islice(lines, self._title_lines, None), strict=True),
+            self._title_lines,
+        )
         try:
             header = [name.strip() for name in next(rows)]
-            filled = ((rows.line_num, cells) for cells in rows if "".join(cells).strip())
+            filled = ((skipped + rows.line_num, cells) for cells in rows if "".join(cells).strip())
             for entry in self.entries(filled, "line"):
                 if any(entry.value[len(header) :]):
                     raise csv.Error("more cells than the header has")
                 yield entry.within(dict(zip(header, entry.value, strict=False)))
         except csv.Error as error:
             raise VotecastError(
-                f"{self.name}, line {rows.line_num}: not valid CSV ({error}). "
+                f"{self.name}, line {skipped + rows.line_num}: not valid CSV ({error}). "
                 "Mend the line, or export the file again."
             ) from None
 

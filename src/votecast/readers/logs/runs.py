@@ -31,7 +31,7 @@ _FINISHED = {
 
 
 def is_cut_off(finish: object) -> bool:
-    return bool(finish) and str(finish).lower() not in _FINISHED
+    return bool(finish) and str(finish).strip().lower() not in _FINISHED
 
 
 @dataclass(slots=True)
