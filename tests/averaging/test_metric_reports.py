@@ -82,6 +82,8 @@ def test_boosting_is_reported_by_its_stages():
     report = vc.analyze(votes)
     assert report.curve["accuracy"].to_list() == pytest.approx(list(model.staged_score(X, y)))
     assert "staged" in " ".join(report.notes)
+    assert vc.curve(votes, sizes=99).row(0)[1::3] == (pytest.approx(model.score(X, y)), "partial")
+    assert "agreement" in vc.analyze(vc.from_ensemble(model, X)).curve
 
 
 @pytest.mark.parametrize("ratings", [[[3]], [[3, 3], [4, 4]], [[1, 5], [4]]])

@@ -112,19 +112,23 @@ def test_item_weights_are_scikit_learns_sample_weights():
         assert last(votes, "vote", metric) == pytest.approx(score(y, said, sample_weight=weights))
 
 
-@pytest.mark.parametrize("metric", OF_CLASSES[1:])
-def test_intervals_cover_the_populations_value_and_are_not_idle(metric):
+@pytest.fixture(scope="module")
+def population():
+    """Its truths and shares, and forty samples of it."""
     rng = np.random.default_rng(0)
     y = (rng.random((100, 200)) < 0.2).astype(int)
     answers = (rng.random((*y.shape, 5)) < 0.25 + 0.4 * y[..., None]).astype(int)
     shares = answers.mean(axis=2).ravel()
-    true = by_scikit_learn(metric, y.ravel(), np.column_stack([1 - shares, shares]))
-    value, low, high = np.transpose(
-        [
-            vc.curve(vc.Votes(*sample), metric=metric, sizes=5).row(0)[1:4]
-            for sample in zip(answers[:40], y, strict=False)
-        ]
-    )
+    samples = [vc.Votes(answers[place], y[place]) for place in range(40)]
+    return y.ravel(), np.column_stack([1 - shares, shares]), samples
+
+
+@pytest.mark.parametrize("metric", OF_CLASSES[1:])
+def test_intervals_cover_the_populations_value_and_are_not_idle(population, metric):
+    y, shares, samples = population
+    true = by_scikit_learn(metric, y, shares)
+    rows = [vc.curve(votes, metric=metric, sizes=5).row(0)[1:4] for votes in samples]
+    value, low, high = np.transpose(rows)
     assert np.mean((low <= true) & (true <= high)) >= 0.85
     assert np.mean(high - low) < 2.2 * 3.92 * value.std()
 

@@ -150,7 +150,7 @@ def test_a_dask_cluster_fits_the_same_pool_in_its_workers():
 
     alone = small(Stamped(max_features=1), n_estimators=12).fit(X, Y)
     cluster = LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None
     )
     with cluster, Client(cluster) as client, parallel_config(backend="dask"):
         workers = set(client.run(os.getpid).values())

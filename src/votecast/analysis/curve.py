@@ -11,7 +11,7 @@ from votecast.analysis.options import checked_draw, checked_sizes
 from votecast.analysis.plurality import curve_moments
 from votecast.analysis.scored import scored_items
 from votecast.base.arrays import Floats, Ints
-from votecast.base.errors import check_choice
+from votecast.base.errors import VotecastError, check_choice
 from votecast.votes.record import Record
 from votecast.votes.tally import Tally
 from votecast.votes.votes import Votes, record_of
@@ -112,6 +112,8 @@ def checked_metric(combine: str, metric: str | None) -> str:
     check_choice("combine", combine, COMBINES)
     metrics = _METRICS.get(combine, ("accuracy",))
     metric = metrics[0] if metric is None else metric
+    if metric in NUMBER_METRICS and metric not in metrics:
+        raise VotecastError(f'{metric} is for numbers: add combine="mean" (--combine mean).')
     check_choice(f"With combine={combine!r}, metric", metric, metrics)
     return metric
 
@@ -120,7 +122,7 @@ def is_averaged(record: Record, request: CurveRequest) -> bool:
     """Whether `averaging` gives this curve. It also has all other metrics, and boosted stages."""
     staged = record.outputs is not None and record.outputs.staged and request.draw is None
     if request.combine == "vote":
-        return staged or request.metric != "accuracy"
+        return (staged and bool(record.scored.any())) or request.metric != "accuracy"
     return _CURVES[request.combine] == _CURVES["mean"]
 
 

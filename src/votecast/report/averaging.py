@@ -38,7 +38,7 @@ _COMBINES = {
     "soft": "soft vote",
     "mean": "mean",
     "median": "median",
-    "best": "best-of-n",
+    "best": "best-of-n vote",
     "weighted": "weighted vote",
     "skill": "vote by skill",
 }
@@ -59,7 +59,7 @@ def headline(study: MetricStudy) -> str:
 def lead(study: MetricStudy) -> list[str]:
     found, metric, how = study.recommended, _METRICS[study.metric], _how(study)
     size = study.typical_size if found is None or _runs_out(study) else found.size
-    reached = f"the {how}'s {metric} is {_span(study, study.at(size))}"
+    reached = f"the {metric} of the {how} is {_span(study, study.at(size))}"
     single = f"{_number(study, study.at(1).value)} with one"
     if found is None:
         said = [
@@ -224,17 +224,7 @@ def _definition(study: MetricStudy) -> Iterator[Note]:
 
 def _model_notes(study: MetricStudy) -> Iterator[Note]:
     outputs = study.record.outputs
-    if outputs is None:
-        return
-    if study.staged:
-        pool = ' draw="pool" shows such draws.' * bool(outputs.classes)
-        yield Note(
-            f"This is the staged curve: {outputs.model}'s own prediction after its first members. "
-            "Each was trained to mend the errors of those before it, so members drawn at random, "
-            f"as from a forest, score otherwise and mostly worse.{pool}",
-            "reading",
-        )
-    elif outputs.averages and study.combine == "vote" and study.beside is not None:
+    if outputs and outputs.averages and study.combine == "vote" and study.beside is not None:
         yield Note(
             f"{outputs.model} itself averages its members' probabilities: that is the soft vote "
             'beside this one. For its own curve use combine="soft".',

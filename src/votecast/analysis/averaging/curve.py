@@ -105,7 +105,8 @@ class Scoring:
         sizes = checked_sizes(record.tally, asked, self.draw)
         if self.draw == "pool" and self.name != STANDARD_ERROR:
             most = max(most, min(_LARGEST_POOL_SIZE, _MOST_POOL_DRAWS // len(counts)))
-        if sizes[-1] > most and not (self.has_formula and (most > 1 or self.draw == "pool")):
+        goes_on = self.outputs.staged or (self.has_formula and (most > 1 or self.draw == "pool"))
+        if sizes[-1] > most and not goes_on:
             raise VotecastError(
                 f"This curve ends at size {most:,}, and {sizes[-1]:,} was asked for. Only accuracy "
                 "of the plain vote and a mean's squared error (rmse, mse, brier) can be forecast, "
@@ -155,8 +156,11 @@ class Scoring:
     def _combined(self, sizes: Ints) -> Iterator[Iterator[Floats]]:
         outputs, effort = self.outputs, self.metric.effort
         if outputs.staged:
-            stages = (outputs.rows[None, outputs.starts[:-1] + size - 1] for size in sizes)
+            rounds = sizes.clip(max=outputs.sizes[0]) - 1
+            stages = (outputs.rows[None, outputs.starts[:-1] + each] for each in rounds)
             return (iter([outputs.values[rows]]) for rows in stages)
+        if self.draw == "fresh" and sizes[0] >= outputs.sizes[0]:
+            return iter([iter([self.of_all[None]])])
         if self.metric.by_item:  # the same mean, with less noise than orders common to all items
             outputs = votes.shuffled(outputs)
         running = running_medians if self.combine == "median" else running_means
@@ -169,7 +173,7 @@ class Scoring:
         if self.draw == "fresh":
             kinds[self.outputs.staged | (sizes == counts[0])] = "exact"
             kinds[sizes > counts[-1]] = "partial"
-        if self.draw == "fresh" or self.name == STANDARD_ERROR:
+        if self.has_formula and (self.draw == "fresh" or self.name == STANDARD_ERROR):
             kinds[sizes > counts[0]] = "forecast"
         return kinds.tolist()
 

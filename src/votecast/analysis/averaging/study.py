@@ -122,7 +122,7 @@ def study_metric(
     ahead = scoring is not None and scoring.has_formula and counts.max() > 1
     if study.metric != STANDARD_ERROR:
         study = _with_sizes(study, errors, len(counts))
-        if ahead:
+        if ahead and study.draw == "fresh":
             study = replace(
                 study, endless=Estimate(*curve_at(np.array([LARGEST_SIZE])).row(0)[1:4])
             )

@@ -18,6 +18,13 @@ from votecast.ensembles.members.out_of_bag import in_bag, is_training_data
 from votecast.ensembles.members.pool import BOOSTING, Pool, pool_of
 from votecast.votes.votes import Votes
 
+_BOOSTED = Note(
+    "Boosted members are not exchangeable: each was trained to mend the errors of those before it. "
+    "So the curve is the staged one, of the model's own prediction after its first members. "
+    'Members drawn at random, as by draw="pool" or compare, score otherwise and mostly worse.',
+    "reading",
+)
+
 
 def from_ensemble(model: Any, X: Any, y: ArrayLike | None = None, *, oob: bool = False) -> Votes:
     """Ask each member of a fitted ensemble for its vote on each row of X.
@@ -112,6 +119,8 @@ def _ask_members(pool: Pool, X: Any, inputs: Any, collected: Collected, oob: boo
             advance(1)
     if oob:
         return list(_out_of_bag_notes(pool, verified))
+    if stages is not None:
+        return [_BOOSTED]
     trained_on = (
         "X is the model's training data, so these scores are too good. Use oob=True, or rows "
         "that the model has not seen."
