@@ -47,11 +47,11 @@ def run() -> Iterator[Row]:
     }
     yield from _beside_crowd_kit(sets)
     errors = {name: _calibration_error(rows) for name, rows in sets.items()}
-    mean, worst = np.mean([*errors.values()]), max(errors, key=errors.get)
+    mean, worst = float(np.mean([*errors.values()])), max(errors, key=errors.get)
     measured = f"{mean:.3f} on average, at most {errors[worst]:.3f} ({worst})"
     yield Row("Calibration error with 100 truths", measured, "at most 0.07", mean <= 0.07)
     shares = [_share_to_reach_the_vote(rows) for rows in sets.values()]
-    median, never = np.median(shares), int(np.isinf(shares).sum())
+    median, never = float(np.median(shares)), int(np.isinf(shares).sum())
     yield Row(
         "`--next`, replayed: share of the votes that reaches the vote of all",
         f"{median:.0%} on the median set; never on {never} of {len(shares)}",
@@ -114,7 +114,7 @@ def _beside_crowd_kit(sets: dict[str, pl.DataFrame]) -> Iterator[Row]:
         f"{np.median(ratios):.0f}x on the median set ({ratios.min():.0f}x to {ratios.max():.0f}x); "
         f"all sets in {duration(own.sum())} against {duration(peer.sum())}",
         "at least 50x",
-        np.median(ratios) >= 50,
+        bool(np.median(ratios) >= 50),
     )
 
 

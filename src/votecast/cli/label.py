@@ -98,9 +98,10 @@ def label(
         unsaved = ["The labels were not saved. Add --output labels.csv."] * (output is None)
         show_result(result._text(), [*result.notes, *unsaved])
         return
-    show_notes(result.notes)
+    document = result.to_dict()
+    show_notes(document["notes"])
     if json:
-        show_json({**result.to_dict(), **({} if next is None else {"next": rows.to_dicts()})})
+        show_json({**document, **({} if next is None else {"next": rows.to_dicts()})})
     elif output is None:
         show(safe_table(rows).write_csv().removesuffix("\n"))
     else:

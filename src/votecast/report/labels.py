@@ -105,7 +105,7 @@ class Labels:
         the first and the last 500 of the table.
         """
         found, checked = self._labelling, self._labelling.checked
-        voters, needed = found.voters, truths_needed(self._precision, checked and checked.accuracy)
+        voters, needed = found.voters, truths_needed(self._precision, checked)
         if voters is not None and len(voters) > _LISTED_VOTERS:
             voters = pl.concat([voters.head(_LISTED_VOTERS // 2), voters.tail(_LISTED_VOTERS // 2)])
         return {
@@ -125,7 +125,7 @@ class Labels:
             "to_check": min(needed, len(found.items)) if found.by_model else None,
             "second_look": found.items[found.doubtful()[:_LISTED_ITEMS]].to_dicts(),
             "voters": None if voters is None else voters.to_dicts(),
-            "notes": list(self.notes),
+            "notes": [*self.notes, *wording.limits(found)],
         }
 
     def to_html(self, path: PathLike | None = None) -> str:

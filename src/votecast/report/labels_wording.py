@@ -58,13 +58,18 @@ def lead(found: Labelling) -> list[str]:
         return [f"{first}.", *_errors(found)]
     if not found.by_model:
         return [f"{first}.", f"votecast analyze --combine {found.method} gives their accuracy."]
-    lacking = f"With fewer than {LEAST_TRUTHS} truths" if known else "Without truth"
-    limits = [
-        f"{lacking}, the probabilities only rank the items: they are no estimate of accuracy."
-    ]
-    if found.voters is not None:
-        limits.append("Voters who share an error look skilled, and only truths can expose them.")
-    return [f"{first}.", *limits]
+    return [f"{first}.", *limits(found)]
+
+
+def limits(found: Labelling) -> list[str]:
+    """What the labels cannot tell without truth."""
+    if found.checked is not None or not found.by_model:
+        return []
+    some = found.record.scored.any()
+    lacking = f"With fewer than {LEAST_TRUTHS} truths" if some else "Without truth"
+    ranks = f"{lacking}, the probabilities only rank the items: they are no estimate of accuracy."
+    shared = "Voters who share an error look skilled, and only truths can expose them."
+    return [ranks] if found.voters is None else [ranks, shared]
 
 
 def _errors(found: Labelling) -> list[str]:
@@ -249,7 +254,7 @@ def _shown(value: str | float | None, form: str = ".6g") -> str:
 
 def _to_check(found: Labelling, precision: float) -> str:
     known, total = int(found.record.scored.sum()), len(found.items)
-    needed = truths_needed(precision, found.checked and found.checked.accuracy)
+    needed = truths_needed(precision, found.checked)
     goal = f"know the accuracy within {100 * precision:g} points (--precision)"
     if needed <= known:
         return f"The {known:,} truths are enough to {goal}, if their items were picked at random."

@@ -73,10 +73,10 @@ def classes_of(record: Record, voter_count: int) -> Classes:
 
 
 def _class_count(votes: Floats, total: float, voter_count: int) -> int:
-    learnable = np.count_nonzero(votes >= _VOTES_TO_LEARN * voter_count)
+    wanted = max(_FEW_CLASSES, int(np.sum(votes >= _VOTES_TO_LEARN * voter_count)))
     affordable = int(np.sqrt(_MOST_ENTRIES / voter_count)) - 1
-    count = min(max(_FEW_CLASSES, learnable), np.count_nonzero(votes), _MOST_CLASSES, affordable)
-    return int(count) if count > 1 and votes[:count].sum() >= _LEAST_COVERED * total else 0
+    count = min(wanted, int(np.sum(votes > 0)), _MOST_CLASSES, affordable)
+    return count if count > 1 and votes[:count].sum() >= _LEAST_COVERED * total else 0
 
 
 def _variety(tally: Tally, rare: Bools, most: int) -> float:

@@ -56,9 +56,9 @@ def find_copies(ballots: Ballots, classes: Classes) -> Copies:
     pairs, habits = np.zeros((2, size, size)), np.zeros((size, len(classes) + 1))
     arrays = (ballots.starts, ballots.answers, ballots.voters, classes.candidates)
     step = len(ballots.items) // _MOST_BALLOTS + 1
-    _count_pairs(
-        *map(read_only, arrays), places, step, np.zeros((2, size), np.int64), pairs, habits
-    )
+    starts, answers, voters, candidates = map(read_only, arrays)
+    heard = np.zeros((2, size), np.int64)
+    _count_pairs(starts, answers, voters, candidates, places, step, heard, pairs, habits)
 
     shared, agreed = pairs + pairs.transpose(0, 2, 1)
     habits = habits[:, :-1] / np.maximum(habits.sum(axis=1, keepdims=True), 1)

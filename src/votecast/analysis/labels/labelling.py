@@ -149,10 +149,9 @@ def _check(
     everywhere[items] = chances
 
     def accuracy(accepted: Bools) -> Estimate:
-        weights, clusters = (
-            None if each is None else each[items[accepted]]
-            for each in (record.item_weights, record.clusters)
-        )
+        own = items[accepted]
+        weights = None if record.item_weights is None else record.item_weights[own]
+        clusters = None if record.clusters is None else record.clusters[own]
         return Estimate.of(mean_interval(1.0 * right[accepted], weights, clusters=clusters))
 
     # Rounded down, so that a threshold means the same when it is read off the page.
@@ -180,13 +179,13 @@ def _check(
     )
 
 
-def truths_needed(precision: float, accuracy: Estimate | None) -> int:
+def truths_needed(precision: float, checked: Checked | None) -> int:
     """How many random items to check for a 95% interval of plus or minus `precision`.
 
     It allows for the least favourable accuracy in the interval; the last term is the correction
     for continuity that exact intervals need.
     """
-    share = 0.5 if accuracy is None else float(np.clip(0.5, accuracy.low, accuracy.high))
+    share = 0.5 if checked is None else min(max(0.5, checked.accuracy.low), checked.accuracy.high)
     needed = 1.96**2 * share * (1 - share) / precision**2 + 1 / precision
     return max(int(np.ceil(needed)), LEAST_TRUTHS)
 
@@ -228,7 +227,8 @@ class SkillStudy:
 
 def study_skill(record: Record, *, draw: str, ties: str) -> SkillStudy | None:
     """None where skill does not apply, or would hold a report up."""
-    applies = record.voters is not None and not record.marks_only and not record.out_of_bag
+    ensemble = record.out_of_bag or record.outputs is not None
+    applies = record.voters is not None and not record.marks_only and not ensemble
     sized = record.tally.typical_size > 1 and record.tally.sizes.sum() <= _MOST_VOTES_STUDIED
     if not (applies and sized and draw == "fresh" and _enough_truths(record)):
         return None

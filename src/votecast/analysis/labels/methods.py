@@ -70,7 +70,7 @@ class Methods:
             return Taught(posterior, np.zeros(0, np.int32), {})
         # Voters whom the truths do not tell apart go by how well they agree with the labels.
         agreed = sums_by(ballots.voters, posterior.chances[ballots.answers], ballots.voter_count)
-        keys = [-agreed / (np.bincount(ballots.voters, minlength=len(agreed)) + 1)]
+        keys: list[Floats] = [-agreed / (np.bincount(ballots.voters, minlength=len(agreed)) + 1)]
         if len(choosing := panel.entries.items[known[panel.entries.items]]):
             keys.append(-gather_evidence(panel.entries, choosing).skill())
         ranks = ranks_of(np.lexsort(keys))
@@ -94,7 +94,7 @@ class HeldOut:
     def contest(self, among: Bools | slice = slice(None), ties: str = "split") -> Contest:
         """The vote stands as it is reported elsewhere, with its ties unsettled."""
         items = self.items[among]
-        scores = {name: right[among].astype(np.float64) for name, right in self.right.items()}
+        scores: dict[str, Floats] = {name: 1.0 * right[among] for name, right in self.right.items()}
         scores["vote"] = item_limits(self.record.tally.take(items), ties)
         return contest(self.record, items, scores)
 

@@ -10,6 +10,7 @@ Dawid and Skene (1979), Maximum likelihood estimation of observer error-rates us
 algorithm.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -97,7 +98,7 @@ class SkillModel:
         self._right = np.eye(count + 2, count + 1)
         self._right[count:, count] = 0, 1
         wrong = 1 - self._right
-        wrong[count:] = [[classes.variety > 0], [0]]
+        wrong[count], wrong[count + 1] = classes.variety > 0, 0
         self._wrong = wrong / wrong.sum(axis=0)
 
     def fit(self, known: Bools) -> Posterior:
@@ -106,20 +107,19 @@ class SkillModel:
         votes = (ballots.starts, ballots.answers, ballots.voters, self._weights)
         truths = np.where(known, classes.truths, UNKNOWN)
         answers = (self.tally.starts, classes.candidates, classes.rare_counts, truths)
+        sweep: Callable[..., float] = _sweep
         given = [read_only(each) for each in (*votes, *answers)]
         gaps, likeliest = np.zeros(len(self.tally.counts)), np.full(items, -1, np.int32)
         leads, tops = np.zeros(items), np.zeros(items)
         scratch = np.zeros((2, len(classes) + 1 + int(classes.rare_counts.max())))
         # Without classes, the truth is one more rare answer beside the wrong ones.
         rare = classes.variety + (len(classes) == 0)
-        logs, prior = (
-            np.zeros((ballots.voter_count, *self._right.shape)),
-            np.zeros(len(classes) + 1),
-        )
+        logs: Floats = np.zeros((ballots.voter_count, *self._right.shape))
+        prior = np.zeros(len(classes) + 1)
         for turn in range(_MOST_ROUNDS + 1):
             counts, sizes = np.zeros(logs.shape), np.ones(len(prior))
             outputs = (counts, sizes, gaps, likeliest, leads, tops)
-            moved = _sweep(*given, logs, prior, rare, 0.5 if turn else 1.0, scratch, *outputs)
+            moved = sweep(*given, logs, prior, rare, 0.5 if turn else 1.0, scratch, *outputs)
             if turn and moved < _SETTLED:
                 break
             logs, prior = self._log_confusions(counts), np.log(sizes)
