@@ -1,3 +1,5 @@
+import pickle
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -6,6 +8,8 @@ import pytest
 from hypothesis import given
 from numpy.testing import assert_array_equal
 from scipy import sparse
+from sklearn.base import BaseEstimator, clone
+from sklearn.decomposition import PCA
 from sklearn.ensemble import (
     AdaBoostClassifier,
     BaggingClassifier,
@@ -13,14 +17,15 @@ from sklearn.ensemble import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tests.ensembles.releases import polars_names
 from tests.forest.forests import fitted_forests, forest_of_shares, table
-from votecast import EarlyExitForest
-from votecast.ensembles.forest.tree_votes import is_tree_ensemble, tree_votes
+from votecast import EarlyExitForest, VotecastError, from_ensemble
 
 
 def assert_same(forest, X, **settings):
@@ -30,13 +35,6 @@ def assert_same(forest, X, **settings):
     return fast
 
 
-def each_trees_prediction(forest, X):
-    subsets = getattr(forest, "estimators_features_", [slice(None)] * len(forest))
-    return np.column_stack(
-        [tree.predict(X[:, subset]) for tree, subset in zip(forest, subsets, strict=True)]
-    )
-
-
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning:sklearn")
 @given(fitted_forests())
 def test_generated_forests_match_bit_for_bit_on_their_thresholds(case):
@@ -44,7 +42,14 @@ def test_generated_forests_match_bit_for_bit_on_their_thresholds(case):
     fast = assert_same(forest, X)
     assert_same(forest, np.nan_to_num(X))
     assert [fast.predict(row[None])[0] for row in X[:30]] == list(forest.predict(X[:30]))
-    assert_array_equal(tree_votes(forest, X), each_trees_prediction(forest, X))
+    saved, proba = pickle.dumps(fast), forest.predict_proba(X)
+    for place, row in enumerate(X[:3, None]):  # a loaded forest's first row goes another way
+        assert_array_equal(pickle.loads(saved).predict_proba(row)[0], proba[place], strict=True)
+        assert pickle.loads(saved).predict(row) == forest.predict(row)
+    if len(forest.classes_) == 2:
+        for threshold in (0, 0.2, proba[0, 1], np.nextafter(proba[1, 1], 0), 1):
+            expected = forest.classes_[(proba[:, 1] > threshold).astype(int)]
+            assert_array_equal(fast.set_params(threshold=threshold).predict(X), expected)
 
 
 def shares_tied_but_for_rounding(seed):
@@ -85,10 +90,9 @@ def test_bagged_trees_that_met_only_some_classes():
     forest.fit(X, y)
     assert min(len(tree.classes_) for tree in forest) < 6
     assert_same(forest, X)
-    assert_array_equal(tree_votes(forest, X), each_trees_prediction(forest, X))
 
 
-@pytest.mark.parametrize("odd_leaf", [[-30, 31], [np.nan, np.nan], [1, 1e-300]])
+@pytest.mark.parametrize("odd_leaf", [[-30, 31], [np.nan, np.nan], [1, 1e-300], [0, 0]])
 def test_leaves_that_odd_weights_leave_behind(odd_leaf):
     assert_same(forest_of_shares([[1, 0]] * 20 + [odd_leaf]), np.zeros((2, 1)))
     assert_same(forest_of_shares([odd_leaf] + [[1, 0]] * 20), np.zeros((1, 1)))
@@ -146,10 +150,12 @@ def test_a_tree_whose_jumps_need_32_bits():
     X = rng.random((120_000, 2))
     forest = ExtraTreesClassifier(1, random_state=0).fit(X, rng.integers(9, size=len(X)))
     X[::7, 1] = np.nan
-    assert assert_same(forest, X[:9000])._trees.nodes.itemsize == 12
+    fast = assert_same(forest, X[:9000])
+    assert fast.__getstate__()["trees"]["jump"].max() >= 2**16
+    assert_array_equal(pickle.loads(pickle.dumps(fast)).predict(X[:99]), forest.predict(X[:99]))
 
 
-def test_more_trees_than_walkers():
+def test_a_thousand_trees():
     X, y = table(20, classes=2)
     forest = ExtraTreesClassifier(1, random_state=0).fit(X, y)
     forest.estimators_ = ExtraTreesClassifier(11, random_state=0).fit(X, y).estimators_ * 101
@@ -167,18 +173,48 @@ def test_fit_is_the_forests_own_fit():
     assert_array_equal(fast.predict_proba(X), expected)
 
 
-def test_only_fitted_classifiers_of_trees_are_tree_ensembles():
+def test_only_classifiers_that_average_their_trees_are_taken():
     class Overruled(RandomForestClassifier):
         def predict_proba(self, X):
             return 1 - super().predict_proba(X)
 
     X, y = table(30)
-    assert is_tree_ensemble(BaggingClassifier(n_estimators=2).fit(X, y))
-    assert not is_tree_ensemble(RandomForestClassifier())
-    assert not is_tree_ensemble(RandomForestClassifier(2).fit(X, np.column_stack([y, y])))
     others = [Overruled(2), RandomForestRegressor(2), BaggingClassifier(GaussianNB(), 2)]
     for other in [*others, AdaBoostClassifier(n_estimators=2)]:
-        assert not is_tree_ensemble(other.fit(X, y))
+        with pytest.raises(VotecastError, match=f"not {type(other).__name__}"):
+            EarlyExitForest.from_fitted(other.fit(X, y))
+
+
+def test_a_forest_in_a_pipeline_in_a_search():
+    X, y = table()
+    steps = make_pipeline(PCA(3), "passthrough", RandomForestClassifier(7, random_state=0))
+    search = GridSearchCV(steps, {"pca__n_components": [2, 3]}, cv=2)
+    with pytest.raises(VotecastError, match="search must be fitted"):
+        EarlyExitForest(search).fit(X, y)
+    fast = assert_same(search.fit(X, y), X)
+    for twin in (pickle.loads(pickle.dumps(fast)), clone(fast).fit(X, y)):
+        assert_array_equal(twin.predict_proba(X), search.predict_proba(X))
+        assert_array_equal(
+            from_ensemble(twin, X, y).matrix().correct, from_ensemble(search, X, y).matrix().correct
+        )
+    with pytest.raises(VotecastError, match="features"):
+        fast.predict(X[:, :4])
+
+
+class KeepEveryOther(BaseEstimator):
+    """A sampler as imbalanced-learn's pipelines hold them."""
+
+    def fit_resample(self, X, y):
+        return X[::2], y[::2]
+
+
+def test_samplers_act_only_in_training():
+    X, y = table()
+    forest = BaggingClassifier(n_estimators=4, random_state=0).fit(X, y)
+    expected = forest.predict_proba(X)
+    forest.estimators_ = [make_pipeline(KeepEveryOther(), tree) for tree in forest]
+    fast = EarlyExitForest.from_fitted(make_pipeline(KeepEveryOther(), forest))
+    assert_array_equal(fast.predict_proba(X), expected)
 
 
 @parametrize_with_checks([EarlyExitForest(RandomForestClassifier(15), risk=0.01)])

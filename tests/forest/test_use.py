@@ -1,6 +1,8 @@
 import multiprocessing
 import pickle
 import pickletools
+import subprocess
+import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,6 +16,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.ensemble import BaggingClassifier, GradientBoostingClassifier, RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
@@ -97,6 +100,9 @@ def test_column_names_are_checked():
     [
         *(({"risk": risk}, "risk must be") for risk in (-0.1, 1, np.nan, "0.1", None)),
         *(({"n_jobs": jobs}, "n_jobs must be") for jobs in (0, 1.5)),
+        *(({"threshold": cut}, "threshold must be") for cut in (-0.1, 30, np.nan, "0.1")),
+        ({"threshold": 0.3}, "two classes, and this forest has 3"),
+        ({"estimator": FrozenEstimator(RandomForestClassifier(1).fit(X, y))}, "from_fitted"),
         ({"random_state": "x"}, "seed"),
         ({"estimator": GradientBoostingClassifier()}, "not GradientBoostingClassifier"),
         ({"estimator": BaggingClassifier(GaussianNB())}, "not BaggingClassifier of GaussianNB"),
@@ -171,10 +177,26 @@ def test_the_stored_pickle_of_format_1_predicts_as_scikit_learn_did():
     assert loaded.estimator.estimator.max_depth == 4
 
 
+def test_the_stored_pickle_of_format_2_keeps_its_threshold():
+    loaded = pickle.loads((STORED / "forest-2.pkl").read_bytes())
+    rows = pl.read_csv(STORED / "forest-2.csv")
+    assert_array_equal(loaded.predict_proba(rows[:, :-1].to_numpy())[:, 1], rows["probability"])
+    assert_array_equal(loaded.predict(rows[:, :-1].to_numpy()), rows["probability"] > 0.3)
+
+
+def test_one_row_from_a_saved_forest_needs_no_numba():
+    code = (
+        "import pickle, sys; pickle.load(sys.stdin.buffer).predict([[0] * 5]); print(*sys.modules)"
+    )
+    saved = (STORED / "forest-2.pkl").read_bytes()
+    run = subprocess.run([sys.executable, "-c", code], input=saved, capture_output=True, check=True)
+    assert b"numba" not in run.stdout.split()
+
+
 def test_a_newer_format_is_refused_and_a_lost_setting_is_named(fast):
     state = fast.__getstate__()
-    with pytest.raises(VotecastError, match=r"format 2.*Upgrade"):
-        EarlyExitForest().__setstate__({**state, "format": 2})
+    with pytest.raises(VotecastError, match=r"format 3.*Upgrade"):
+        EarlyExitForest().__setstate__({**state, "format": 3})
     state["estimator"]["settings"]["retired"] = {"value": 1}
     with pytest.warns(UserWarning, match="no setting 'retired'"):
         EarlyExitForest().__setstate__(state)

@@ -40,7 +40,7 @@ def correlated_tails(
         sizes = sizes - 1 + sizes % 2  # a coin for ties makes 2m votes worth 2m - 1
     logs = np.empty((2, *p.shape))
     for case in np.ndindex(p.shape):
-        logs[:, *case] = _log_tails(p[case], int(sizes[case]), correlation)
+        logs[:, *case] = _log_tails(float(p[case]), int(sizes[case]), correlation)
     right, wrong = logs if log else np.exp(logs)
     return right, wrong
 

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,15 +15,24 @@ from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError, check_share
 from votecast.ensembles.errors import as_votecast_error
 from votecast.ensembles.forest.exit_bounds import exit_plan
-from votecast.ensembles.forest.packed_trees import PackedTrees, is_forest, pack_trees
+from votecast.ensembles.forest.layout import Forest, Plan
+from votecast.ensembles.forest.models import (
+    check_forest,
+    check_outputs,
+    is_forest,
+    opened,
+    unwrapped,
+)
+from votecast.ensembles.forest.packed_trees import PackedTrees, pack_trees
 from votecast.ensembles.forest.row_blocks import (
     block_keys,
     checked_rows,
     count_threads,
     for_each_block,
+    kernels,
+    lone_row,
 )
 from votecast.ensembles.forest.state import from_state, to_state
-from votecast.ensembles.forest.tree_kernels import Forest, settle_row, settle_rows, sum_shares
 
 
 class EarlyExitForest(ClassifierMixin, BaseEstimator):
@@ -34,11 +42,15 @@ class EarlyExitForest(ClassifierMixin, BaseEstimator):
     ----------
     estimator : RandomForestClassifier, ExtraTreesClassifier or BaggingClassifier of trees
         The forest that `fit` clones and fits; by default a `RandomForestClassifier()`.
-        For a forest that is already fitted, use `from_fitted`.
+        It may end a `Pipeline`. For a forest that is already fitted, use `from_fitted`.
     risk : float, default=0.0
         For every row, the most that the chance may be, over the random order of the trees, of a
         label other than the whole forest's. At 0 the labels are exactly scikit-learn's.
         It can be changed after fitting.
+    threshold : float, default=None
+        With two classes, predict the second of `classes_` where its probability is above this,
+        and otherwise the first. `risk` is then the chance of a label other than that which the
+        whole forest's probability gives. It can be changed after fitting.
     n_jobs : int, default=None
         Threads for prediction. None is one, and -1 is all cores.
     random_state : int, RandomState or None, default=None
@@ -49,9 +61,9 @@ class EarlyExitForest(ClassifierMixin, BaseEstimator):
     classes_, n_features_in_, feature_names_in_
         Those of the forest.
     estimator_
-        The fitted scikit-learn forest. Prediction does not use it, and pickles leave it out.
+        The fitted scikit-learn forest, or its pipeline. Pickles leave it out.
     tree_order_ : array of int
-        The order in which the trees are asked, as indices into `estimator_.estimators_`.
+        The order in which the trees are asked, as indices into the forest's `estimators_`.
 
     Examples
     --------
@@ -69,45 +81,59 @@ class EarlyExitForest(ClassifierMixin, BaseEstimator):
         estimator: Any = None,
         *,
         risk: float = 0.0,
+        threshold: float | None = None,
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
         self.estimator = estimator
         self.risk = risk
+        self.threshold = threshold
         self.n_jobs = n_jobs
         self.random_state = random_state
 
     @classmethod
     def from_fitted(
-        cls, forest: Any, *, risk: float = 0.0, n_jobs: int | None = None, random_state: Any = None
+        cls,
+        forest: Any,
+        *,
+        risk: float = 0.0,
+        threshold: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
     ) -> Self:
-        """Make a fitted classifier from a fitted forest, which is left as it is."""
-        while isinstance(forest, FrozenEstimator):
-            forest = forest.estimator
-        _check_kind(forest)
+        """Make a fitted classifier from a fitted forest, which is left as it is.
+
+        The forest may be frozen, end a `Pipeline`, or be the best of a search.
+        """
+        fitted, forest = unwrapped(forest), opened(forest)[1]
+        check_forest(forest)
         if not getattr(forest, "estimators_", None):
             raise VotecastError(
                 f"The {type(forest).__name__} is not fitted. Fit it first, or use "
                 "EarlyExitForest(forest).fit(X, y)."
             )
-        model = cls(clone(forest), risk=risk, n_jobs=n_jobs, random_state=random_state)
-        return model._adopt(forest, model._checked_settings())
+        model = cls(
+            clone(fitted), risk=risk, threshold=threshold, n_jobs=n_jobs, random_state=random_state
+        )
+        return model._adopt(fitted, model._checked_settings())
 
     def fit(self, X: Any, y: Any, **fit_params: Any) -> Self:
         """Fit a clone of the forest. `fit_params`, such as `sample_weight`, go to its `fit`."""
         rng = self._checked_settings()
-        if self.estimator is None:
-            forest = RandomForestClassifier(n_jobs=self.n_jobs)
-        else:
-            _check_kind(self.estimator)
-            forest = clone(self.estimator)
+        given = (
+            RandomForestClassifier(n_jobs=self.n_jobs) if self.estimator is None else self.estimator
+        )
+        model = clone(given, safe=False)
+        check_forest(forest := opened(model)[1])
+        if hasattr(forest, "estimators_"):
+            raise VotecastError("A frozen forest cannot be fitted again. Give it to from_fitted.")
         if forest.random_state is None:
             forest.set_params(random_state=rng.randint(2**31 - 1))
         shape: tuple[int, ...] = getattr(y, "shape", ())
-        _check_outputs(shape[1] if len(shape) == 2 else 1)
+        check_outputs(shape[1] if len(shape) == 2 else 1)
         with as_votecast_error():
-            forest.fit(X, y, **fit_params)
-        return self._adopt(forest, rng)
+            model.fit(X, y, **fit_params)
+        return self._adopt(model, rng)
 
     def predict(self, X: Any) -> Any:
         """The label of each row, from as few trees as `risk` allows."""
@@ -119,8 +145,10 @@ class EarlyExitForest(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> Floats:
         """scikit-learn's class probabilities, from all trees whatever the `risk`."""
-        trees = self._fitted_trees()
-        X = checked_rows(self, X)
+        trees, X = self._fitted_trees(), self._rows(X)
+        if (leaves := self._first_row_leaves(X)) is not None:
+            runs = np.split(leaves, trees.sum_starts[1:])
+            return reduce(np.add, (run.cumsum(axis=0)[-1:] for run in runs)) / len(leaves)
         shares = np.empty((X.shape[0], len(self.classes_)))
 
         def work(rows: slice, forest: Forest, keys: Ints) -> None:
@@ -135,39 +163,70 @@ class EarlyExitForest(ClassifierMixin, BaseEstimator):
         return self._order.astype(np.intp)
 
     def _settle(self, X: Any, *, labels: bool) -> Any:
-        trees = self._fitted_trees()
-        X = checked_rows(self, X)
-        risk = self.risk
+        trees, X = self._fitted_trees(), self._rows(X)
+        risk, threshold = self.risk, self._checked_threshold(len(self.classes_))
         if type(risk) is not float or not 0 <= risk < 1:  # the full check is slow beside one row
             risk = check_share("risk", risk, one=False)
-        plan = exit_plan(len(trees.roots), len(self.classes_), risk if trees.ordinary else None)
+        plan = exit_plan(
+            len(trees.roots), len(self.classes_), risk if trees.ordinary else None, threshold
+        )
         if X.shape[0] == 1:
-            label, asked = settle_row(*block_keys(trees, X), self._order, *plan)
-            if label >= 0:
-                return self.classes_[label : label + 1].copy() if labels else np.array([asked])
+            if (leaves := self._first_row_leaves(X)) is not None:
+                winners, used = _settle_leaves(leaves[self._order], plan)
+            else:
+                winners, used = kernels().settle_rows(*block_keys(trees, X), self._order, *plan)
+            if winners[0] >= 0:
+                return self.classes_[winners] if labels else used
         result = np.empty(X.shape[0], self.classes_.dtype if labels else np.intp)
 
         def work(rows: slice, forest: Forest, keys: Ints) -> None:
-            winners, used = settle_rows(forest, keys, self._order, *plan)
+            winners, used = kernels().settle_rows(forest, keys, self._order, *plan)
             if labels and (tied := winners < 0).any():
                 # Rounding decides a tie, so add these rows up again as scikit-learn does.
-                winners[tied] = _mean_shares(trees, forest, keys[tied]).argmax(axis=1)
+                shares = _mean_shares(trees, forest, keys[tied])
+                winners[tied] = (
+                    shares.argmax(axis=1) if threshold is None else shares[:, 1] > threshold
+                )
             result[rows] = self.classes_[winners] if labels else used
 
         for_each_block(trees, X, work, self.n_jobs)
         return result
 
+    def _rows(self, X: Any) -> Any:
+        for step in self._steps:
+            with as_votecast_error():
+                X = step.transform(X)
+        return checked_rows(self, X)
+
+    def _first_row_leaves(self, X: Any) -> Floats | None:
+        """A process that loads a forest for one row is done before the kernels would be ready."""
+        if self.__dict__.pop("_just_loaded", False) and (row := lone_row(X)) is not None:
+            return self._trees.leaf_shares(row)
+        return None
+
+    def _checked_threshold(self, classes: int) -> float | None:
+        if self.threshold is None:
+            return None
+        if classes != 2:
+            raise VotecastError(
+                f"A threshold parts two classes, and this forest has {classes}. Leave it out, or "
+                "fit one class against the rest."
+            )
+        return check_share("threshold", self.threshold)
+
     def _checked_settings(self) -> np.random.RandomState:
         check_share("risk", self.risk, one=False)
+        self._checked_threshold(classes=2)
         count_threads(self.n_jobs)
         with as_votecast_error():
             return check_random_state(self.random_state)
 
-    def _adopt(self, forest: Any, rng: np.random.RandomState) -> Self:
-        _check_outputs(forest.estimators_[0].n_outputs_)
-        self._trees = pack_trees(forest)
+    def _adopt(self, model: Any, rng: np.random.RandomState) -> Self:
+        steps, forest = opened(model)
+        trees = pack_trees(forest)
+        self._checked_threshold(len(forest.classes_))
+        self._steps, self._trees, self.estimator_ = steps, trees, model
         self._order = rng.permutation(len(forest.estimators_)).astype(np.uint32)
-        self.estimator_ = forest
         self.classes_ = forest.classes_.copy()
         self.n_features_in_ = forest.n_features_in_
         self.__dict__.pop("feature_names_in_", None)
@@ -180,7 +239,7 @@ class EarlyExitForest(ClassifierMixin, BaseEstimator):
         singles = []
         for tree in self._fitted_trees().one_by_one():
             single = EarlyExitForest()
-            single._trees, single._order = tree, np.zeros(1, np.uint32)
+            single._steps, single._trees, single._order = (), tree, np.zeros(1, np.uint32)
             single.classes_, single.n_features_in_ = self.classes_, self.n_features_in_
             singles.append(single)
         return singles
@@ -223,26 +282,16 @@ def _mean_shares(trees: PackedTrees, forest: Forest, keys: Ints) -> Floats:
     """Add and divide in scikit-learn's order, so that every bit is the same."""
     count = len(trees.roots)
     runs = pairwise([*trees.sum_starts.tolist(), count])
-    sums = (sum_shares(forest, keys, np.arange(*run, dtype=np.uint32)) for run in runs)
+    sums = (kernels().sum_shares(forest, keys, np.arange(*run, dtype=np.uint32)) for run in runs)
     return reduce(np.add, sums) / count
 
 
-def _check_kind(forest: Any) -> None:
-    if not is_forest(forest):
-        kind = f"the class {forest.__name__}" if isinstance(forest, type) else type(forest).__name__
-        if (member := getattr(forest, "estimator", None)) is not None:
-            kind += f" of {type(member).__name__}"
-        raise VotecastError(
-            "EarlyExitForest needs a RandomForestClassifier, an ExtraTreesClassifier or a "
-            f"BaggingClassifier of decision trees, not {kind}. From a pipeline or a search, "
-            "take the forest itself: pipeline[-1], search.best_estimator_. A frozen forest goes to "
-            "from_fitted."
-        )
-
-
-def _check_outputs(outputs: int) -> None:
-    if outputs > 1:
-        raise VotecastError(
-            f"EarlyExitForest predicts one label a row, but this is a multi-output problem with "
-            f"{outputs} outputs. Fit one forest for each column of y."
-        )
+def _settle_leaves(leaves: Floats, plan: Plan) -> tuple[Ints, Ints]:
+    """The kernel `settle_rows` for one row, from the shares of its leaves in the order asked."""
+    checkpoints, leads, handicaps = plan
+    sums = leaves.cumsum(axis=0)[checkpoints - 1]
+    sums[:, 0] += handicaps
+    ranked = np.sort(np.column_stack([sums, np.full(len(sums), -np.inf)]), axis=1)
+    settled = ranked[:, -1] - ranked[:, -2] >= leads
+    stage = [settled.argmax()]
+    return np.where(settled[stage], sums[stage].argmax(axis=1), -1), checkpoints[stage]

@@ -1,60 +1,85 @@
-"""How far ahead a row's leader must be for the row to exit. docs/early-exit.md has the proof."""
+"""How far ahead a row's leader must be for the row to exit, and why that keeps the promise.
 
+Fix a row and T trees. Tree t gives a losing side q(t), from 0 to 1, and these add up to at most H.
+For a class c against the forest's label w, q is (1 + c's share - w's share) / 2 and H is
+ceil(T / 2); the K - 1 classes split the risk. With a threshold, q is the share of the class that
+the forest does not give, and H is the part of T that this class must pass, rounded up.
+
+1. Raise the q(t) until they add up to H, which only helps that side. Lay them end to end, and mark
+   the trees under U, U + 1, ..., U + H - 1 for a uniform U: exactly H trees, each with chance q(t).
+2. If a of the first n trees are marked, a forest with A marks has the likelihood ratio
+   C(A, a) C(T - A, n - a) / (C(H, a) C(T - H, n - a)). The evidence M(n, a) is its mean over all
+   A > H. That is a non-negative supermartingale over the random order, and so is its mean N(n) over
+   the marks. By Ville's inequality N ever reaches 1 / risk with a chance of at most risk.
+3. Each ratio is a product of non-negative, rising, convex factors, max(a - k, 0) and 1 / (k - a).
+   So M, joined by straight lines, is rising and convex in a, and by Jensen's inequality N(n) is at
+   least M(n, s), where s is the sum of q over the first n trees.
+
+A side's bar is the s at which M reaches 1 / risk, or the s that wins outright if that is less.
+"""
+
+import math
+from bisect import bisect_left
 from functools import lru_cache
 
 import numpy as np
 from scipy.special import gammaln
 
 from votecast.base.arrays import Floats, Ints
+from votecast.ensembles.forest.layout import SHARE_ERROR, TOGETHER, Plan
 
-SHARE_ERROR = 1e-9  # how far rounding may have taken a leaf's shares outside [0, 1]
 _LOG_MARGIN = 1e-6  # well above the rounding error of the logarithms of binomials
 
 
 @lru_cache(maxsize=64)
-def exit_plan(trees: int, classes: int, risk: float | None) -> tuple[Ints, Floats]:
-    """The checkpoints, in trees asked, and the lead over every other class that exits at each.
+def exit_plan(trees: int, classes: int, risk: float | None, threshold: float | None = None) -> Plan:
+    """The checkpoints, in trees asked, and at each the lead that exits and the handicap.
 
-    The last checkpoint is the whole forest, where only a lead too small to survive another order
-    of summation falls short. With no `risk`, not even 0, no lead is trusted.
+    The handicap is added to the first class's sum, and is 0 without a threshold. The last
+    checkpoint is the whole forest, where only a lead too small to survive another order of
+    summation falls short. With no `risk`, not even 0, no lead is trusted.
     """
     if risk is None:
-        return np.array([trees]), np.array([np.nan])
+        return np.array([trees]), np.array([np.nan]), np.zeros(1)
     log_factorials = gammaln(np.arange(1, trees + 3))
-    # A sum of T shares is off by less than T * T * eps / 2, and a lead rests on four sums.
-    rounding = 8 * trees**2 * np.finfo(float).eps + 2 * trees * SHARE_ERROR
+    log_evidence = math.log(max(classes - 1, 1)) - math.log(risk) + _LOG_MARGIN if risk else np.inf
+    cut = 0.5 if threshold is None else threshold
 
-    def lead(asked: int) -> float:
-        if risk == 0 or asked == trees:
-            return trees - asked + rounding
-        log_evidence = np.log(max(classes - 1, 1)) - np.log(risk) + _LOG_MARGIN
-        likely = _convincing_lead(trees, asked, log_evidence, log_factorials)
-        return min(trees - asked, max(likely, 0.0)) + rounding
+    def bars(asked: int) -> list[float]:
+        """The sums that settle a row for the first class, and for the second."""
+        wins = trees * (1 - cut), trees * cut
+        found = {win: _bar(trees, win, asked, log_evidence, log_factorials) for win in set(wins)}
+        return [found[win] for win in wins]
 
-    start = 1 if risk else trees // 2 + 1
-    checkpoints = [next(asked for asked in range(start, trees + 1) if lead(asked) <= asked)]
+    checkpoints = [bisect_left(range(trees), True, 1, key=lambda n: min(bars(n)) < n)]
     while (asked := checkpoints[-1]) < trees:
         # A check costs about as much as a tree, and a wider gap asks trees in vain.
-        checkpoints.append(min(trees, asked + max(4, asked // 48)))
-    return np.array(checkpoints), np.array([lead(asked) for asked in checkpoints])
+        checkpoints.append(min(trees, asked + TOGETHER * (1 + asked // 500)))
+    first, second = np.transpose([bars(asked) for asked in checkpoints])
+    # A sum of T shares is off by less than T * T * eps / 2, and a lead rests on four sums.
+    rounding = 8 * trees**2 * np.finfo(float).eps + 2 * trees * SHARE_ERROR
+    leads = np.maximum(first + second - checkpoints, 0) + rounding
+    return np.array(checkpoints), leads, second - first
 
 
-def _convincing_lead(trees: int, asked: int, log_evidence: float, log_factorials: Floats) -> float:
-    """The lead at which the evidence, taken as linear between whole votes, reaches a level."""
-    votes, logs = log_evidence_against_tie(trees, asked, log_factorials)
+def _bar(trees: int, win: float, asked: int, log_evidence: float, log_factorials: Floats) -> float:
+    high = math.ceil(win)
+    if log_evidence == np.inf or trees in (asked, high):
+        return win
+    votes, logs = log_evidence_against(trees, high, asked, log_factorials)
     above = np.searchsorted(logs, log_evidence)
     if above == len(votes):
-        return np.inf
-    low, high = np.exp(logs[above - 1 : above + 1] - log_evidence)
-    return 2 * (votes[above - 1] + (1 - low) / (high - low)) - asked
+        return win
+    low, top = np.exp(logs[above - 1 : above + 1] - log_evidence)
+    return min(win, votes[above - 1] + (1 - low) / (top - low))
 
 
-def log_evidence_against_tie(trees: int, asked: int, log_factorials: Floats) -> tuple[Ints, Floats]:
-    """Each count of votes a that a tied forest can give one side in n trees, and log M_n(a).
+def log_evidence_against(
+    trees: int, high: int, asked: int, log_factorials: Floats
+) -> tuple[Ints, Floats]:
+    """Each count a that a forest with H = `high` marks can show in n trees, and log M(n, a).
 
-    With H = ceil(T / 2) and L = T - H, M_n(a) is the mean over A = H + 1, ..., T of the
-    likelihood ratio C(A, a) C(T - A, n - a) / (C(H, a) C(L, n - a)). The numerators add up to the
-    sum over j <= a of C(H + 1, j) C(L, n + 1 - j).
+    The ratios' numerators add up to the sum over j <= a of C(H + 1, j) C(T - H, n + 1 - j).
     """
 
     def log_choose(total: int, chosen: Ints) -> Floats:
@@ -62,8 +87,7 @@ def log_evidence_against_tie(trees: int, asked: int, log_factorials: Floats) -> 
         logs = log_factorials[total] - log_factorials[chosen] - log_factorials[np.abs(rest)]
         return np.where(rest >= 0, logs, -np.inf)
 
-    low = trees // 2
-    high = trees - low
+    low = trees - high
     votes = np.arange(max(0, asked - low), min(asked, high) + 1)
     terms = log_choose(high + 1, votes) + log_choose(low, asked + 1 - votes)
     tied = log_choose(high, votes) + log_choose(low, asked - votes)

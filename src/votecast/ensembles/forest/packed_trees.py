@@ -1,11 +1,4 @@
-"""The trees of a fitted forest, packed into a few flat arrays for `tree_kernels`.
-
-A node is a threshold, a column and a jump. Its left child lies `jump` nodes further on and its
-right child next to that, so one step is `node += jump + (key > threshold)`.
-
-A leaf has no jump and the threshold `LEAF + code`, which no key exceeds. A code below the number
-of classes is the one class of a pure leaf. The codes after that count the tree's mixed leaves.
-"""
+"""The trees of a fitted forest, packed into a few flat arrays (see `layout`)."""
 
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -13,16 +6,21 @@ from typing import Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
-from sklearn.ensemble import BaggingClassifier, ExtraTreesClassifier, RandomForestClassifier
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.ensemble import BaggingClassifier
 from sklearn.utils import get_tags
 
 from votecast.base.arrays import Bools, Floats, Ints
 from votecast.base.errors import VotecastError
-from votecast.ensembles.forest.exit_bounds import SHARE_ERROR
-from votecast.ensembles.forest.tree_kernels import LEAF, ZERO_KEY, Forest
+from votecast.ensembles.forest.layout import (
+    LEAF,
+    SHARE_ERROR,
+    Forest,
+    keys_of,
+    make_nodes,
+    node_parts,
+)
+from votecast.ensembles.forest.models import check_outputs, opened
 
-_FORESTS = (RandomForestClassifier, ExtraTreesClassifier, BaggingClassifier)
 _CODES = 2**32 - LEAF
 
 
@@ -35,24 +33,40 @@ class PackedTrees:
     allows_nan: bool
     mixed: Floats  # mixed leaves x classes
     first_mixed: Ints  # where each tree's leaves begin in `mixed`
-    depth: int  # of a typical row's leaf
     sum_starts: Ints  # scikit-learn adds the trees in runs that begin here, then adds the runs
-    ordinary: bool = field(init=False)  # whether all shares are from 0 to 1
+    ordinary: bool = field(
+        init=False
+    )  # whether each leaf's shares are from 0 to 1, and add up to 1
     _for_nan: Any = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         # Negative sample weights give other shares, and a tree that drew no weight gives NaN.
-        spread = self.mixed.max(initial=1.0) - self.mixed.min(initial=0.0)
-        self.ordinary = bool(spread <= 1 + SHARE_ERROR)
+        excess = np.abs(self.mixed.sum(axis=1) - 1).max(initial=0) - self.mixed.min(initial=0)
+        self.ordinary = bool(excess <= SHARE_ERROR / 2)
 
     def for_kernels(self, *, nan: bool) -> Forest:
         """The `forest` that kernels take. Rows with NaN have keys twice as wide, and own nodes."""
         if nan and self._for_nan is None:
             nodes = self.nodes.copy()
-            nodes["column"][self.nan_goes_right] += len(self.columns)
+            nodes["link"][self.nan_goes_right] += len(self.columns)
             self._for_nan = nodes
         nodes = self._for_nan if nan else self.nodes
-        return nodes, self.roots, self.depth, self.first_mixed, self.mixed
+        return nodes, self.roots, self.first_mixed, self.mixed
+
+    def leaf_shares(self, row: Floats) -> Floats:
+        """Trees x classes, for one row of finite float32s. It is slow, but needs no kernel."""
+        keys, here = keys_of(row[self.columns]), self.roots.astype(np.intp)
+        while True:
+            threshold, column, jump = node_parts(self.nodes[here])
+            if not jump.any():
+                break
+            here = here + jump + (keys[column] > threshold)
+        codes, classes = threshold.astype(np.intp) - LEAF, self.mixed.shape[1]
+        shares = (codes[:, None] == np.arange(classes)).astype(np.float64)
+        shares[codes >= classes] = self.mixed[
+            (self.first_mixed + codes - classes)[codes >= classes]
+        ]
+        return shares
 
     def one_by_one(self) -> list[Self]:
         """Each tree as a forest of its own, in views of these arrays."""
@@ -73,37 +87,23 @@ class PackedTrees:
         ]
 
 
-def is_forest(model: Any) -> bool:
-    """Whether `model`, fitted or not, predicts by the mean class shares of decision trees."""
-    if not any(_predicts_as(model, kind) for kind in _FORESTS):
-        return False
-    members = getattr(model, "estimators_", None) or [model.estimator]
-    return all(tree is None or _predicts_as(tree, DecisionTreeClassifier) for tree in members)
-
-
 def splits_on_categories(model: Any) -> bool:
     """From scikit-learn 1.10 on, a fitted tree may test a set of categories, not a threshold."""
     members = getattr(model, "estimators_", [])
-    return any(getattr(tree, "is_categorical_", None) is not None for tree in members)
+    return any(getattr(opened(tree)[1], "is_categorical_", None) is not None for tree in members)
 
 
-def _predicts_as(model: Any, kind: Any) -> bool:
-    return isinstance(model, kind) and all(
-        getattr(type(model), method) is getattr(kind, method)
-        for method in ("predict", "predict_proba")
-    )
-
-
-def pack_trees(model: Any, *, hard: bool = False) -> PackedTrees:
-    """Pack a fitted forest with one output. With `hard`, every leaf counts as its largest class."""
+def pack_trees(model: Any) -> PackedTrees:
+    """Pack a fitted forest. A member may be a tree behind samplers, as in imbalanced-learn."""
     if splits_on_categories(model):
         raise VotecastError(
             "These trees split on categorical_features, and only thresholds can be packed. "
             "Encode those columns as numbers in a Pipeline, and fit with categorical_features=None."
         )
-    trees, classes = model.estimators_, len(model.classes_)
+    trees, classes = [opened(member)[1] for member in model.estimators_], len(model.classes_)
+    check_outputs(trees[0].n_outputs_)
     subsets = getattr(model, "estimators_features_", [None] * len(trees))
-    packed = [_pack_tree(*pair, classes, hard) for pair in zip(trees, subsets, strict=True)]
+    packed = [_pack_tree(*pair, classes) for pair in zip(trees, subsets, strict=True)]
     thresholds, features, jumps, nan_goes_right, mixed = zip(*packed, strict=True)
 
     feature, jump = np.concatenate(features), np.concatenate(jumps)
@@ -118,24 +118,12 @@ def pack_trees(model: Any, *, hard: bool = False) -> PackedTrees:
         allows_nan=get_tags(trees[0]).input_tags.allow_nan,
         mixed=np.concatenate(mixed),
         first_mixed=_starts([len(part) for part in mixed]),
-        depth=round(np.mean([_mean_depth(tree.tree_) for tree in trees[:20]])),
         sum_starts=_sum_starts(model),
     )
 
 
-def make_nodes(threshold: Ints, column: Ints, jump: Ints) -> Any:
-    """Nodes of 8 bytes, or of 12 where a column (doubled, for NaN) or a jump needs 32 bits."""
-    if len(jump) >= 2**32:
-        raise VotecastError(f"A forest of {len(jump):,} nodes is too large. Use fewer trees.")
-    small = "u2" if max(2 * int(column.max()) + 1, int(jump.max())) < 2**16 else "u4"
-    layout = np.dtype([("threshold", "u4"), ("column", small), ("jump", small)], align=True)
-    nodes = np.empty(len(jump), layout)
-    nodes["threshold"], nodes["column"], nodes["jump"] = threshold, column, jump
-    return nodes
-
-
 def _pack_tree(
-    member: Any, subset: Ints | None, classes: int, hard: bool
+    member: Any, subset: Ints | None, classes: int
 ) -> tuple[Ints, Ints, Ints, Bools, Floats]:
     tree = member.tree_
     splits = np.flatnonzero(tree.children_left >= 0)
@@ -149,9 +137,9 @@ def _pack_tree(
     jump = np.where(is_split, left[source] - np.arange(tree.node_count), 0)
 
     feature = np.where(is_split, tree.feature[source], 0)
-    threshold = _threshold_keys(tree.threshold[source])
+    threshold = keys_of(tree.threshold[source])
     labels = member.classes_.astype(np.intp)  # a bagged tree may have met only some classes
-    codes, mixed = _leaf_codes(tree.value[source[~is_split], 0], labels, classes, hard)
+    codes, mixed = _leaf_codes(tree.value[source[~is_split], 0], labels, classes)
     threshold[~is_split] = LEAF + codes
     return (
         threshold,
@@ -162,20 +150,9 @@ def _pack_tree(
     )
 
 
-def _threshold_keys(thresholds: Floats) -> Ints:
-    """Keys of the largest float32 at or below each threshold, which splits float32s alike."""
-    largest = np.finfo(np.float32).max  # an infinite threshold parts NaN from all the rest
-    nearest = thresholds.clip(-largest, largest).astype(np.float32)
-    bits = nearest.view(np.int32).astype(np.int64)
-    keys = ZERO_KEY + np.where(bits >= 0, bits, -(bits & 0x7FFF_FFFF))
-    return (keys - (nearest > thresholds)).astype(np.uint32)
-
-
-def _leaf_codes(shares: Floats, labels: Ints, classes: int, hard: bool) -> tuple[Ints, Floats]:
+def _leaf_codes(shares: Floats, labels: Ints, classes: int) -> tuple[Ints, Floats]:
     largest = shares.argmax(axis=1)
     codes = labels[largest]
-    if hard:
-        return codes, np.empty((0, classes))
     is_mixed = shares[np.arange(len(shares)), largest] != 1
     # One count over the whole tree nearly always shows that nothing stands beside the ones.
     if np.count_nonzero(shares) - np.count_nonzero(shares[is_mixed]) > np.sum(~is_mixed):
@@ -189,10 +166,6 @@ def _leaf_codes(shares: Floats, labels: Ints, classes: int, hard: bool) -> tuple
     mixed[:, labels] = shares[is_mixed]
     codes[is_mixed] = classes + np.arange(len(mixed))
     return codes, mixed
-
-
-def _mean_depth(tree: Any) -> float:
-    return tree.n_node_samples[1:].sum() / max(tree.n_node_samples[0], 1)
 
 
 def _sum_starts(model: Any) -> Ints:

@@ -5,6 +5,8 @@ for one block at a time, on that block's thread.
 """
 
 from collections.abc import Callable, Iterator
+from functools import cache
+from importlib import import_module
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -16,8 +18,8 @@ from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError
 from votecast.base.threads import cores, thread_map
 from votecast.ensembles.errors import as_votecast_error
+from votecast.ensembles.forest.layout import FINITE, HAS_INFINITY, HAS_NAN, Forest
 from votecast.ensembles.forest.packed_trees import PackedTrees
-from votecast.ensembles.forest.tree_kernels import FINITE, HAS_INFINITY, HAS_NAN, Forest, fill_keys
 
 # Takes the block's place in the batch, the kernels' `forest` and the block's keys.
 Work: TypeAlias = Callable[[slice, Forest, Ints], None]
@@ -105,6 +107,20 @@ def _cut_sparse(X: Any, rows: slice) -> Any:
         return sparse.csr_array(parts, shape=(rows.stop - rows.start, X.shape[1]))
 
 
+@cache
+def kernels() -> Any:
+    """`tree_kernels`, imported on first use: Numba is a quarter of a fresh process's start."""
+    return import_module("votecast.ensembles.forest.tree_kernels")
+
+
+def lone_row(X: Any) -> Floats | None:
+    """The values of checked rows that are one dense row of finite numbers."""
+    if X.shape[0] > 1 or sparse.issparse(X):
+        return None
+    row = _as_float32(X)[0]
+    return row if np.isfinite(row).all() else None
+
+
 def block_keys(trees: PackedTrees, block: Any, start: int = 0) -> tuple[Forest, Ints]:
     """The kernels' `forest` and keys for a block of checked rows that begins at row `start`."""
     columns = trees.columns
@@ -117,7 +133,7 @@ def block_keys(trees: PackedTrees, block: Any, start: int = 0) -> tuple[Forest, 
         values = _as_float32(block)
 
     keys = np.empty((len(values), len(columns)), np.uint32)
-    found = fill_keys(values, columns, keys)
+    found = kernels().fill_keys(values, columns, keys)
     if found == FINITE:
         return trees.for_kernels(nan=False), keys
     if found == HAS_INFINITY or not trees.allows_nan:
@@ -125,7 +141,7 @@ def block_keys(trees: PackedTrees, block: Any, start: int = 0) -> tuple[Forest, 
         row, column = np.argwhere(np.isnan(rounded) if found == HAS_NAN else np.isinf(rounded))[0]
         raise _not_finite(values[row, column], start + row, column, "these trees do")
     keys = np.empty((len(values), 2 * len(columns)), np.uint32)
-    fill_keys(values, columns, keys)
+    kernels().fill_keys(values, columns, keys)
     return trees.for_kernels(nan=True), keys
 
 

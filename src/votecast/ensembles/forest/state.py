@@ -1,7 +1,7 @@
 """What a pickled `EarlyExitForest` holds: built-in values and plain arrays, under a version.
 
 scikit-learn's pickles are good for one release only, so its estimators are stored as the names
-of their classes and their settings.
+of their classes and their settings. Only a pipeline is pickled as it is.
 """
 
 import warnings
@@ -12,9 +12,10 @@ from sklearn.ensemble import BaggingClassifier, ExtraTreesClassifier, RandomFore
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from votecast.ensembles.errors import check_format
-from votecast.ensembles.forest.packed_trees import PackedTrees, make_nodes
+from votecast.ensembles.forest.layout import make_nodes, node_parts
+from votecast.ensembles.forest.packed_trees import PackedTrees
 
-FORMAT = 1
+FORMAT = 2  # 1 had no threshold and no steps
 
 _NODE_FIELDS = ("threshold", "column", "jump")
 _ARRAYS = ("roots", "columns", "nan_goes_right", "mixed", "first_mixed", "sum_starts")
@@ -33,6 +34,7 @@ _KINDS = {
 def to_state(attributes: dict[str, Any]) -> dict[str, Any]:
     plain = dict(attributes)
     plain.pop("estimator_", None)
+    plain.pop("_just_loaded", None)
     estimator, trees = plain.pop("estimator"), plain.pop("_trees", None)
     return {
         "format": FORMAT,
@@ -44,14 +46,17 @@ def to_state(attributes: dict[str, Any]) -> dict[str, Any]:
 
 
 def from_state(state: dict[str, Any]) -> dict[str, Any]:
+    if state.get("format") == 1:
+        attributes = {"threshold": None, "_steps": (), **state["attributes"]}
+        state = {**state, "format": FORMAT, "attributes": attributes}
     check_format("EarlyExitForest", state, FORMAT)
     attributes = {**state["attributes"], "estimator": _from_recipe(state["estimator"])}
     if (stored := state["trees"]) is not None:
+        attributes["_just_loaded"] = True
         attributes["_order"] = np.array(state["order"])
         attributes["_trees"] = PackedTrees(
             nodes=make_nodes(*(stored[name] for name in _NODE_FIELDS)),
             allows_nan=stored["allows_nan"],
-            depth=stored["depth"],
             **{name: np.array(stored[name]) for name in _ARRAYS},
         )
     return attributes
@@ -59,8 +64,8 @@ def from_state(state: dict[str, Any]) -> dict[str, Any]:
 
 def _tree_arrays(trees: PackedTrees) -> dict[str, Any]:
     return {
-        **{name: trees.nodes[name].copy() for name in _NODE_FIELDS},
-        **{name: getattr(trees, name) for name in (*_ARRAYS, "allows_nan", "depth")},
+        **dict(zip(_NODE_FIELDS, node_parts(trees.nodes), strict=True)),
+        **{name: getattr(trees, name) for name in (*_ARRAYS, "allows_nan")},
     }
 
 
