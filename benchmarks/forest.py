@@ -1,16 +1,27 @@
 """Forest prediction with early exit.
 
-Random forests of 500 full trees. Spambase and letter are fitted on a random half, and the other
-half is repeated, shuffled, to 20,000 rows. The noisy set has 5,000 training rows of 20 features
-with a fifth of their labels redrawn, and 20,000 new rows. Everything runs on one thread unless the
-line says two, and times include input checks. votecast and scikit-learn get float64 rows;
-onnxruntime gets float32 rows, and a graph that leaves out the zero weights of the leaves. The time
-for one row is the mean over 1,000 rows, one call each. Changed labels are against scikit-learn's.
+Random forests of 500 full trees predict 20,000 rows on one thread, input checks included. The four
+classes are `make_classification`'s, with 3,000 training rows; the noisy set has 5,000, a fifth of
+their labels redrawn. Spambase and letter are fitted on half, and the other half is repeated.
+onnxruntime gets float32 rows and no zero weights. One row is the mean of 1,000 calls. Cycles are
+for each split on a row's paths, with a multiplication taken as three. Release 1.0.0 comes from git.
 """
 
+import io
+import pickle
+import platform
+import re
+import subprocess
+import sys
+import tarfile
+import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
+import numba
 import numpy as np
 import onnxruntime
 import polars as pl
@@ -25,17 +36,38 @@ TREES = 500
 ROWS = 20_000
 LONE_ROWS = 1_000
 RISK = 0.001
+RELEASE = "fce250f"
+
+_PREDICT_ONE_ROW = """
+import pathlib, pickle, sys
+sys.path.append(sys.argv[1])
+pickle.load(sys.stdin.buffer).predict([[0.0] * 30])
+if (status := pathlib.Path("/proc/self/status")).exists():
+    print(status.read_text().split("VmHWM:")[1].split()[0])
+"""
 
 
 def run() -> Iterator[Row]:
-    for name in ("spambase", "letter", "noisy"):
-        X, y, rows = load(name)
-        forest = RandomForestClassifier(TREES, n_jobs=-1, random_state=0).fit(X, y)
-        yield from measure(name, forest.set_params(n_jobs=None), rows)
+    forest, X = fitted("four classes")
+    models = [EarlyExitForest.from_fitted(forest, risk=risk, random_state=0) for risk in (0, RISK)]
+    yield from against_scikit_learn(forest, models, X)
+    with tempfile.TemporaryDirectory() as folder:
+        yield from against_the_release(forest, models, X, Path(folder))
+    yield from on_other_tables()
+
+
+def fitted(name: str) -> tuple[Any, Any]:
+    X, y, rows = load(name)
+    forest = RandomForestClassifier(TREES, n_jobs=-1, random_state=0).fit(X, y)
+    return forest.set_params(n_jobs=None), rows
 
 
 def load(name: str) -> tuple[Any, Any, Any]:
     """Training rows, their classes as numbers, and the rows to predict."""
+    if name == "four classes":
+        settings = {"n_classes": 4, "flip_y": 0.03, "class_sep": 1.5, "random_state": 5}
+        X, y = make_classification(3_000 + ROWS, 30, n_informative=12, **settings)
+        return X[:3_000], y[:3_000], np.ascontiguousarray(X[3_000:])
     if name == "noisy":
         X, y = make_classification(5_000 + ROWS, 20, n_informative=10, flip_y=0.2, random_state=0)
         return X[:5_000], y[:5_000], np.ascontiguousarray(X[5_000:])
@@ -47,50 +79,125 @@ def load(name: str) -> tuple[Any, Any, Any]:
     return X[train], y[train], np.ascontiguousarray(X[rng.permutation(np.resize(test, ROWS))])
 
 
-def measure(name: str, forest: Any, X: Any) -> Iterator[Row]:
-    exact = EarlyExitForest.from_fitted(forest, random_state=0)
-    risky = EarlyExitForest.from_fitted(forest, risk=RISK, random_state=0)
-    paired = EarlyExitForest.from_fitted(forest, risk=RISK, n_jobs=2, random_state=0)
-    onnx_predict, X32 = onnx_predictor(forest), X.astype(np.float32)
-    expected = forest.predict(X)
+def outcome(model: EarlyExitForest, X: Any, expected: Any) -> str:
+    changed = np.sum(model.predict(X) != expected)
+    return f"{model.trees_used(X).mean():.0f} trees, {changed} changed"
 
-    def outcome(labels: Any, trees: Any) -> str:
-        changed = np.sum(labels != expected[: len(labels)])
-        return f"{np.mean(trees):.0f} trees, {changed} changed"
 
-    def outcome_of(model: EarlyExitForest, rows: Any = X) -> str:
-        return outcome(model.predict(rows), model.trees_used(rows))
+def against_scikit_learn(forest: Any, models: list[Any], X: Any) -> Iterator[Row]:
+    peer, *times = best_seconds(*(partial(each.predict, X) for each in (forest, *models)))
+    hertz, expected = clock_rate(), forest.predict(X)
+    yield Row("processor", f"{processor()}, at about {hertz / 1e9:.1f} GHz")
+    trees = [forest[place] for place in models[0].tree_order_]
+    visited = np.cumsum([t.tree_.compute_node_depths()[t.apply(X)] - 1 for t in trees], axis=0)
+    for model, seconds, least in zip(models, times, (10, 30), strict=True):
+        cycles = seconds * hertz / visited[model.trees_used(X) - 1, np.arange(len(X))].sum()
+        yield Row(
+            f"four classes, `risk={model.risk}`",
+            f"{duration(seconds)}, {peer / seconds:.1f}x scikit-learn; {cycles:.1f} cycles a node, "
+            f"{outcome(model, X, expected)}",
+            f"{least}x",
+            peer / seconds >= least,
+        )
 
-    def line(what: str, seconds: float, peer: float, who: str, facts: str, least: float = 0) -> Row:
-        measured = f"{duration(seconds)}, {peer / seconds:.1f}x {who}; {facts}"
-        if not least:
-            return Row(f"{name}: {what}", measured)
-        return Row(f"{name}: {what}", measured, f"{least:g}x", peer / seconds >= least)
 
-    sklearn, onnx, proba, certain, likely, packing = best_seconds(
-        lambda: forest.predict(X),
-        lambda: onnx_predict(X32),
-        lambda: exact.predict_proba(X),
-        lambda: exact.predict(X),
-        lambda: risky.predict(X),
-        lambda: EarlyExitForest.from_fitted(forest),
-        repeats=3,
-    )
-    yield Row(f"{name}: scikit-learn", f"{duration(sklearn)}; {outcome(expected, TREES)}")
-    yield line("onnxruntime", onnx, sklearn, "scikit-learn", outcome(onnx_predict(X32), TREES))
-    facts = outcome(exact.predict_proba(X).argmax(axis=1), TREES)
-    yield line("`predict_proba`", proba, sklearn, "scikit-learn", facts, 2.5)
-    yield line("`risk=0`", certain, sklearn, "scikit-learn", outcome_of(exact), 4)
-    yield line(f"`risk={RISK}`", likely, sklearn, "scikit-learn", outcome_of(risky), 10)
+def processor() -> str:
+    facts = Path("/proc/cpuinfo")
+    text = facts.read_text() if facts.exists() else ""
+    found = [
+        re.search(rf"^{key}\s*: (.*)", text, re.M) for key in ("model name", "cpu family", "model")
+    ]
+    if not all(found):
+        return platform.processor() or platform.machine()
+    return "{} (family {}, model {})".format(*(each[1] for each in found))
 
-    one, two = best_seconds(lambda: risky.predict(X), lambda: paired.predict(X), repeats=100)
-    yield line(f"`risk={RISK}`, two threads", two, one, "one thread", outcome_of(paired), 1.6)
 
-    lone, lone_onnx = best_seconds(row_by_row(risky.predict, X), row_by_row(onnx_predict, X32))
-    facts = outcome_of(risky, X[:LONE_ROWS])
-    what = f"`risk={RISK}`, one row"
-    yield line(what, lone / LONE_ROWS, lone_onnx / LONE_ROWS, "onnxruntime", facts, 2)
-    yield Row(f"{name}: `from_fitted`", duration(packing), "under 1 s", packing < 1)
+def clock_rate() -> float:
+    @numba.njit
+    def square(number: int, times: int) -> int:
+        for _ in range(times):
+            number *= number
+        return number
+
+    return 3 * 10**7 / best_seconds(lambda: square(3, 10**7))[0]
+
+
+def against_the_release(forest: Any, models: list[Any], X: Any, folder: Path) -> Iterator[Row]:
+    try:
+        released = released_package(folder).EarlyExitForest
+    except (OSError, subprocess.CalledProcessError):
+        yield Row("against release 1.0.0", f"left out: it needs git and the commit {RELEASE}")
+        return
+    old = [released.from_fitted(forest, risk=model.risk, random_state=0) for model in models]
+    times = best_seconds(*(partial(each.predict, X) for each in (*old, *models)), repeats=9)
+    gains = np.divide(times[:2], times[2:])
+    measured = f"{gains[0]:.2f}x and {gains[1]:.2f}x release 1.0.0"
+    yield Row("four classes, both risks", measured, "1.3x", bool(gains.min() >= 1.3))
+
+    saved, peaks = [pickle.dumps(old[1]), pickle.dumps(models[1])], ["", ""]
+
+    def start(which: int) -> None:
+        words = [sys.executable, "-c", _PREDICT_ONE_ROW, folder]
+        peak = subprocess.run(words, input=saved[which], capture_output=True, check=True).stdout
+        peaks[which] = f" and {int(peak) * 1024 / 1e6:.0f} MB" if peak else ""
+
+    before, now = best_seconds(partial(start, 0), partial(start, 1), repeats=2)
+    measured = f"{duration(now)}{peaks[1]}; release 1.0.0 takes {duration(before)}{peaks[0]}"
+    yield Row("a fresh process loads it and predicts a row", measured)
+
+
+def released_package(folder: Path) -> Any:
+    """The release under another name, so that the two can take turns in one process."""
+    words = ["git", "archive", f"{RELEASE}:src/votecast"]
+    archive = subprocess.run(words, cwd=Path(__file__).parents[1], capture_output=True, check=True)
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        for file in filter(tarfile.TarInfo.isfile, files):
+            path = folder / "released" / file.name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(files.extractfile(file).read().replace(b"votecast", b"released"))
+    sys.path.append(str(folder))
+    return import_module("released")
+
+
+def on_other_tables() -> Iterator[Row]:
+    threads, lone, packing = [], [], []
+    for name in ("spambase", "letter", "noisy"):
+        forest, X = fitted(name)
+        make = partial(EarlyExitForest.from_fitted, forest, random_state=0)
+        exact, risky, paired = make(), make(risk=RISK), make(risk=RISK, n_jobs=2)
+        onnx_predict, X32 = onnx_predictor(forest), X.astype(np.float32)
+        methods = forest.predict, exact.predict_proba, exact.predict, risky.predict
+        packed, onnx, peer, *times = best_seconds(
+            make, partial(onnx_predict, X32), *(partial(method, X) for method in methods), repeats=2
+        )
+        gains, shares = peer / np.array(times), forest.predict_proba(X)
+        yield Row(
+            f"{name}: `predict_proba`, `risk=0`, `risk={RISK}`",
+            f"{listed(gains)} scikit-learn (onnxruntime {peer / onnx:.1f}x); "
+            f"{outcome(risky, X, shares.argmax(axis=1))}",
+            "2.5x, 4x, 10x",
+            bool((gains >= [2.5, 4, 10]).all()),
+        )
+        if name == "spambase":
+            wary = make(risk=RISK, threshold=0.9)
+            gain = peer / best_seconds(partial(wary.predict, X))[0]
+            measured = f"{gain:.1f}x scikit-learn; {outcome(wary, X, shares[:, 1] > 0.9)}"
+            yield Row(f"{name}: `threshold=0.9`, `risk={RISK}`", measured)
+        one, two = best_seconds(partial(risky.predict, X), partial(paired.predict, X), repeats=30)
+        ours, theirs = best_seconds(
+            row_by_row(risky.predict, X), row_by_row(onnx_predict, X32), repeats=2
+        )
+        threads.append(one / two)
+        lone.append(theirs / ours)
+        packing.append(packed)
+    what = f"those three, `risk={RISK}`"
+    yield Row(f"{what}, two threads", f"{listed(threads)} one thread", "1.6x", min(threads) >= 1.6)
+    yield Row(f"{what}, one row", f"{listed(lone)} onnxruntime", "2x", min(lone) >= 2)
+    yield Row("`from_fitted`, at most", duration(max(packing)), "under 1 s", max(packing) < 1)
+
+
+def listed(ratios: Any) -> str:
+    return ", ".join(f"{ratio:.1f}x" for ratio in ratios)
 
 
 def row_by_row(predict: Callable[[Any], Any], X: Any) -> Callable[[], object]:

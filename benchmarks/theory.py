@@ -1,13 +1,15 @@
-"""The exact distribution of accuracy.
+"""The exact distribution of accuracy, and the paper's figures.
 
-The time to compute theta_T for 100,000 items, against `fast_poibin.PoiBin(...).pmf`. From the
-items' accuracies, the peer gets its chances from one call of `scipy.special.betainc`. Chances that
-are all 1/2 give the widest distribution, which is votecast's slowest case.
-
-The tail is the first upper tail below 1e-100 for 10,000 items, 60% at p = 0.7 and 40% at p = 0.4,
-with 3 votes each. Its true value is a sum over two binomials in 60-digit decimals.
+theta_T for 100,000 items is timed against `fast_poibin.PoiBin(...).pmf`, which gets its chances
+from one call of `scipy.special.betainc`. Chances of 1/2 are votecast's slowest case. The tail is
+the first below 1e-100 for 10,000 items, 60% at p = 0.7 and 40% at p = 0.4, with 3 votes each; its
+true value is summed in 60-digit decimals. `votecast paper` runs in a fresh process, on both tables.
 """
 
+import os
+import subprocess
+import sys
+import tempfile
 from collections.abc import Iterator
 from decimal import Decimal, localcontext
 from itertools import accumulate
@@ -17,7 +19,7 @@ from fast_poibin import PoiBin
 from scipy.special import betainc
 from scipy.stats import poisson_binom
 
-from benchmarks.harness import Row, best_seconds, duration
+from benchmarks.harness import DATA, Row, best_seconds, duration
 from votecast.theory import ItemAccuracies
 
 ITEMS = 100_000
@@ -30,6 +32,18 @@ def run() -> Iterator[Row]:
     yield _speed("accuracies spread evenly, size 101", spread, 101)
     yield _speed("all accuracies 1/2, size 1", np.full(ITEMS, 0.5), 1)
     yield from _tail()
+    yield _paper()
+
+
+def _paper() -> Row:
+    with tempfile.TemporaryDirectory() as folder:
+        words = ["-m", "votecast", "paper", "--output", folder, "--data", DATA / "tables"]
+        before = os.times()
+        subprocess.run([sys.executable, *words], capture_output=True, check=True)
+        after = os.times()
+    seconds = after.children_user + after.children_system
+    seconds -= before.children_user + before.children_system
+    return Row("`votecast paper`, processor time", duration(seconds), "under 20 s", seconds < 20)
 
 
 def _speed(case: str, p: np.ndarray, size: int) -> Row:
