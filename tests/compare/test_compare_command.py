@@ -54,3 +54,12 @@ def test_a_file_equals_itself(cli):
 def test_bad_input_exits_with_two(cli, arguments, message):
     run = cli("compare", *arguments.split())
     assert (run.code, run.out) == (2, "") and message in run.err
+
+
+@pytest.mark.parametrize("sources", ["good.csv poor.csv --costs 1,2", "all.csv --by model"])
+def test_the_page_has_the_answer_and_its_sources(cli, tmp_path, sources):
+    run = cli("compare", *sources.split(), "--html", "page.html")
+    page = (tmp_path / "page.html").read_text()
+    assert run.out.split(" ", 3)[:3] == page.split('class="lead">')[1].split(" ", 3)[:3]
+    assert sources.split()[0] in page
+    assert "\x1b" not in page

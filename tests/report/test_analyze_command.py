@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -76,3 +77,24 @@ def test_users_text_cannot_act_in_a_terminal_or_a_spreadsheet(cli, tmp_path):
     assert "\x1b" not in run.out + run.err + items.read_text()
     rows = pl.read_csv(items, infer_schema=False).select("item", "answer", "truth").rows()
     assert set(rows) == {("'=1+1", "-5", "'@x"), ("\\x1b[2J", "'-x", None)}
+
+
+@pytest.mark.parametrize("source", ["{folder}", "{folder}/*.csv", "{folder}/link.txt"])
+def test_an_input_is_never_overwritten_however_it_was_named(cli, votes, source):
+    (votes.parent / "link.txt").hardlink_to(votes)
+    run = cli("analyze", source.format(folder=votes.parent), "--output", votes)
+    assert (run.code, votes.read_text()) == (2, VOTES)
+    assert "also an input" in run.err
+
+
+@pytest.mark.parametrize("option", ["--output", "--items-output", "--html"])
+def test_a_sample_file_is_never_overwritten(cli, votes, option):
+    paid = (Path(__file__).parents[1] / "stored/samples-1.jsonl").read_bytes()
+    (path := votes.parent / "run.jsonl").write_bytes(paid)
+    assert (cli("analyze", votes, option, path).code, path.read_bytes()) == (2, paid)
+
+
+def test_an_earlier_output_is_replaced(cli, votes):
+    (path := votes.parent / "curve.csv").write_text("old")
+    assert cli("analyze", votes, "--output", path).code == 0
+    assert path.read_text().startswith("size,")

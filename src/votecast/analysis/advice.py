@@ -27,6 +27,8 @@ Action = Literal[
     "check_truths",  # no vote is right
 ]
 FEW_ITEMS = 20
+_WORTH_OF_FEWER_VOTERS = 0.01
+_MOST_TIMES_THE_ITEMS = 20  # worth recording to settle a small lead over the baseline
 
 
 @dataclass(frozen=True)
@@ -86,13 +88,16 @@ def advise(vote: VoteAccuracy, alternatives: Iterable[Alternative]) -> Advice:
 
     # Alternatives were set against the vote at their own size, and another size may beat both.
     better = [each for each in alternatives if each.size or each.accuracy.value > reached.value]
-    best = max(better, key=lambda each: each.accuracy.value, default=None)
+    best = max(better, key=_merit, default=None)
     if baseline and not baseline.constant and vote.units >= FEW_ITEMS:
         lead = (best.accuracy if best else reached).value - baseline.accuracy.value
         unclear = best is None and bool(baseline.classes) and baseline.gain.low <= 0
         short = vote.trusted_size < LEAST_TELLING_SIZE
         if (lead <= vote.options.tolerance or unclear) and not short:
-            return Advice("beat_baseline", best.accuracy if best else reached, best)
+            times = ((lead - baseline.gain.low) / max(lead, 1e-9)) ** 2
+            open_yet = lead > vote.options.tolerance and times <= _MOST_TIMES_THE_ITEMS
+            more = round((times - 1) * len(vote.items)) + 1 if open_yet else None
+            return Advice("beat_baseline", best.accuracy if best else reached, best, more)
     if best is not None:
         return Advice("select" if best.voters else "combine", best.accuracy, best)
 
@@ -107,3 +112,8 @@ def advise(vote: VoteAccuracy, alternatives: Iterable[Alternative]) -> Advice:
         # Without a gain to go by, enough items to know an accuracy within ten points.
         return Advice("record_items", reached, more_items=more or 100)
     return Advice("vote", reached, more_items=more)
+
+
+def _merit(way: Alternative) -> float:
+    """A few voters alone are cheaper and simpler, so they win where it is close."""
+    return way.accuracy.value + _WORTH_OF_FEWER_VOTERS * bool(way.voters and not way.stand_ins)

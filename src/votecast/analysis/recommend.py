@@ -15,7 +15,7 @@ from votecast.base.arrays import Floats, Ints
 # The line is in size^-3/4: a curve closes in as 1 / size, or as its root where items are close.
 _POWER = 0.75
 # The window's standard deviation at the last size, in log size, for up to so many items.
-_WINDOW, _WINDOW_ITEMS = 1.25, 200
+_WINDOW, _WINDOW_ITEMS = 1.5, 200
 _RANGE = (0.1, 0.9)
 _MAY_RISE = 0.25  # the share of resampled curves that must still rise
 
@@ -68,7 +68,7 @@ def _smoothed(sizes: Ints, curves: Floats, window: float) -> Floats:
     values[..., lagging] = np.maximum(values[..., lagging], values[..., lagging - 1])
     values[..., inner] = (values[..., inner - 1] + values[..., inner + 1]) / 2
 
-    distances = np.log(at / at[:, None]) / (window * np.sqrt(at / at[-1]))[:, None]
+    distances = np.log(at / at[:, None]) / (window * at / at[-1])[:, None]
     near = np.exp(-(distances**2) / 2) * np.gradient(at) / at
     near /= near.sum(axis=1, keepdims=True)
     x = at**-_POWER - (at**-_POWER)[:, None]

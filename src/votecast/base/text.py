@@ -67,7 +67,7 @@ def points_span(estimate: Estimate) -> str:
 def table(
     header: Sequence[str], rows: Sequence[Sequence[str]], *, left: int | Container[int] = 0
 ) -> str:
-    """A table for a terminal. These columns, or so many, are set to the left; the rest right."""
+    """Entries have one line each. These columns, or so many, are set to the left."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -76,8 +76,8 @@ def table(
     grid = Table(box=None, padding=(0, 0, 0, 2), header_style=None)
     for place, name in enumerate(header):
         grid.add_column(Text(name), justify="left" if place in words else "right", no_wrap=True)
-    for row in rows:
-        grid.add_row(*map(Text, row))
+    # Each column goes in whole, as Rich takes a millisecond for each row of its own.
+    grid.add_row(*(Text("\n".join(column)) for column in zip(*rows, strict=True)))
     lines = Console(width=10_000).render_lines(grid, pad=False)
     return "\n".join("".join(part.text for part in line).rstrip() for line in lines)
 

@@ -1,6 +1,6 @@
 """What every report is made of. `terminal` lays these out as text, and `page` as HTML."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
@@ -18,6 +18,14 @@ class Table:
     words: Sequence[int] = ()  # the columns that are set to the left; the rest are numbers
     marked: int | None = None  # the row that the page stresses
     title: str = ""
+
+    @classmethod
+    def of(cls, rows: Sequence[Mapping[str, str]], words: Container[str]) -> "Table":
+        """From rows by the names of their columns. A column without any entry is left out."""
+        names = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
+        header = [name for name in names if any(row.get(name) for row in rows)]
+        entries = [[row.get(name, "") for name in header] for row in rows]
+        return cls(header, entries, [place for place, name in enumerate(header) if name in words])
 
 
 @dataclass(frozen=True)

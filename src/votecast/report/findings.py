@@ -87,16 +87,18 @@ class Findings:
     @cached_property
     def rivals(self) -> dict[str, Rival]:
         """Those that apply, by their keys in the JSON."""
-        if self.vote is None:
+        if self.vote is None and not (self.metric and self.metric.combine in ("best", "weighted")):
             return {}
-        record, draw, ties = self.record, self.vote.draw, self.options.ties
+        record, draw, ties = self.record, self.outcome.draw, self.options.ties
         scores = study_methods(record, draw=draw, ties=ties, tolerance=self.options.tolerance)
-        soft = study_soft(record, ties=ties)
+        soft = study_soft(record, ties=ties) if self.vote else None
         rivals = {
             "soft": Rival(soft, averaging.soft_section, averaging.soft_document),
             "methods": Rival(scores, methods.section, methods.document),
         }
-        if record.voters is not None:  # only then is it worth loading
+        # Where every item has one truth, skill would only learn to give it.
+        constant = self.vote and self.vote.baseline and self.vote.baseline.constant
+        if self.vote and record.voters is not None and not constant:
             from votecast.analysis.labels.labelling import study_skill
             from votecast.report import labels_wording
 

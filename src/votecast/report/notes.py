@@ -69,9 +69,8 @@ def curve_notes(vote: VoteAccuracy) -> list[str]:
             else "More votes on those items would settle it."
         )
         notes.append(
-            f"Size {size:,} is among the partial rows: {np.sum(sizes < size):,} of "
-            f"{counted(len(sizes), 'item')} had fewer votes, so the curve may flatten too early. "
-            + remedy
+            f"At size {size:,} the curve is partial: {np.sum(sizes < size):,} of "
+            f"{counted(len(sizes), 'item')} had fewer votes, so it may flatten too early. {remedy}"
         )
     if vote.draw == "pool" and vote.last_size > sizes.max():
         notes.append(

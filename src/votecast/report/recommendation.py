@@ -19,7 +19,7 @@ _FIRST_PILOT = 8  # votes an item
 _METHODS = {
     "best": ("best-of-n", "Take the answer with the highest score of {}", ""),
     "weighted": ("weighted vote", "Take a weighted vote of {}", "calibrate --combine weighted"),
-    "skill": ("vote by skill", "Weigh {} by each voter's skill", "label"),
+    "skill": ("vote by skill", "Weigh {} by each voter's skill", "label --combine skill"),
     "soft": ("soft vote", "Average the probabilities of {}", ""),
 }
 
@@ -57,7 +57,9 @@ def tolerance_text(findings: Findings) -> str:
 def spending_text(findings: Findings, size: int) -> str:
     """', about 1,200 output tokens, costing 0.01', as far as these are known."""
     tokens, cost = findings.spending(size)
-    counted_tokens = "" if tokens is None else f", about {amount(tokens)} output tokens"
+    counted_tokens = (
+        "" if tokens is None else f", about {amount(float(f'{tokens:.3g}'))} output tokens"
+    )
     return counted_tokens + ("" if cost is None else f", costing {amount(cost)}")
 
 
@@ -93,7 +95,7 @@ def _vote(findings: Findings, vote: VoteAccuracy, advice: Advice) -> list[str]:
         )
     elif high is None:
         more = "more voters of this kind" if vote.record.voters else "more"
-        sure = f"The curve may still be rising at the {most:,} recorded, so {more} may pay"
+        sure = f"The curve may still be rising at {most:,} votes, so {more} may pay"
     else:
         sure = (
             f"The size that is enough, within {tolerance} of the best, is likely {size_range(vote)}"
@@ -101,11 +103,12 @@ def _vote(findings: Findings, vote: VoteAccuracy, advice: Advice) -> list[str]:
         if vote.peak:
             sure += f", and accuracy falls again by {vote.peak.to_size:,}"
     if advice.more_items:
-        sure += f"; showing that voting gains at all takes {_about(advice.more_items)} more items"
+        more = _about(advice.more_items)
+        sure += f"; the gain, {gain}, would be beyond noise with {more} more items"
     return [
         f"Use {votes}",
         f"Use {votes} an item{spent}.",
-        f"They reach {reached}, {gain} on one vote.",
+        f"They reach {reached}, against {percent(vote.single.value)} for one vote.",
         f"{sure}.",
     ]
 
@@ -155,20 +158,20 @@ def _beat_baseline(findings: Findings, vote: VoteAccuracy, advice: Advice) -> li
     assert baseline is not None
     always = f"always answering {quoted(baseline.answer)}"
     verdict = f"does not {'clearly ' * (advice.accuracy.value > baseline.accuracy.value)}beat"
+    first = f"Do not pay for votes for the sake of accuracy: voting {verdict} {always}."
+    if advice.more_items:
+        more = _about(advice.more_items)
+        first = f"The data cannot tell whether voting beats {always}: record {more} more items."
+    best, last = "the best use of these votes gives", "Better voters are needed"
     if advice.alternative is None:
-        best = f"the vote of {vote.recommended.size:,}" if vote.recommended.size > 1 else "one vote"
+        size = vote.recommended.size
+        best = f"{counted(size, 'vote')} give{'s' * (size == 1)}"
         last = f"The difference is {points_span(baseline.gain)}"
-    else:
-        best, last = "the best use of these votes", "Better voters are needed"
-    if baseline.classes:
+    if baseline.classes and baseline.classes[0].items > 2 * baseline.classes[-1].items:
         last += "; if the rarer classes matter, judge by --metric balanced_accuracy"
-    return [
-        f"Voting {verdict} {always}",
-        f"Do not pay for votes on this evidence: voting {verdict} {always}.",
-        f"That gives {percent(baseline.accuracy.value)}, and {best} "
-        f"{_reached(vote, advice.accuracy)}.",
-        f"{last}.",
-    ]
+    reached = _reached(vote, advice.accuracy)
+    gives = f"That gives {percent(baseline.accuracy.value)}, and {best} {reached}."
+    return [f"Voting {verdict} {always}", first, gives, f"{last}."]
 
 
 def _record_items(findings: Findings, vote: VoteAccuracy, advice: Advice) -> list[str]:

@@ -1,5 +1,6 @@
 """The section on what each size reaches, and that on the baseline and the classes."""
 
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -50,12 +51,13 @@ def _caption(findings: Findings) -> str:
 
 
 def size_table(findings: Findings, shown: list[int]) -> Table:
-    """These rows of the curve. A column in which no row has an entry is left out."""
+    """These rows of the curve."""
     vote, advice = findings.vote, findings.advice
     rows = findings.curve.filter(pl.col("size").is_in(shown)).to_dicts()
     bound = bool(vote and findings.record.marks_only)
     measure, rerun = findings.curve.columns[1], vote.rerun if vote else {}
     advised = vote.recommended.size if vote and advice and advice.action == "vote" else None
+    heading = "at least" if bound else "plain vote" if advice and advice.alternative else measure
     steps = {}
     if vote and findings.options.cost is not None:
         steps = {
@@ -69,7 +71,7 @@ def size_table(findings: Findings, shown: list[int]) -> Table:
         remarks += ["peak"] * bool(vote and vote.peak and size == vote.best_size and not bound)
         return {
             "votes": f"{size:,}",
-            "at least" if bound else measure: percent(row[measure]),
+            heading: percent(row[measure]),
             "95% interval": ""
             if (row["low"], row["high"]) == (0, 1)
             else span(row["low"], row["high"]),
@@ -82,14 +84,8 @@ def size_table(findings: Findings, shown: list[int]) -> Table:
             "": ", ".join(remarks),
         }
 
-    lines = [entries(row) for row in rows]
-    header = [name for name in lines[0] if any(line[name] for line in lines)]
-    return Table(
-        header,
-        [[line[name] for name in header] for line in lines],
-        words=[len(header) - 1] if "" in header else [],
-        marked=shown.index(advised) if advised in shown else None,
-    )
+    table = Table.of([entries(row) for row in rows], words=[""])
+    return replace(table, marked=shown.index(advised) if advised in shown else None)
 
 
 def _maybe(text_of: Any, number: float | None) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from votecast.base.notes import Note
-from votecast.base.text import counted, notes_text, percent, span
+from votecast.base.text import amount, counted, notes_text, percent, span
 from votecast.report import averaging, items, sizes
 from votecast.report.blocks import Block, Figure, Section, Table
 from votecast.report.findings import Findings
@@ -55,16 +55,18 @@ def _curve_sections(findings: Findings) -> list[Section]:
 
 def _studies(findings: Findings, rows: int | None) -> Iterator[Section]:
     """The sections after the curve, the most telling first. `rows` cuts the table of voters."""
-    if findings.metric:
-        return
-    yield from (rival.section(rival.study) for rival in findings.rivals.values())
+    for key, rival in findings.rivals.items():
+        section = rival.section(rival.study)
+        # Where skill matters, the recommendation says so.
+        yield replace(section, brief="") if key == "skill" else section
     if findings.vote:
         yield from sizes.baseline_section(findings.vote)
     if findings.voters:
         from votecast.report import voters
 
         yield voters.voter_section(findings, findings.voters, rows or voters.MOST_VOTER_ROWS)
-    yield items.item_section(findings)
+    if not findings.metric:
+        yield items.item_section(findings)
 
 
 def _sections(findings: Findings, voter_rows: int | None, item_rows: int) -> list[Section]:
@@ -186,23 +188,25 @@ def group_notes(groups: Mapping[str, Findings]) -> tuple[Note, ...]:
 
 def overview(groups: Mapping[str, Findings]) -> list[Block]:
     """A row for each group. Advice weighs every finding, which takes too long for many groups."""
-    advised, rows = len(groups) <= MOST_GROUP_SECTIONS, []
     if any(findings.metric for findings in groups.values()):
         said = [[name, recommendation(each).sentences[0]] for name, each in groups.items()]
         return [Table(["group", "advice"], said, words=[0, 1])]
+    rows = []
     for name, findings in groups.items():
-        row = [name, f"{len(findings.record.ids):,}", *[""] * 5]
+        row = {"group": name, "items": f"{len(findings.record.ids):,}"}
         if vote := findings.vote:
             size, bound = vote.recommended.size, "≥" * vote.record.marks_only
             value, low, high = vote.at(size)
-            row[2:] = [percent(vote.single.value), f"{size:,}", size_range(vote)]
-            row += [bound + percent(value), span(low, high)]
-        rows.append([*row, recommendation(findings).headline] if advised else row)
-    header = ["group", "items", "one vote", "size", "range", "accuracy", "95% interval"]
-    return [
-        Table(header + ["advice"] * advised, rows, words=[0, 7]),
-        "The size is that recommended for the plain vote, with its range and what it reaches.",
-    ]
+            row |= {"one vote": percent(vote.single.value), "size": f"{size:,}"}
+            row |= {"range": size_range(vote), "accuracy": bound + percent(value)}
+            row["95% interval"] = span(low, high)
+            spent = zip(("tokens", "cost"), findings.spending(size), strict=True)
+            row |= {what: amount(number) for what, number in spent if number is not None}
+        if len(groups) <= MOST_GROUP_SECTIONS:
+            row["advice"] = recommendation(findings).headline
+        rows.append(row)
+    meaning = "The size is that recommended for the plain vote, with its range and what it reaches."
+    return [Table.of(rows, words=("group", "advice")), meaning * any("size" in row for row in rows)]
 
 
 def groups_text(groups: Mapping[str, Findings], full: bool) -> str:
