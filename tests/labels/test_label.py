@@ -80,6 +80,12 @@ def test_accuracy_and_coverage_hold_on_the_items_without_truth():
     assert np.mean(covered) >= 0.9
 
 
+def test_the_second_look_lists_the_least_probable_labels():
+    labels = vc.label(named(crowd([0.6, 0.5, 0.5, 0.4], 300, 4)[0]))
+    listed = [row["probability"] for row in labels.to_dict()["second_look"]]
+    assert listed == pytest.approx(sorted(labels.item_table()["probability"])[:200])
+
+
 def test_a_wrong_truth_is_disputed():
     answers, truths = crowd([0.97] * 5, 200)
     truths[7] ^= 1

@@ -123,7 +123,7 @@ class Labels:
             "rmse": found.rmse and found.rmse.to_dict(),
             "precision": self._precision,
             "to_check": min(needed, len(found.items)) if found.by_model else None,
-            "second_look": found.items[found.doubtful()[:_LISTED_ITEMS]].to_dicts(),
+            "second_look": found.second_look(_LISTED_ITEMS).to_dicts(),
             "voters": None if voters is None else voters.to_dicts(),
             "notes": [*self.notes, *wording.limits(found)],
         }

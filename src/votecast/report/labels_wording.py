@@ -228,7 +228,7 @@ def _voters(found: Labelling, voters: pl.DataFrame, most: int) -> list[Block]:
 
 def _second_look(found: Labelling, most: int) -> list[Block]:
     blocks: list[Block] = []
-    items = found.items[found.doubtful()[:most]]
+    items = found.second_look(most)
     if len(items):
         measure = next(
             each for each in ("probability", "standard_error", "support") if each in items

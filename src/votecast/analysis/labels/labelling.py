@@ -65,6 +65,14 @@ class Labelling:
         sizes = self.record.tally.sizes[items]
         return items[np.lexsort((sizes, self.sureness[items].round(9)))]
 
+    def second_look(self, most: int) -> pl.DataFrame:
+        """The rows least likely to be right. With over two answers, the lead does not tell that."""
+        items = self.doubtful()
+        if self.by_model:
+            chances = self.items["probability"].fill_null(0).to_numpy()[items]
+            items = items[np.argsort(chances.round(9), kind="stable")]
+        return self.items[items[:most]]
+
 
 def skill_table(record: Record) -> pl.DataFrame:
     check_named(record)
