@@ -53,7 +53,7 @@ def headline(study: MetricStudy) -> str:
         return f"Standard error {_number(study, study.at(size).value)} with {_votes(study, size)}"
     if _runs_out(study):
         return f"More than {_votes(study, study.typical_size)} may be needed"
-    return f"{_votes(study, found.size)} {'is' if found.size == 1 else 'are'} enough"
+    return f"Use {_votes(study, found.size)}"
 
 
 def lead(study: MetricStudy) -> list[str]:
@@ -80,8 +80,8 @@ def lead(study: MetricStudy) -> list[str]:
         )
         said = [
             f"Use {_votes(study, size)} (likely range {reach}): {reached}.",
-            f"That is about as good as any recorded size, within {_tolerance(study)}; it is "
-            f"{single} and {_number(study, study.at(study.last_size).value)} with all.",
+            f"It is {single}. No size up to {study.typical_size:,} is expected to gain more than "
+            f"{_tolerance(study)} on new votes.",
         ]
     if study.target:
         return [*said, _target(study)]
@@ -288,7 +288,7 @@ def _votes(study: MetricStudy, size: int) -> str:
 
 def _tolerance(study: MetricStudy) -> str:
     if study.is_loss:
-        return f"{100 * study.tolerance:g}% of the lowest"
+        return f"{100 * study.tolerance:g}%"
     return (
         f"{100 * study.tolerance:g} points"
         if "accuracy" in study.metric
