@@ -137,9 +137,9 @@ def test_heavier_hard_items_make_the_rule_safer():
     assert plain.index(next(filter(None, plain))) < weighted.index(next(filter(None, weighted)))
 
 
-@pytest.mark.parametrize(("items", "budget"), [(1, 1), (1, 2), (2, 3), (3, 70)])
+@pytest.mark.parametrize(("items", "budget"), [(1, 1), (1, 2), (2, 3), (3, 30)])
 def test_tiny_pilots_give_a_rule_that_prints_and_saves(items, budget, tmp_path):
-    votes = vc.Votes(mixed_answers(items, 70), [0] * items, match="exact", blanks=["skip"])
+    votes = vc.Votes(mixed_answers(items, 30), [0] * items, match="exact", blanks=["skip"])
     rule = vc.calibrate(votes, budget=budget)
     rule.save(tmp_path / "rule.json")
     loaded = vc.rules.load(tmp_path / "rule.json")

@@ -8,22 +8,28 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from votecast.base.errors import VotecastError
-from votecast.base.files import check_writable, whole_file, write_text
-from votecast.cli.output import show, show_json, show_note, show_notes
+from votecast.base.files import whole_file, write_text
+from votecast.cli.output import show_json, show_note, show_notes, show_result
 from votecast.cli.reading import Reading, reads_votes
-from votecast.cli.reporting import Html, Json
+from votecast.cli.reporting import Outputs
 
 if TYPE_CHECKING:
     from votecast.stopping.rule import Rule
 
-MORE = "More output"
+_OUTPUT = "Other output"
+Html = Annotated[
+    Path | None, Option(metavar="FILE", help="Write a web page.", rich_help_panel=_OUTPUT)
+]
+Json = Annotated[
+    bool, Option("--json", help="Print JSON in place of text.", rich_help_panel=_OUTPUT)
+]
 RuleFile = Annotated[
     Path | None, Option(metavar="FILE", help="Save the rule, for `votecast sample --rule`.")
 ]
 Plot = Annotated[
     Path | None,
     Option(
-        metavar="FILE", help="Draw cost against accuracy: PNG, SVG or PDF.", rich_help_panel=MORE
+        metavar="FILE", help="Draw cost against accuracy: PNG, SVG or PDF.", rich_help_panel=_OUTPUT
     ),
 ]
 MaxRounds = Annotated[
@@ -65,11 +71,12 @@ def calibrate(
     rule = calibrate(
         votes, budget=budget, max_changed=max_changed, max_rounds=max_rounds, combine=combine
     )
-    show_notes([*votes.notes, *rule.measured.notes])
+    notes = [*votes.notes, *rule.measured.notes]
     if as_json:
+        show_notes(notes)
         show_json(rule.to_dict())
     else:
-        show(calibration.body(rule))
+        show_result(calibration.body(rule), notes)
     files.write(
         rule,
         lambda ax: calibration.draw(rule, ax=ax),
@@ -89,7 +96,8 @@ class RuleFiles:
         if self.plot and self.plot.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise VotecastError(f"--plot must end in .png, .svg or .pdf, and {self.plot} does not.")
         inputs = [*pilot, reading.options.get("truth_file")]
-        check_writable(filter(None, (self.output, self.plot, self.html)), filter(None, inputs))
+        files = Outputs(output=self.output, items_output=self.plot, html=self.html)
+        files.check(list(filter(None, inputs)))
 
     def write(self, rule: "Rule", draw: Callable[[Any], object], page: Callable[[], str]) -> None:
         if self.output:

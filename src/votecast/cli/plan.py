@@ -11,10 +11,9 @@ from typer import Argument, Option
 from votecast.base.errors import VotecastError
 from votecast.base.notes import Note
 from votecast.base.text import one_line, quoted
-from votecast.cli.calibrate import MaxRounds, Plot, RuleFile, RuleFiles
-from votecast.cli.output import show, show_json, show_notes
+from votecast.cli.calibrate import Html, Json, MaxRounds, Plot, RuleFile, RuleFiles
+from votecast.cli.output import show_json, show_notes, show_result
 from votecast.cli.reading import Reading, reads_votes
-from votecast.cli.reporting import Html, Json
 
 if TYPE_CHECKING:
     from votecast.votes.votes import Votes
@@ -86,7 +85,6 @@ def plan(
     pilots, names = _pilots(pilot, reading)
     amounts = {name: _amounts(name, entries, names) for name, entries in given.items()}
     read = _reading_notes(pilots)
-    show_notes(read)
     found = plan(
         pilots,
         **amounts,
@@ -97,11 +95,12 @@ def plan(
         max_rounds=max_rounds,
         reference=reference and names.get(reference, reference),
     )
-    show_notes(found.notes)
+    notes = [*read, *found.notes]
     if as_json:
+        show_notes(notes)
         show_json(found.to_dict())
     else:
-        show(wording.body(found))
+        show_result(wording.body(found), notes)
     files.write(found.rule, lambda ax: found.plot(ax=ax), lambda: wording.html(found, read))
 
 

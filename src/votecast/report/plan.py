@@ -6,10 +6,10 @@ from typing import Any
 
 from votecast.base.estimate import Estimate
 from votecast.base.notes import Note
-from votecast.base.text import counted, percent, percent_span, points, quoted, with_notes
+from votecast.base.text import amount, counted, percent, percent_span, points, quoted, with_notes
 from votecast.report.blocks import Block, Figure, Section, Table
 from votecast.report.calibration import Line, delay_sentence, estimates_table, live_notes
-from votecast.report.plan_chart import amount, chart, cost_name, metric
+from votecast.report.plan_chart import chart, cost_name, metric
 from votecast.report.terminal import sections_text
 from votecast.stopping.pilot import listed_truths
 from votecast.stopping.planned import Planned

@@ -2,11 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from votecast.base.chart import line_chart
 from votecast.base.estimate import Estimate
-from votecast.base.text import one_line
+from votecast.base.text import amount, one_line
 from votecast.report.blocks import Chart
 from votecast.report.calibration import draw_point
 from votecast.stopping.planning.result import Plan
@@ -16,13 +14,6 @@ if TYPE_CHECKING:
 
 _MOST_NAMED = 4
 _LINES = (("good", "-"), ("bad", "-"), ("ink", "-"), ("good", ":"))
-
-
-def amount(value: float) -> str:
-    """Three digits, without an exponent."""
-    if value >= 1000:
-        return f"{value:,.0f}"
-    return np.format_float_positional(value, 3, fractional=False, trim="-")
 
 
 def metric(plan: Plan) -> str:

@@ -125,8 +125,3 @@ def _by_model(sample: Samplers[Result], rule: Rule) -> dict[str | None, Callable
                 "For a list of answers, pass iter(answers).__next__."
             )
     return samplers
-
-
-class Count(Poll[Answer]):
-    def needed(self) -> int:
-        return len(self.next_round())

@@ -14,6 +14,7 @@ from votecast.analysis.plurality import item_curves
 from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError, check_choice, check_count, check_share
 from votecast.base.estimate import Estimate
+from votecast.base.sorting import sums_by
 from votecast.base.text import counted, quoted
 from votecast.stopping import pilot
 from votecast.stopping.calibration.calibrated import Bounded, Calibrated
@@ -66,7 +67,7 @@ def calibrate(
     if max_rounds is not None:
         some, sizes, _ = fit.live
         weights = np.repeat(fit.weights[some], sizes.shape[1])
-        stops = np.bincount(sizes.ravel(), weights, budget + 1)
+        stops = sums_by(sizes.ravel(), weights, budget + 1)
         fit = replace(fit, family=replace(fit.family, checks=best_checks(stops, max_rounds)))
     caveats = _caveats(fit, weights_useless=combine == "weighted" and weighting is None)
     return Calibrated(

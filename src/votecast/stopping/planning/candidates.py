@@ -76,7 +76,7 @@ def candidates(most: Ints, costs: Floats, max_rounds: int | None) -> Candidates:
     spent = np.cumsum(orders[..., None] == np.array(models), axis=1)
     orders[(spent > most).any(axis=2)] = -1
 
-    caps = sorted({cap for cap in _CAPS if cap < budget - 1} | set(most.tolist()))
+    caps = sorted({cap for cap in _CAPS if cap < budget} | set(most.tolist()))
     stops = [Stop.fixed(cap) for cap in caps]
     for cap in caps:
         for lead in (lead for lead in _LEADS if lead <= cap // 2 + 1 and lead < cap):

@@ -52,7 +52,8 @@ def costs_of(models: Models, prices: Amounts, prompt_prices: Amounts, costs: Amo
         raise VotecastError(f"Every vote of {quoted(free)} has 0 tokens. Check their column.")
     columns = (getattr(record.table, "tokens", ()) for record in models.records.values())
     missing = sum(int(np.isnan(column).sum()) for column in columns)
-    return Costs("prices", money, tokens, lacking, prompt_prices is None and prompts.any(), missing)
+    assumed = prompt_prices is None and bool(prompts.any())
+    return Costs("prices", money, tokens, lacking, assumed, missing)
 
 
 def _tokens(models: Models, column: str) -> tuple[Floats, tuple[str, ...]]:

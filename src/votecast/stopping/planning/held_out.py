@@ -132,7 +132,7 @@ def _items_needed(search: Search, aim: Aim, values: Floats) -> int | None:
     models = search.models
     means, weights = by_cluster(values, models.weights, models.clusters)
     assert weights is not None
-    mean = np.average(means, weights=weights)
+    mean = float(np.average(means, weights=weights))
     deviation = math.sqrt(np.average((means - mean) ** 2, weights=weights))
     unit = aim.value if aim.name == "max_spend" else 1
     room = {"max_loss": aim.value, "target": mean - aim.value, "max_spend": aim.value - mean}

@@ -14,7 +14,7 @@ from votecast.base.text import counted, quoted
 from votecast.stopping import pilot
 from votecast.stopping.poll import Places
 from votecast.votes.matching import Matcher
-from votecast.votes.record import Record, Table
+from votecast.votes.record import Record
 from votecast.votes.votes import Votes, record_of
 
 MOST_MODELS = 20
@@ -53,7 +53,10 @@ def records_by_model(pilots: Votes | Mapping[str, Votes], budget: int) -> dict[s
     if isinstance(pilots, Mapping):
         records = {name: record_of(each, f"pilots[{name!r}]") for name, each in pilots.items()}
     else:
-        records = _split(record_of(pilots, "pilots"))
+        record = record_of(pilots, "pilots")
+        if len(record.models) > 1:
+            raise VotecastError("These votes mix several models. Read them with by='model'.")
+        records = {"".join(record.models) or "model": record}
     if not records or not all(isinstance(name, str) and name for name in records):
         raise VotecastError("Every model needs a name, as in {'small': votes, 'large': votes}.")
     if len(records) > MOST_MODELS:
@@ -69,43 +72,6 @@ def records_by_model(pilots: Votes | Mapping[str, Votes], budget: int) -> dict[s
     if len({record.match for record in records.values()}) > 1:
         raise VotecastError("The pilots were read with different `match`. Read them all with one.")
     return dict(sorted(records.items()))
-
-
-def _split(record: Record) -> dict[str, Record]:
-    """A record for each model that the votes name."""
-    table, tally = record.table, record.tally
-    if table is None or table.models is None:
-        return {next(filter(None, record.models), "model"): record}
-    records = {}
-    for model, name in enumerate(record.models):
-        own = table.models == model
-        items, answers = table.items[own], table.answers[own]
-        counts = np.bincount(answers[answers >= 0], minlength=len(tally.counts))
-        kept = np.lexsort((-counts, tally.answer_items))
-        kept = kept[counts[kept] > 0]
-        bounds = np.arange(len(record.ids) + 1)
-        own_tally = replace(
-            tally,
-            starts=np.searchsorted(tally.answer_items[kept], bounds),
-            counts=counts[kept],
-            right=tally.right[kept],
-            labels=tally.labels[kept],
-            blanks=np.bincount(items[answers < 0], minlength=len(record.ids)),
-        )
-        own_table = Table(
-            starts=np.searchsorted(items, bounds),
-            answers=np.where(answers < 0, -1, _places_in(kept, len(counts))[answers]),
-            tokens=None if table.tokens is None else table.tokens[own],
-            prompt_tokens=None if table.prompt_tokens is None else table.prompt_tokens[own],
-        )
-        records[name] = replace(record, tally=own_tally, table=own_table, voters=None)
-    return records
-
-
-def _places_in(kept: Ints, count: int) -> Ints:
-    places = np.zeros(count, np.int32)
-    places[kept] = np.arange(len(kept))
-    return places
 
 
 def side_by_side(records: dict[str, Record], budget: int) -> Models:
