@@ -128,6 +128,7 @@ def _pilots(paths: list[str], reading: Reading) -> "tuple[dict[str, Votes], dict
 
     A file's model is its name without the suffix. The second dict leads from one to the other.
     """
+    from votecast.votes.votes import record_of
 
     def groups(by: object) -> "dict[str, Votes]":
         found = replace(reading, options={**reading.options, "by": by}).groups(paths)
@@ -140,10 +141,12 @@ def _pilots(paths: list[str], reading: Reading) -> "tuple[dict[str, Votes], dict
             if "" not in (named := groups("model")):
                 return named, {}
     files = groups("file")
-    names = {name: name.removesuffix(PurePath(name).suffix) for name in files}
-    if len(set(names.values())) < len(files):
-        return files, {}
-    return {names[name]: votes for name, votes in files.items()}, names
+    stems = {name: PurePath(name).stem for name in files}
+    told = {name: "".join(record_of(files[name]).models) or stems[name] for name in files}
+    for names in (stems,) if "by" in reading.options else (told, stems):
+        if len(set(names.values())) == len(files):
+            return {names[name]: votes for name, votes in files.items()}, names
+    return files, {}
 
 
 def _reading_notes(pilots: "Mapping[str, Votes]") -> list[str]:

@@ -73,6 +73,8 @@ def draw(plan: Plan, *, ax: "Axes | None" = None) -> "Axes":
         label = " " + one_line(name, 30).replace("$", r"\$") if name in styles else None
         _, costs, heights = zip(*sizes, strict=True)
         ax.plot(costs, heights, f".{line}", color=COLOURS[colour], lw=1, ms=4, label=label)
+    if len(styles) < len(plan._findings.fixed):
+        ax.plot([], [], ".-", color=COLOURS["rule"], label="other models")
     costs, heights = zip(*plan._findings.frontier, strict=True)
     ax.plot(costs, heights, "--", color=COLOURS["accent"], label="best plan for each spend")
     draw_point(ax, plan.cost, _height(plan), "this plan, with 95% intervals")
