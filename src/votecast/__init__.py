@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from votecast.report.report import Report
     from votecast.stopping.calibration.calibrate import calibrate
     from votecast.stopping.live import avote, vote
+    from votecast.stopping.planning.plan import plan
+    from votecast.stopping.planning.result import Plan
     from votecast.stopping.poll import Decision, Vote
     from votecast.votes.votes import Votes
 
@@ -37,6 +39,7 @@ __all__ = [
     "EarlyExitForest",
     "Labels",
     "MonteCarloClassifier",
+    "Plan",
     "Report",
     "SphereClassifier",
     "Standings",
@@ -51,6 +54,7 @@ __all__ = [
     "curve",
     "from_ensemble",
     "label",
+    "plan",
     "plots",
     "read",
     "rules",
@@ -64,6 +68,7 @@ _HOMES = {
     "EarlyExitForest": "ensembles.forest.early_exit",
     "Labels": "report.labels",
     "MonteCarloClassifier": "ensembles.classifiers.monte_carlo",
+    "Plan": "stopping.planning.result",
     "Report": "report.report",
     "SphereClassifier": "ensembles.classifiers.sphere",
     "Standings": "analysis.compare.results",
@@ -78,6 +83,7 @@ _HOMES = {
     "curve": "analysis.curve",
     "from_ensemble": "ensembles.members.member_votes",
     "label": "report.labels",
+    "plan": "stopping.planning.plan",
     "read": "readers.read",
     "vote": "stopping.live",
 }

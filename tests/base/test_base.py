@@ -1,9 +1,12 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from votecast.base.files import whole_file
+from votecast import VotecastError
+from votecast.base.files import whole_file, write_text
 from votecast.base.sorting import order_by
 
 
@@ -28,3 +31,11 @@ def test_writing_keeps_a_link_and_the_permissions(tmp_path):
 @given(st.lists(st.tuples(*[st.sampled_from([0, 1, 9, 2**31 - 1])] * 3), min_size=1))
 def test_packed_sorting_equals_pythons(rows):
     assert order_by(*np.array(rows).T).tolist() == sorted(range(len(rows)), key=rows.__getitem__)
+
+
+def test_paid_votes_are_never_replaced(tmp_path):
+    paid = (Path(__file__).parents[1] / "stored/samples-1.jsonl").read_bytes()
+    (path := tmp_path / "votes.jsonl").write_bytes(paid)
+    with pytest.raises(VotecastError, match="paid votes"):
+        write_text(path, "a report")
+    assert path.read_bytes() == paid

@@ -1,7 +1,6 @@
 """One set of votes under many headers and exports. The oracle is the votes that were written."""
 
 import json
-import pickle
 import random
 from collections import Counter
 
@@ -12,9 +11,6 @@ import pytest
 import votecast as vc
 from tests.readers.samples import refusal, saved, scores
 from votecast.readers import limits
-from votecast.readers.columns.plan import Asked, Wishes
-from votecast.readers.grids.grid import Format
-from votecast.readers.rows.table_parts import file_grids, planned_tables
 
 ITEMS, VOTERS = 60, ["ann", "bob", "cyd", "dee", "eve"]
 LETTERS, BINARY = list("ABCD"), [0, 1]
@@ -164,7 +160,7 @@ def test_exports_of_r_and_pandas(tmp_path):
     assert read(saved(tmp_path, named.to_csv(sep="\t", index_label=False))) == expected
     assert read(saved(tmp_path, frame[::-1].to_csv(sep=" ", index_label=False))) == expected
     assert read(saved(tmp_path, named.to_json(), "votes.json")) == expected
-    assert "Transpose" in refusal(saved(tmp_path, named.T.to_csv()))
+    assert "--transpose" in refusal(saved(tmp_path, named.T.to_csv()))
 
 
 def test_a_first_row_that_happens_to_count_is_no_header(tmp_path):
@@ -191,16 +187,11 @@ def test_a_voter_who_first_appears_late_is_pointed_out(tmp_path, monkeypatch):
     assert any("line 61: the key 'fay'" in note for note in notes)
 
 
-def test_notes_come_back_from_a_copy_that_read_elsewhere(tmp_path, monkeypatch):
+def test_rows_left_out_late_in_a_file_are_noted(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "HEAD_BYTES", 100)
     text = "id,answers\n" + "".join(f"{item},A|B\n" for item in range(99)) + "99,\nTotal,198\n"
-    tables = planned_tables(file_grids([saved(tmp_path, text)], Format(), []), Asked(), Wishes())
-    (part,) = tables.parts
-    copy = pickle.loads(pickle.dumps(part))
-    list(copy.batches())
-    part.batches.adopt(copy.batches.seen)
-    notes = set(tables.notes(False))
-    assert {"Left out 1 row without any vote.", "Skipped the row 'Total' below the table."} < notes
+    notes = " ".join(vc.read(saved(tmp_path, text)).notes)
+    assert all(words in notes for words in ("1 row without any vote", "'Total'"))
 
 
 @pytest.mark.parametrize("name", ["votes.xls", "votes.ods"])

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import votecast as vc
 from tests.readers.samples import EXPECTED, LONG, NESTED, WIDE, contents, refusal, saved, scores
-from votecast.readers.grids.cells import _split_typed, split_block
+from votecast.readers.grids.splitter import _split_typed, split_block
 
 
 def lines_of(change):

@@ -15,10 +15,10 @@ import pytest
 import votecast as vc
 from tests.readers.samples import EXPECTED, LONG, NESTED, WIDE, contents, refusal, saved, scores
 from votecast.readers import limits
-from votecast.readers.columns.plan import Asked, Wishes
 from votecast.readers.grids import frames
 from votecast.readers.grids.grid import Format
-from votecast.readers.rows.table_parts import file_grids, planned_tables
+from votecast.readers.roles.roles import Options, Roles
+from votecast.readers.rows.table_parts import open_tables
 
 
 def test_shards_by_folder_pattern_or_list(tmp_path):
@@ -119,7 +119,7 @@ def test_pandas_gaps_categories_and_pivots():
 def test_a_dask_frame_has_a_part_for_each_partition():
     dask = pytest.importorskip("dask.dataframe")
     frame = dask.from_pandas(LONG.to_pandas(), npartitions=3)
-    parts = planned_tables(frames.frame_grids(frame), Asked(), Wishes()).parts
+    parts = open_tables([], [frame], Format(), Options(Roles())).parts
     assert [part.batches.on_cluster for part in parts] == [True] * 3
     assert [len(next(pickle.loads(pickle.dumps(part)).batches())) for part in parts] == [4, 4, 4]
     assert contents(vc.read(frame)) == EXPECTED
@@ -156,7 +156,7 @@ def test_streaming_gives_the_same_votes(tmp_path, small_batches, table, form):
     WRITERS[form](many(table), path := tmp_path / "votes")
     expected = {f"{item}é{copy}": EXPECTED[item] for item in EXPECTED for copy in range(40)}
     assert contents(vc.read(path)) == expected
-    (part,) = planned_tables(file_grids([path], Format(), []), Asked(), Wishes()).parts
+    (part,) = open_tables([path], [], Format(), Options(Roles())).parts
     sizes = [len(batch) for batch in pickle.loads(pickle.dumps(part)).batches()]
     assert sum(sizes) == 480
     assert max(sizes) <= 130

@@ -1,7 +1,8 @@
 """The one error that bad input raises, and the checks of arguments that raise it."""
 
 import math
-from collections.abc import Collection
+import shlex
+from collections.abc import Collection, Mapping, Sequence
 from importlib import import_module
 from numbers import Integral, Real
 from types import ModuleType
@@ -10,6 +11,21 @@ from typing import Any
 
 class VotecastError(ValueError):
     """Bad input. The message names the cause, the place and the remedy."""
+
+
+class Question(VotecastError):
+    """The input has several readings, and options choose among them."""
+
+    def __init__(self, cause: str, readings: Mapping[str, Sequence[str]]) -> None:
+        super().__init__(cause, readings)
+
+    def __str__(self) -> str:
+        return self.asking([])
+
+    def asking(self, command: Sequence[str]) -> str:
+        cause, readings = self.args
+        lines = (f"  {when}: {shlex.join([*command, *words])}" for when, words in readings.items())
+        return "\n".join((f"{cause} Choose one:", *lines))
 
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:

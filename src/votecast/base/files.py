@@ -43,6 +43,9 @@ def whole_file(path: PathLike) -> Iterator[BinaryIO]:
                 yield stream
             return
         target = target.resolve()
+        with suppress(OSError), target.open("rb") as old:
+            if b'"votecast-samples"' in old.read(200):
+                raise VotecastError(f"Cannot write {path}: it holds paid votes. Name another.")
         draft = target.with_name(f".{secrets.token_hex(6)}.part")
         try:
             with draft.open("xb") as stream:

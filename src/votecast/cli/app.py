@@ -9,10 +9,21 @@ from typing import Annotated
 
 import typer
 
-from votecast.base.errors import VotecastError
+from votecast.base.errors import Question, VotecastError
 from votecast.base.progress import LOGGER
 from votecast.base.version import VERSION
-from votecast.cli import analyze, calibrate, compare, ensemble, jury, label, paper, sample, serve
+from votecast.cli import (
+    analyze,
+    calibrate,
+    compare,
+    ensemble,
+    jury,
+    label,
+    paper,
+    plan,
+    sample,
+    serve,
+)
 from votecast.cli.output import show_note
 from votecast.cli.reading import GroupedOptions
 
@@ -30,6 +41,7 @@ for command in (
     ensemble.ensemble,
     jury.jury,
     calibrate.calibrate,
+    plan.plan,
     sample.sample,
     serve.serve,
     paper.paper,
@@ -74,6 +86,9 @@ def main(arguments: list[str] | None = None) -> None:
     LOGGER.setLevel(logging.INFO)
     try:
         app(arguments, prog_name="votecast")
+    except Question as question:
+        show_note(f"Error: {question.asking(['votecast', *(arguments or sys.argv[1:])])}")
+        sys.exit(2)
     except VotecastError as error:
         show_note(f"Error: {error}")
         sys.exit(2)

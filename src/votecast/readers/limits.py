@@ -7,6 +7,7 @@ NESTING = 100  # lists and objects inside each other
 COLUMNS = 100_000
 DOCUMENT_BYTES = 1024 * MIB  # what cannot be streamed: a JSON document, a workbook's contents
 SHEET_CELLS = 100_000_000  # the rectangle that a sheet's cells span
+SPARSE_SHEET_CELLS = 10_000_000  # the same, where under one cell in 100 is filled
 COUNT = 10**9  # the votes that one row can stand for
 
 # A packed file may always unpack to UNPACKED_BYTES, and beyond it to UNPACKED_RATIO times its size.

@@ -66,7 +66,7 @@ RAW = _names(
 )
 ANSWER = (*EXTRACTED, *PREDICTED, *ANSWER_OR_TRUTH, *RAW)
 ANSWER_LISTS = tuple(name + "s" for name in (*ANSWER, "sample", "rollout", "run", "candidate"))
-OTHER_LISTS = _names("solutions attempts trials")
+LIST_WORDS = frozenset((*ANSWER_LISTS, *ANSWER, "solutions", "attempts", "trials"))
 
 TRUTH = _names(
     "truth groundtruth gold goldanswer goldlabel goldstandard correctanswer correctlabel "
@@ -106,6 +106,24 @@ _COUNT_WORD = "(?:n|num|counts?|votes)"
 ITEM_WEIGHT = _names("itemweight questionweight taskweight", "s")
 VOTER_WEIGHT = _names("voterweight workerweight annotatorweight", "s")
 WEIGHT = _names("weight sampleweight", "s")
+SCORE = (
+    *_names("score reward", "s"),
+    *_joined("verifier reward rm prm orm", "score scores"),
+    *_names("meanlogprob avglogprob logprob", "s"),
+)
+TOKENS = (
+    *_joined("completion output generated response", "tokens"),
+    *_joined("num n", "generatedtokens outputtokens tokens"),
+    *_names("tokens tokencount tokencounts"),
+)
+PROMPT_TOKENS = _joined("prompt input numinput numprompt", "tokens")
+MEASUREMENT = _names("token latency duration second cost length", "s")
+TRUTH_ROWS = ("truth", "gold", "ground truth", "ground_truth", "y_true", "answer key")
+RESPONDENT = _names("respondent emailaddress email username", "id")
+FORM_DETAIL = _names("startdate enddate starttime completiontime responseid ipaddress")
+WITHDRAWN = _names(
+    "rejected discarded withdrawn cancelled canceled deleted skipped expired returned tainted draft"
+)
 
 # Beside a column for each voter, these are not voters. A summary is made from the votes.
 SUMMARY = _names(
@@ -123,33 +141,28 @@ DETAIL = SUMMARY + _names(
 
 KNOWN = frozenset(
     (
-        *(
-            *ITEM,
-            *MAYBE_ITEM,
-            "text",
-            "index",
-            "idx",
-            *PERSON,
-            *SAMPLE,
-            *GROUP,
-            *ANSWER,
-            *ANSWER_LISTS,
-            *TRUTH,
-        ),
+        *(*ITEM, *MAYBE_ITEM, "text", "index", "idx", *PERSON, *SAMPLE, *GROUP),
+        *(*ANSWER, *ANSWER_LISTS, *TRUTH),
         *(*MARK, *ITEM_WEIGHT, *VOTER_WEIGHT, *WEIGHT, "ncorrect", "numcorrect", "total", "count"),
     )
 )
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2**17)  # every column of the widest table
 def key(name: str) -> str:
     """A name without case and punctuation, and without the '(2)' that tells twins apart."""
     name = re.sub(r" \(\d+\)$", "", name)
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def words(name: str) -> set[str]:
-    return set(map(key, re.split(r"[\W_]+|(?<=[a-z])(?=[A-Z0-9])", name)))
+def inner_key(name: str) -> str:
+    """The key of 'model' for 'meta.model'."""
+    return key(name.rpartition(".")[2])
+
+
+@lru_cache(maxsize=2**17)
+def words(name: str) -> frozenset[str]:
+    return frozenset(map(key, re.split(r"[\W_]+|(?<=[a-z])(?=[A-Z0-9])", name)))
 
 
 def last_word(name: str) -> str:

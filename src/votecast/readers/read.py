@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -12,15 +12,17 @@ import polars as pl
 from votecast.base.errors import VotecastError, check_choice
 from votecast.base.notes import Note
 from votecast.readers import names
-from votecast.readers.columns.plan import Asked, Columns, Wishes
 from votecast.readers.files.sources import files_of
-from votecast.readers.grids.frames import frame_grids, library_of
+from votecast.readers.grids.frames import library_of
 from votecast.readers.grids.grid import Format, Grid
 from votecast.readers.grids.json_tables import LateKey
 from votecast.readers.logs import Logs, read_logs
-from votecast.readers.lookalikes import lookalike_notes
-from votecast.readers.rows.table_parts import file_grids, planned_tables
-from votecast.readers.rows.truths import is_in_memory, truth_grid, truth_part
+from votecast.readers.roles.doubts import ask_if_never_right
+from votecast.readers.roles.roles import Names, Options, Reading, Roles
+from votecast.readers.rows.selection import Condition
+from votecast.readers.rows.shaping import UnusableColumn
+from votecast.readers.rows.table_parts import open_tables
+from votecast.readers.rows.truths import id_columns, is_in_memory, truth_grid, truth_part
 from votecast.votes.from_parts import records_from_parts
 from votecast.votes.matching import Matcher
 from votecast.votes.parts import Part
@@ -45,9 +47,12 @@ def read(
     item_weights: Column | None = None,
     voter_weights: Column | None = None,
     by: Column | Sequence[Column] | None = None,
-    score: Column | None = None,
-    tokens: Column | None = None,
-    cluster: Column | None = None,
+    score: Column | Sequence[Column] | None = None,
+    tokens: Column | Sequence[Column] | None = None,
+    cluster: Column | Sequence[Column] | None = None,
+    ignore: Column | Sequence[Column] | None = None,
+    where: str | Sequence[str] | None = None,
+    transpose: bool = False,
     match: str = "text",
     blanks: Iterable[str] | None = None,
     empty_cells: str | None = None,
@@ -82,20 +87,29 @@ def read(
         Right/wrong marks; or with `total`, how many of an item's votes are right.
     count, item_weights, voter_weights
         The columns that say how many votes a row stands for, and what items and voters weigh.
+        Several `count` columns hold the votes for the answers that they are named after.
     by
         Take each value of this column apart. "file" takes each file apart.
     score, tokens
         The columns of each vote's score, higher for better, and of its output tokens.
     cluster
         The column that names the question of which an item is a variant.
+    ignore
+        Columns that mean nothing here, whatever they are called.
+    where
+        Keep only the rows that meet each condition, such as "status!=rejected" or "split=test".
+    transpose
+        A row is a voter, and a column is an item, as in a form's export.
     match
-        When two answers are the same: "exact", "text" or "math".
+        When two answers are the same: "exact", "text", "math", "json" or "set".
     blanks
         The markers that mean no answer, in place of NA, N/A, NaN, null, None and [invalid].
+        As a truth, such a marker means that there is none.
     empty_cells
         Whether an empty cell in a voter's column is a "blank" vote, or is no vote: "skip".
     extract
-        Take answers from raw text: "boxed", "last-number", "choice" or a regular expression.
+        Take answers from raw text: "boxed", "last-number", "choice", "json:PATH" or a regular
+        expression.
     scorer
         The scorer to use, in a log that has several.
     use_verdicts
@@ -115,192 +129,183 @@ def read(
     """
     columns = {
         **{"item": item, "voter": voter, "answer": answer, "truth": truth, "correct": correct},
-        **{"total": total, "count": count, "by": by},
-        **{"score": score, "tokens": tokens, "cluster": cluster},
-        **{"item_weights": item_weights, "voter_weights": voter_weights},
+        **{"total": total, "count": count, "by": by, "score": score, "tokens": tokens},
+        **{"item_weights": item_weights, "voter_weights": voter_weights, "cluster": cluster},
     }
-    asked = Asked(**{option: _columns(option, given) for option, given in columns.items()})
+    roles = Roles(**{option: _names(option, given) for option, given in columns.items()})
     if empty_cells is not None:
         check_choice("empty_cells", empty_cells, ("blank", "skip"))
     if named_voters is not None and not isinstance(named_voters, bool):
         raise VotecastError(f"named_voters must be True, False or None, not {named_voters!r}.")
     blanks = Matcher(match, blanks).blanks  # a wrong option is refused before any long reading
-    job = _Job(
-        asked,
-        Wishes(truth_file is not None, use_verdicts, extract, decimal, empty_cells),
-        Format(separator, decimal, encoding, sheet, header, asked.names),
-        scorer,
-        named_voters,
-        partial(
-            records_from_parts,
-            match=match,
-            blanks=blanks,
-            use_verdicts=use_verdicts,
-            scheduler=scheduler,
-        ),
+    options = Options(
+        roles,
+        ignore=_names("ignore", ignore),
+        where=_names("where", where),
+        transpose=transpose,
+        named_voters=named_voters,
+        use_verdicts=use_verdicts,
+        match=match,
+        extract=extract,
+        decimal=decimal,
+        empty_cells=empty_cells,
     )
-    groups = {
-        name: Votes._of(record.noting(*map(Note, lookalike_notes(record))))
-        for name, record in job.records(source, truth_file).items()
-    }
-    return groups if asked.by else next(iter(groups.values()))
-
-
-def _columns(option: str, given: Any) -> Columns:
-    if given is None:
-        return ()
-    several = isinstance(given, Iterable) and not isinstance(given, str)
-    columns = list(given) if several else [given]
-    if not columns or not all(
-        type(name) in (int, str) or isinstance(name, str) for name in columns
-    ):
-        raise VotecastError(f"{option} must name a column, and not be {str(given)[:60]!r}.")
-    return tuple(map(str, columns))
-
-
-@dataclass(frozen=True)
-class _Job:
-    asked: Asked
-    wishes: Wishes
-    given: Format
-    scorer: str | None
-    named_voters: bool | None
-    count: Callable[..., Records]
-
-    def records(self, source: Any, truth_file: Any) -> Records:
-        sources = (
-            list(source)
-            if isinstance(source, list | tuple | set | Iterator) and not hasattr(source, "read")
-            else [source]
+    told = (*roles.names, *(Condition.of(text).column for text in options.where))
+    given = Format(separator, decimal, encoding, sheet, header, told)
+    if match == "json" or str(extract).startswith("json"):
+        voted = (*names.ANSWER, *names.ANSWER_LISTS, *names.TRUTH, *names.OTHER_TRUTH)
+        given = replace(
+            given, whole=frozenset((*voted, *map(names.key, (*roles.answer, *roles.truth))))
         )
-        if not sources:
-            raise VotecastError("There is nothing to read: the list of sources is empty.")
-        frames = [one for one in sources if library_of(one)]
-        with ExitStack() as cleanup:
-            files = cleanup.enter_context(files_of([one for one in sources if not library_of(one)]))
-            truths = None
-            if truth_file is not None:
-                if not is_in_memory(truth_file):
-                    truth_file = _one_file(cleanup.enter_context(files_of([truth_file])))
-                    others = [path for path in files if not path.samefile(truth_file)]
-                    files = others or files
-                truths = truth_grid(truth_file, self.given)
-            if not (frames or self.asked.item or self.asked.answer or self.asked.correct):
-                logs = read_logs(files, extract=self.wishes.extract, scorer=self.scorer)
-                if logs is not None:
-                    return self._from_logs(logs, truths)
-            return self._from_tables(files, frames, truths)
-
-    def _from_tables(self, files: list[Path], frames: list[Any], truths: Grid | None) -> Records:
-        try:
-            return self._counted_tables(files, frames, truths)
-        except LateKey as late:  # start again, knowing of it
-            if late.args[1] in self.given.late_keys:
-                raise
-            given = replace(self.given, late_keys=(*self.given.late_keys, late.args[1]))
-            return replace(self, given=given)._from_tables(files, frames, truths)
-
-    def _counted_tables(self, files: list[Path], frames: list[Any], truths: Grid | None) -> Records:
-        if self.scorer is not None:
+    counted = partial(
+        records_from_parts,
+        match=match,
+        blanks=blanks,
+        use_verdicts=use_verdicts,
+        scheduler=scheduler,
+    )
+    with ExitStack() as cleanup:
+        files, frames, truths = _opened(source, truth_file, given, cleanup)
+        as_table = frames or roles.item or roles.voted
+        fields = {"score": next(iter(roles.score), None), "tokens": next(iter(roles.tokens), None)}
+        logs = (
+            None
+            if as_table
+            else read_logs(files, extract=extract, scorer=scorer, match=match, **fields)
+        )
+        if logs is not None:
+            records = _from_logs(logs, truths, options, counted)
+        elif scorer is not None:
             raise VotecastError(
                 "--scorer chooses among the scorers of an evaluation log. In a table, name the "
                 "columns with --answer and --correct."
             )
-        late_notes: list[str] = []
+        else:
+            records = _from_tables(files, frames, truths, given, options, counted)
+    groups = {name: Votes._of(record) for name, record in records.items()}
+    return groups if roles.by else next(iter(groups.values()))
 
-        def grids() -> Iterator[Grid]:
-            yield from file_grids(files, self.given, late_notes)
-            for frame in frames:
-                yield from frame_grids(frame)
 
-        asked = self.asked if truths is None else replace(self.asked, truth=())
-        tables = planned_tables(grids(), asked, self.wishes)
-        plan = tables.plans[0]
-        notes, part = [plan.description], None
-        if truths is not None:
-            part, note = truth_part(
-                truths,
-                plan.columns.item,
-                self.asked.truth,
-                plan.columns.by,
-                plan.extract,
-                plan.decimal == ",",
+def _names(option: str, given: Any) -> Names:
+    if given is None:
+        return ()
+    columns = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not columns or not all(type(name) is int or isinstance(name, str) for name in columns):
+        raise VotecastError(f"{option} must name a column, and not be {str(given)[:60]!r}.")
+    return tuple(map(str, columns))
+
+
+def _opened(
+    source: Any, truth_file: Any, given: Format, cleanup: ExitStack
+) -> tuple[list[Path], list[Any], Grid | None]:
+    """The files, the frames, and the table of truths."""
+    several = isinstance(source, list | tuple | set | Iterator) and not hasattr(source, "read")
+    if not (sources := list(source) if several else [source]):
+        raise VotecastError("There is nothing to read: the list of sources is empty.")
+    files = cleanup.enter_context(files_of([one for one in sources if not library_of(one)]))
+    if truth_file is not None and not is_in_memory(truth_file):
+        truth_file, *more = cleanup.enter_context(files_of([truth_file]))
+        if more:
+            raise VotecastError(
+                f"--truth-file takes one file, and {len(more) + 1:,} match. Name one."
             )
-            notes = [f"{plan.description} {note}"]
-            late_notes += truths.notes
-        named = self.named_voters
-        if named is None and all(one.numbered_voters for one in tables.plans):
+        files = [path for path in files if not path.samefile(truth_file)] or files
+    truths = None if truth_file is None else truth_grid(truth_file, given)
+    return files, list(filter(library_of, sources)), truths
+
+
+def _from_tables(
+    files: list[Path],
+    frames: list[Any],
+    truths: Grid | None,
+    given: Format,
+    options: Options,
+    counted: Callable[..., Records],
+) -> Records:
+    """What turns up deep in a file may change the reading, and then we start again."""
+    again = partial(_from_tables, files, frames, truths, counted=counted)
+    own = options
+    if truths is not None:
+        own = replace(
+            options,
+            roles=replace(options.roles, truth=()),
+            truths=id_columns(truths, options.roles.truth),
+        )
+    try:
+        source = open_tables(files, frames, given, own)
+        reading, named = source.reading, options.named_voters
+        if named is None and all(table.reading.numbered_voters for table in source.tables):
             named = False
-        records = self.count(
-            tables.parts, named_voters=named, truths=part, notes=[Note(notes[0], "reading")]
+        part, note = (
+            (None, "") if truths is None else truth_part(truths, options.roles.truth, reading)
         )
-        late_notes += tables.notes(self.wishes.extract is not None)
-        return {
-            name: replace(
-                record,
-                notes=(
-                    record.notes[0],
-                    *map(Note, [*late_notes, *_lone_notes(record)]),
-                    *record.notes[1:],
-                ),
-                source=tables.parts[0].name,
-            )
-            for name, record in records.items()
-        }
-
-    def _from_logs(self, logs: Logs, truths: Grid | None) -> Records:
-        asked = self.asked
-        if len(asked.names) > len(asked.by) + len(asked.truth if truths else ()):
-            raise VotecastError(
-                f"{logs.parts[0].name} is a log, whose fields are known. To read it as a plain "
-                "table with columns of your choice, also give --item and --answer."
-            )
-        notes, part = [logs.description, *logs.notes], None
-        if truths is not None:
-            extract = None if logs.extractor is None else logs.extractor.spec
-            part, note = truth_part(truths, (), asked.truth, (), extract, False)
-            notes[0] += f" {note}"
-        parts = logs.parts
-        if asked.by == ("file",):
-            parts = [replace(one, batches=partial(_in_group, one)) for one in parts]
-        elif asked.by and list(map(names.key, asked.by)) != [logs.group_name]:
-            can = "" if logs.group_name is None else f"--by {logs.group_name} or "
-            raise VotecastError(
-                f"These logs cannot be taken apart by {names.listed(asked.by)}. Use {can}--by file."
-            )
-        records = self.count(
-            parts,
-            named_voters=logs.named_voters if self.named_voters is None else self.named_voters,
+        records = counted(
+            source.parts,
+            named_voters=True if named is None and reading.transposed else named,
             truths=part,
-            notes=[
-                Note(notes[0], "reading"),
-                *(one if isinstance(one, Note) else Note(one) for one in notes[1:]),
+            notes=lambda: [
+                Note(f"{reading.description} {note}".strip(), "reading"),
+                *source.notes(),
             ],
-            stopped_early=logs.stopped_early,
         )
-        if len(records) > 1 and not asked.by:
-            raise VotecastError(
-                f"The logs hold more than one {logs.group_name}: "
-                f"{names.listed(list(map(str, records)), 4)}. Pooling them would mix their votes. "
-                f"Use --by {logs.group_name} to take each apart, or name the files of one."
-            )
-        return records
+    except LateKey as late:
+        if late.args[1] in given.late_keys:
+            raise
+        return again(replace(given, late_keys=(*given.late_keys, late.args[1])), options)
+    except UnusableColumn as unusable:
+        cause, columns = unusable.args
+        records = again(given, replace(options, ignore=(*options.ignore, *columns)))
+        left_out = Note(f"Left out {names.listed(columns, 3)}. {cause}")
+        return {name: record.noting(left_out) for name, record in records.items()}
+    if reading.extract:
+        shown = source.replies.shown
+        return {name: replace(one, replies=shown(one, name)) for name, one in records.items()}
+    if not any(record.tally.right.any() for record in records.values()):
+        ask_if_never_right(source.columns)
+    return records
 
 
-def _lone_notes(record: Record) -> list[str]:
-    if len(record.ids) < 2 or record.tally.sizes.max() > 1:
-        return []
-    return [
-        "Each item has only one vote. If the table holds more, name the column that they share "
-        "with --item, or their own columns with --answer."
-    ]
+def _from_logs(
+    logs: Logs, truths: Grid | None, options: Options, counted: Callable[..., Records]
+) -> Records:
+    roles = options.roles
+    columns = replace(roles, by=(), score=(), tokens=(), truth=() if truths else roles.truth).names
+    if columns or options.ignore or options.where or options.transpose:
+        raise VotecastError(
+            f"{logs.parts[0].name} is a log, whose fields are known. To read it as a plain "
+            "table with columns of your choice, also give --item and --answer."
+        )
+    extract = None if logs.extractor is None else logs.extractor.spec
+    reading = Reading("long", Roles(), extract=extract)
+    part, note = (None, "") if truths is None else truth_part(truths, roles.truth, reading)
+    parts = logs.parts
+    by = " ".join(map(names.key, roles.by))
+    if by == "file" or (by == "model" and logs.group_name is None):
+        parts = [replace(one, batches=partial(_in_group, one, by)) for one in parts]
+    elif by and by != logs.group_name:
+        can = "" if logs.group_name is None else f"--by {logs.group_name} or "
+        raise VotecastError(
+            f"These logs cannot be taken apart by {names.listed(roles.by)}. Use {can}--by file."
+        )
+    records = counted(
+        parts,
+        named_voters=logs.named_voters if options.named_voters is None else options.named_voters,
+        truths=part,
+        notes=lambda: [Note(f"{logs.description} {note}".strip(), "reading"), *logs.notes],
+        stopped_early=logs.stopped_early,
+    )
+    if len(records) > 1 and not roles.by:
+        raise VotecastError(
+            f"The logs hold more than one {logs.group_name}: "
+            f"{names.listed(list(map(str, records)), 4)}. Pooling them would mix their votes. "
+            f"Use --by {logs.group_name} to take each apart, or name the files of one."
+        )
+    own = by == logs.group_name
+    return {name: logs.reviewed(one, name if own else None) for name, one in records.items()}
 
 
-def _in_group(part: Part) -> Iterator[pl.DataFrame]:
-    return (batch.with_columns(group=pl.lit(part.name)) for batch in part.batches())
-
-
-def _one_file(files: list[Path]) -> Path:
-    if len(files) > 1:
-        raise VotecastError(f"--truth-file takes one file, and {len(files):,} match. Name one.")
-    return files[0]
+def _in_group(part: Part, by: str) -> Iterator[pl.DataFrame]:
+    """A log that does not name its model goes by its file."""
+    for batch in part.batches():
+        name = pl.lit(part.name)
+        yield batch.with_columns(group=pl.col(by).fill_null(name) if by in batch else name)

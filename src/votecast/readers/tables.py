@@ -12,7 +12,7 @@ from votecast.base.text import counted, meant_by, quoted
 from votecast.readers import names
 from votecast.readers.files.sources import files_of
 from votecast.readers.grids.formats import open_grid
-from votecast.readers.grids.grid import ROW, Format, Grid
+from votecast.readers.grids.grid import ROW, Format, Grid, reading
 from votecast.readers.values.numbers import (
     MISSING,
     decimal_marks,
@@ -61,7 +61,8 @@ def read_table(
             raise VotecastError(f"{path} holds {len(files):,} files. Name one table.")
         grid = open_grid(files[0], given)
         batches = [batch.frame for batch in grid.rows(grid.columns, False)]
-    cells = pl.concat(batches, how="vertical_relaxed")
+    with reading(grid.name, "a table"):
+        cells = pl.concat(batches, how="vertical_relaxed")
     rows = cells.drop_in_place(ROW)
     ignored = {column for name in ignore for column in meant_by(name, cells.columns)}
     empty = pl.Series(dtype=pl.String).clear(cells.height)

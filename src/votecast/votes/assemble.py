@@ -26,6 +26,14 @@ class Assembly:
     spelled: SpellingCounts
     places: Ints  # of each counted spelling's answer in the tally
 
+    @property
+    def commonest_blank(self) -> tuple[str, int]:
+        """The marker that most blanks were written as, and how many were."""
+        blank = np.flatnonzero(self.places < 0)
+        spellings, counts = self.spelled.spellings[blank], self.spelled.counts[blank]
+        totals = sums_by(spellings, counts, 1)
+        return self.vocabulary.shown[int(totals.argmax())] or "", int(totals.max())
+
     def answers(self, items: Ints, spellings: Ints) -> Ints:
         known = self.spelled.items.astype(np.int64) << 32 | self.spelled.spellings
         return self.places[np.searchsorted(known, items.astype(np.int64) << 32 | spellings)]

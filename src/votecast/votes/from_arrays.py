@@ -78,6 +78,12 @@ def _flat_answers(answers: Any) -> tuple[pl.Series, Ints]:
         answers = answers.to_numpy()
     if isinstance(answers, np.ndarray) and answers.ndim == 2:
         texts, lengths = _texts(answers.ravel()), np.full(len(answers), answers.shape[1])
+    elif isinstance(answers, np.ndarray) and answers.ndim > 2:
+        raise VotecastError(
+            f"answers has {answers.ndim} dimensions, with shape {answers.shape}, and must be items "
+            "x votes. If the last axis holds class probabilities, give answers.argmax(axis=-1), or "
+            "the model itself to vc.from_ensemble."
+        )
     elif _is_listing(answers):
         rows = list(answers)
         for number, row in enumerate(rows):
@@ -227,7 +233,7 @@ def record_from_codes(
 
     # Classes are matched by their number, so that no two can merge and none can be a blank.
     numbers = pl.Series([None, *map(str, range(len(spellings)))], dtype=pl.String)
-    vocabulary = match_spellings(numbers, np.zeros(len(numbers), bool), Matcher("exact", []))
+    vocabulary = match_spellings(numbers, [], Matcher("exact", []))
     labels = pl.Series(spellings, dtype=pl.String).gather(vocabulary.spellings.cast(pl.Int64))
     vocabulary = replace(vocabulary, spellings=labels)
     texts = {"item": _ids("items", items, count, "item")}

@@ -1,12 +1,11 @@
 """From the parts of a source to a record for each group."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from votecast.base.errors import VotecastError
@@ -20,7 +19,7 @@ from votecast.votes.on_cluster import gather_anywhere
 from votecast.votes.parts import Part, in_standard_form, place_of
 from votecast.votes.record import Record
 from votecast.votes.table import with_table
-from votecast.votes.vocabulary import Vocabulary, match_spellings
+from votecast.votes.vocabulary import match_spellings
 
 MOST_GROUPS = 10_000
 _Groups = dict[str | None, pl.DataFrame]
@@ -34,13 +33,14 @@ def records_from_parts(
     named_voters: bool | None = None,
     use_verdicts: bool = False,
     truths: Part | None = None,
-    notes: Sequence[Note] = (),
+    notes: Callable[[], Sequence[str]] = tuple,
     stopped_early: bool = False,
     scheduler: Any = None,
 ) -> dict[str | None, Record]:
     """The key is None where there is no `group` column.
 
     `truths` has `item` and `truth`, and may have `group`; without it they hold for every group.
+    `notes` is called once the parts have been read, so that it can say what reading saw.
     """
     matcher, gathering = Matcher(match, blanks), Gathering()
     gather_anywhere(parts, scheduler, gathering)
@@ -56,12 +56,14 @@ def records_from_parts(
     del gathered, gathering
 
     sources = [*parts] if truths is None else [*parts, truths]
+    first_notes = [note if isinstance(note, Note) else Note(note) for note in notes()]
+    source = parts[0].name + (f" and {len(parts) - 1:,} more" if len(parts) > 1 else "")
     if nameless:
-        notes = (*notes, *_nameless_notes(nameless, texts, sources, named_voters))
+        first_notes += _nameless_notes(nameless, texts, sources, named_voters)
         votes = votes.drop("voter", strict=False)
     tells_apart = bool(set(votes.columns) - {"group", "item", "answer", "voter_weight", "count"})
     own_votes = _by_group(votes, texts) if tells_apart else {}
-    vocabulary = _vocabulary(groups.values(), texts["answer"], matcher)
+    vocabulary = match_spellings(texts["answer"], list(groups.values()), matcher)
     records = {}
     for name in list(groups):
         locate = partial(place_of, sources, **({} if name is None else {"group": name}))
@@ -70,8 +72,12 @@ def records_from_parts(
         if tells_apart:
             own = own_votes.pop(name, votes.clear())
             record = with_table(assembly, own, texts, locate, named=named_voters)
-        record = replace(record, notes=(*notes, *record.notes), stopped_early=stopped_early)
-        records[name] = record.noting(*check(record))
+        records[name] = replace(
+            record,
+            notes=(*first_notes, *record.notes, *check(record, assembly.commonest_blank)),
+            stopped_early=stopped_early,
+            source=source,
+        )
     return records
 
 
@@ -129,11 +135,3 @@ def _with_truths(groups: _Groups, given: _Groups) -> _Groups:
         name: pl.concat([rows, given.get(name, given.get(None, rows.clear()))], how="diagonal")
         for name, rows in groups.items()
     }
-
-
-def _vocabulary(groups: Iterable[pl.DataFrame], texts: pl.Series, matcher: Matcher) -> Vocabulary:
-    is_truth = np.zeros(len(texts), bool)
-    for rows in groups:
-        if "truth" in rows:
-            is_truth[rows["truth"].drop_nulls().to_numpy()] = True
-    return match_spellings(texts, is_truth, matcher)

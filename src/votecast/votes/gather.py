@@ -112,7 +112,7 @@ class Gathering:
 
     def _codes(self, name: str, texts: pl.Series) -> Ints:
         lengths = None
-        if name in _OF_THE_ITEM:  # an item's rows mostly follow one another
+        if name in (*_OF_THE_ITEM, "model"):  # an item's rows mostly follow one another
             lengths, texts = texts.rle().struct.unnest()
         categorical = texts.cast(self._categories[_TEXTS[name]].dtype)
         codes = categorical.to_physical().fill_null(0).to_numpy().view(np.int32)

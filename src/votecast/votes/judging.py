@@ -13,6 +13,8 @@ from votecast.votes.parts import ALTERNATIVE
 from votecast.votes.tally import Tally
 from votecast.votes.vocabulary import Vocabulary
 
+_WIDE_DISAGREEMENT = 0.03  # of the votes, between a grader and the truth
+
 
 @dataclass(frozen=True)
 class SpellingCounts:
@@ -45,9 +47,9 @@ def judge(
     # An answer is named by its first row. Blanks are one answer for now.
     opens = run_openers(rows.items, keys)
     answers = np.flatnonzero(opens).astype(np.int32)[run_numbers(opens)]
-    notes: list[str] = []
+    notes: list[Note] = []
     if vocabulary.matcher.match == "math":
-        notes += _merge_mathematics(rows, truths, vocabulary, answers, right)
+        notes += map(Note, _merge_mathematics(rows, truths, vocabulary, answers, right))
     if rows.marked_right is not None:
         by_truth = np.zeros_like(scored) if use_verdicts else scored
         right, scored, remarks = _apply_verdicts(rows, keys > 0, answers, right, by_truth)
@@ -58,7 +60,7 @@ def judge(
     firsts = run_openers(rows.items[right_rows])
     answers[right_rows] = right_rows[firsts][run_numbers(firsts)]
     tally, places = _tally(rows, answers, keys == 0, right, vocabulary)
-    return Judged(tally, scored, places, list(map(Note, notes)))
+    return Judged(tally, scored, places, notes)
 
 
 def _is_accepted(keys: Ints, truth_keys: Ints, vocabulary: Vocabulary) -> Bools:
@@ -110,7 +112,7 @@ def _merge_mathematics(
 
 def _apply_verdicts(
     rows: SpellingCounts, answered: Bools, answers: Ints, right: Bools, by_truth: Bools
-) -> tuple[Bools, Bools, list[str]]:
+) -> tuple[Bools, Bools, list[Note]]:
     """Let verdicts decide on items that the truth does not. A verdict belongs to an answer."""
     assert rows.marked_right is not None
     assert rows.marked_wrong is not None
@@ -124,11 +126,6 @@ def _apply_verdicts(
     heads = (answers == np.arange(size)) & answered & ~truth_decides & graded[rows.items]
     against = np.where(right, rows.marked_wrong, rows.marked_right)
     findings = {
-        "The grader's verdict differs from matching against the truth on {}. The truth decided; "
-        "use_verdicts (--use-verdicts) lets the grader decide.": (
-            against[truth_decides].sum(),
-            "vote",
-        ),
         "The grader marked {} both right and wrong. Each took its more frequent verdict, and "
         "wrong where even.": ((heads & (ayes > 0) & (noes > 0)).sum(), "answer"),
         "No verdict was given for {}: counted as wrong.": (
@@ -142,7 +139,15 @@ def _apply_verdicts(
             "vote",
         ),
     }
-    notes = [text.format(counted(int(n), noun)) for text, (n, noun) in findings.items() if n]
+    notes = [Note(text.format(counted(int(n), noun))) for text, (n, noun) in findings.items() if n]
+    if differing := int(against[truth_decides].sum()):
+        text = (
+            "The grader's verdict differs from matching against the truth on "
+            f"{counted(differing, 'vote')}. The truth decided; use_verdicts (--use-verdicts) lets "
+            "the grader decide."
+        )
+        widely = differing >= _WIDE_DISAGREEMENT * rows.counts[truth_decides].sum()
+        notes.insert(0, Note(text, "doubt" if widely else "remark"))
     return decided, by_truth | graded, notes
 
 

@@ -100,7 +100,7 @@ def _with_voters(
             f"{quoted(names[voter])} on item {quoted(record.ids[item])}). All were "
             "counted; copies of one vote would distort the curve."
         )
-        record = record.noting(Note(note))
+        record = record if "count" in votes else record.noting(Note(note))  # counts mean repeats
         own_items, own_voters = np.divmod(pairs[first_times], 2**32)
         if (
             counting is not None

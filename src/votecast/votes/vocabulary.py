@@ -1,5 +1,6 @@
 """The distinct spellings of a source, each matched once."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -36,17 +37,21 @@ class Vocabulary:
         return shown.replace({RIGHT_MARK: "(right)", WRONG_MARK: "(wrong)"})
 
 
-def match_spellings(texts: pl.Series, is_truth: Bools, matcher: Matcher) -> Vocabulary:
-    """`texts` are in the order of the codes, null first; `is_truth` marks those seen as truths."""
-    is_truth = is_truth & texts.is_not_null().to_numpy()
+def match_spellings(
+    texts: pl.Series, groups: Sequence[pl.DataFrame], matcher: Matcher
+) -> Vocabulary:
+    """`texts` are in the order of the codes, null first. `groups` hold the counted rows."""
+    is_truth, is_answer = (_used(groups, column, len(texts)) for column in ("truth", "answer"))
+    may_list = is_truth & (not matcher.lists_are_answers)
     lists = {
         int(code): [one for one in texts[int(code)].split(ALTERNATIVE) if one.strip()]
         for code in np.flatnonzero(
-            is_truth & texts.str.contains(ALTERNATIVE).fill_null(False).to_numpy()
+            may_list & texts.str.contains(ALTERNATIVE).fill_null(False).to_numpy()
         )
     }
     members = [member for members in lists.values() for member in members]
-    matcher = matcher.given_truths([*texts.filter(is_truth), *members])
+    truths, voted = [*texts.filter(is_truth), *members], texts.filter(is_answer)
+    matcher = matcher.given_truths(truths, voted, _winning_markers(texts, is_truth, groups))
 
     table = (
         pl.DataFrame({"text": [*texts, *members]}, schema={"text": pl.String})
@@ -68,6 +73,27 @@ def match_spellings(texts: pl.Series, is_truth: Bools, matcher: Matcher) -> Voca
         truth_keys[numbers[code]] = accepted[0]
     accepted_by_key = {key: accepted for accepted, key in list_keys.items()}
     return Vocabulary(table["text"], keys, truth_keys, accepted_by_key, numbers, matcher)
+
+
+def _used(groups: Sequence[pl.DataFrame], column: str, codes: int) -> Bools:
+    used = np.zeros(codes, bool)
+    for rows in groups:
+        used[rows[column].drop_nulls().to_numpy() if column in rows else 0] = True
+    used[0] = False
+    return used
+
+
+def _winning_markers(
+    texts: pl.Series, is_truth: Bools, groups: Sequence[pl.DataFrame]
+) -> Iterator[str]:
+    """The truths such as NA that most votes on their items give: they are classes."""
+    markers = texts.str.strip_chars().str.to_lowercase()
+    for marker in set(markers.filter(is_truth)) & {"na", "nan", "null"}:
+        codes = (markers == marker).arg_true().cast(pl.Int32).implode()
+        own = pl.col("truth").is_in(codes).any().over("item")
+        lead = pl.col("count").filter(own).dot(2 * pl.col("answer").filter(own).is_in(codes) - 1)
+        if sum(rows.select(lead).item() or 0 for rows in groups if "truth" in rows) > 0:
+            yield marker
 
 
 def natural_order(ids: pl.Series) -> Ints:

@@ -13,11 +13,11 @@ import polars as pl
 
 from votecast.base.arrays import Bools
 from votecast.base.errors import VotecastError
+from votecast.base.notes import Note
 from votecast.base.text import counted
 from votecast.readers import limits, names
 from votecast.readers.files.decoding import check_row_size, text_blocks
 from votecast.readers.files.opening import name_of
-from votecast.readers.grids.cells import BrokenQuote, Split, split_block, typed_rows
 from votecast.readers.grids.grid import (
     ROW,
     WIDTH,
@@ -36,6 +36,7 @@ from votecast.readers.grids.header import (
     find_start,
     known_names,
 )
+from votecast.readers.grids.splitter import BrokenQuote, Split, split_block, typed_rows
 
 _SEPARATORS = ",\t;| "
 
@@ -198,7 +199,8 @@ class _Lines:
                 rows = pl.Series(ROW, split.lines + line)
                 frame = frame.with_columns(rows, pl.Series(WIDTH, split.widths))
                 self._check_widths(frame, np.asarray(split.widths) > self.width)
-            frame = data_rows(frame, header, plain, self.notes)
+                self._note_swallowed_rows(frame, split)
+            frame = data_rows(frame, header, plain, f"{self.name}, line", self.notes)
             if split.widths is not None and not ragged:
                 self._check_widths(frame, frame[WIDTH].to_numpy() <= max(needed))
             check_unnamed(frame, beyond, self.name)
@@ -227,6 +229,24 @@ class _Lines:
             check_row_size(len(rest), f"{self.name}, line {line}")
         if rest:
             raise _open_quote(self.name, line)
+
+    def _note_swallowed_rows(self, frame: pl.DataFrame, split: Split) -> None:
+        """Two stray quotes make one cell of all the rows between them."""
+        long = frame.filter(np.diff(np.asarray(split.lines), append=split.line_count) > 1)
+        for cells in long.drop(ROW, WIDTH) if len(long) and self.width > 1 else ():
+            feeds, marks = (
+                cells.str.count_matches(one, literal=True) for one in ("\n", self.separator)
+            )
+            prose = cells.str.contains(f"{self.separator} ", literal=True)
+            for line in (
+                long[ROW].filter((feeds > 0) & (marks == feeds * (self.width - 1)) & ~prose).head(1)
+            ):
+                if not any("stray quote" in note for note in self.notes):
+                    text = (
+                        f"{self.name}, line {line}: a quoted cell runs over lines that look like "
+                        "rows, which were not counted. If that is a stray quote, remove it."
+                    )
+                    self.notes.append(Note(text, "doubt"))
 
     def _check_widths(self, frame: pl.DataFrame, wrong: Bools) -> None:
         if not wrong.any():

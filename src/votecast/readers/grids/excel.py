@@ -36,7 +36,9 @@ def excel_grid(path: Path, given: Format) -> Grid:
     header = start.header or [""] * cells.width
     cells.columns = names.distinct(header)
     titles = dict(zip(cells.columns, header, strict=True))
-    frame = data_rows(cells.with_row_index(ROW, 1).slice(start.first_row), titles, False, notes)
+    frame = data_rows(
+        cells.with_row_index(ROW, 1).slice(start.first_row), titles, False, f"{name}, row", notes
+    )
     if frame.is_empty():
         raise no_rows(name)
     return Grid(
@@ -70,17 +72,20 @@ def _check_archive(data: bytes, name: str) -> None:
 
 def _check_span(sheet: bytes, name: str) -> None:
     cells = pl.Series([sheet.decode(errors="replace")])
-    found = cells.str.extract_all(r"""<(?:\w+:)?c [^>]*?\br=["'][A-Za-z]+[0-9]+""").explode()
+    filled = r"""<(?:\w+:)?c [^>]*?\br=["'][A-Za-z]+[0-9]+["'][^>/]*>"""
+    found = cells.str.extract_all(filled).explode().str.extract(r"""\br=["'](\w+)""")
     if found.drop_nulls().is_empty():
         return
     row = found.str.extract(r"([0-9]+)$").cast(pl.Float64).sort()[-1]
     letters = found.str.extract(r"([A-Za-z]+)[0-9]+$").str.to_uppercase().unique()
     last = max(letters, key=lambda text: (len(text), text))[:8]
     column = sum((ord(letter) - 64) * 26**power for power, letter in enumerate(reversed(last)))
-    if row * column > limits.SHEET_CELLS:
+    most = min(limits.SHEET_CELLS, max(limits.SPARSE_SHEET_CELLS, 100 * len(found)))
+    if row * column > most:
         raise VotecastError(
             f"{name} has a sheet that reaches to cell {last}{row:.0f}, beyond the limit of "
-            f"{limits.SHEET_CELLS:,} cells. Delete stray cells far from the table."
+            f"{most:,} cells for a sheet with {len(found):,} values. Delete stray cells far "
+            "from the table."
         )
 
 

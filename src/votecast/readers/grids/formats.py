@@ -36,7 +36,7 @@ def open_grid(path: Path, given: Format) -> Grid:
     if not start:
         raise no_rows(name)
     if start.startswith((b"PAR1\x15", b"PAR1\x19", b"ARROW1\0")):
-        return columnar_grid(path, "Parquet" if start.startswith(b"PAR1") else "Arrow")
+        return columnar_grid(path, "Parquet" if start.startswith(b"PAR1") else "Arrow", given.whole)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return excel_grid(path, given)
     if start[257:263] in (b"ustar\0", b"ustar "):

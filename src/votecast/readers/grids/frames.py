@@ -12,7 +12,7 @@ import polars as pl
 from votecast.readers import limits, names
 from votecast.readers.files.opening import is_packed, name_of, read_whole
 from votecast.readers.grids.grid import ROW, Batch, Grid, check_width, no_rows, reading
-from votecast.readers.grids.objects import column_of, flattened, keys_of
+from votecast.readers.grids.objects import Whole, column_of, flattened, keys_of
 
 _HEAD_ROWS = 50_000
 _FRAME = "the frame"
@@ -27,17 +27,19 @@ def library_of(source: object) -> str | None:
     return None
 
 
-def frame_grids(source: Any) -> list[Grid]:
+def frame_grids(source: Any, whole: Whole = frozenset()) -> list[Grid]:
     """A grid for a frame, or for each partition of a Dask frame. Rows count from 0."""
     if library_of(source) == "dask":
-        return _dask_grids(source)
-    rows = _Pandas(source) if library_of(source) == "pandas" else _Polars(source, _FRAME)
+        return _dask_grids(source, whole)
+    rows = (
+        _Pandas(source, whole) if library_of(source) == "pandas" else _Polars(source, _FRAME, whole)
+    )
     with reading(_FRAME, "a table"):
         return [_grid(_FRAME, rows.head(), rows)]
 
 
-def columnar_grid(path: Path, kind: str) -> Grid:
-    rows = _Columnar(path, name_of(path), kind)
+def columnar_grid(path: Path, kind: str, whole: Whole) -> Grid:
+    rows = _Columnar(path, name_of(path), kind, whole)
     with reading(rows.name, kind):
         return _grid(rows.name, rows.opened().head(), rows)
 
@@ -48,15 +50,17 @@ def _grid(name: str, head: tuple[pl.DataFrame, bool], rows: Any) -> Grid:
     return Grid(name, head[0], rows, whole=head[1], unit="row")
 
 
-def _leaves(name: str, column: pl.Expr, dtype: Any) -> Iterator[tuple[str, pl.Expr]]:
+def _leaves(name: str, column: pl.Expr, dtype: Any, whole: Whole) -> Iterator[tuple[str, pl.Expr]]:
     """A column's values under dotted names, as `objects.flattened` gives them."""
     if isinstance(dtype, pl.Array):
         column, dtype = column.arr.to_list(), pl.List(dtype.inner)
-    if isinstance(dtype, pl.Struct):
+    if names.inner_key(name) in whole and isinstance(dtype, pl.Struct):
+        yield name, pl.when(column.is_not_null()).then(column.struct.json_encode())
+    elif isinstance(dtype, pl.Struct):
         for place, field in enumerate(dtype.fields):
-            yield from _leaves(f"{name}.{field.name}", column.struct[place], field.dtype)
+            yield from _leaves(f"{name}.{field.name}", column.struct[place], field.dtype, whole)
     elif isinstance(dtype, pl.List) and isinstance(dtype.inner, pl.Struct):
-        for inner_name, inner in _leaves(name, pl.element(), dtype.inner):
+        for inner_name, inner in _leaves(name, pl.element(), dtype.inner, whole):
             yield inner_name, column.list.eval(inner)
     else:
         yield name, column
@@ -66,6 +70,7 @@ def _leaves(name: str, column: pl.Expr, dtype: Any) -> Iterator[tuple[str, pl.Ex
 class _Polars:
     source: pl.DataFrame | pl.LazyFrame
     name: str
+    whole: Whole
     is_file: bool = False  # its rows count from 1, and any slice of them can be read alone
 
     def _columns(self) -> dict[str, pl.Expr]:
@@ -74,7 +79,7 @@ class _Polars:
         leaves = [
             leaf
             for place, (name, dtype) in enumerate(schema.items())
-            for leaf in _leaves(name, pl.nth(place), dtype)
+            for leaf in _leaves(name, pl.nth(place), dtype, self.whole)
         ]
         unique = names.distinct([name for name, _ in leaves])
         return {name: column.alias(name) for name, (_, column) in zip(unique, leaves, strict=True)}
@@ -115,11 +120,14 @@ class _Columnar:
     path: Path
     name: str
     kind: str
+    whole: Whole
 
     def opened(self) -> _Polars:
         source = io.BytesIO(read_whole(self.path)) if is_packed(self.path) else Path(self.path)
         scan = pl.scan_parquet if self.kind == "Parquet" else pl.scan_ipc
-        return _Polars(scan(source, glob=False, hive_partitioning=False), self.name, is_file=True)
+        return _Polars(
+            scan(source, glob=False, hive_partitioning=False), self.name, self.whole, is_file=True
+        )
 
     def __call__(self, columns: Sequence[str], ragged: bool) -> Iterator[Batch]:
         with reading(self.name, self.kind):
@@ -129,6 +137,7 @@ class _Columnar:
 @dataclass(frozen=True)
 class _Pandas:
     source: Any
+    whole: Whole
 
     def _columns(self, rows: slice) -> dict[str, Any]:
         """The columns by their names as text. An index that says something is among them."""
@@ -151,7 +160,7 @@ class _Pandas:
             column.name: column
             for name in columns
             if wanted is None or any(f"{one}.".startswith(f"{name}.") for one in wanted)
-            for column in _from_pandas(name, columns[name])
+            for column in _from_pandas(name, columns[name], self.whole)
         }
         height = len(range(len(self.source))[rows])
         absent = pl.Series(dtype=pl.String).clear(height)
@@ -174,7 +183,7 @@ def _title(label: object) -> str:
     return "_".join(str(level) for level in levels if level != "")
 
 
-def _from_pandas(name: str, column: Any) -> list[pl.Series]:
+def _from_pandas(name: str, column: Any, whole: Whole) -> list[pl.Series]:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return [pl.Series(name, column.to_numpy(), nan_to_null=True)]
     if getattr(column.dtype, "storage", "") == "pyarrow" and column.dtype.type is str:
@@ -183,7 +192,7 @@ def _from_pandas(name: str, column: Any) -> list[pl.Series]:
     if not any(isinstance(value, dict | list | np.ndarray) for value in values):
         return [column_of(name, values)]
     values = [value.tolist() if isinstance(value, np.ndarray) else value for value in values]
-    records = [flattened({name: value}) for value in values if value is not None]
+    records = [flattened({name: value}, whole) for value in values if value is not None]
     flat = iter(records)
     rows = [{} if value is None else next(flat) for value in values]
     return [column_of(key, [row.get(key) for row in rows]) for key in keys_of(records)]
@@ -192,20 +201,27 @@ def _from_pandas(name: str, column: Any) -> list[pl.Series]:
 @dataclass(frozen=True)
 class _Partition:
     delayed: Any
+    whole: Whole
     on_cluster = True
 
     def __call__(self, columns: Sequence[str], ragged: bool) -> Iterator[Batch]:
-        return _Pandas(self.delayed.compute(scheduler="synchronous"))(columns, ragged)
+        return _Pandas(self.delayed.compute(scheduler="synchronous"), self.whole)(columns, ragged)
 
 
-def _dask_grids(source: Any) -> list[Grid]:
+def _dask_grids(source: Any, whole: Whole) -> list[Grid]:
     partitions = source.to_delayed()
     first = next((frame for frame in (one.compute() for one in partitions) if len(frame)), None)
     if first is None:
         raise no_rows(_FRAME)
-    head, _ = _Pandas(first).head()
+    head, _ = _Pandas(first, whole).head()
     return [
-        Grid(f"partition {place}", head, _Partition(_alone(partition)), whole=False, unit="row")
+        Grid(
+            f"partition {place}",
+            head,
+            _Partition(_alone(partition), whole),
+            whole=False,
+            unit="row",
+        )
         for place, partition in enumerate(partitions)
     ]
 

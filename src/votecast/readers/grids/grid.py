@@ -27,6 +27,7 @@ class Format:
     sheet: str | int | None = None
     header: bool | None = None
     names: tuple[str, ...] = ()  # columns that the user named, and that the header should hold
+    whole: frozenset[str] = frozenset()  # the keys of columns whose objects are single values
     late_keys: tuple[str, ...] = ()  # keys that JSON Lines turned out to have, further down
 
     def __post_init__(self) -> None:

@@ -132,24 +132,19 @@ def _starts_with_ids(rows: Sequence[Cells]) -> bool:
 
 
 def data_rows(
-    frame: pl.DataFrame, header: dict[str, str], plain: bool, notes: list[str]
+    frame: pl.DataFrame, header: dict[str, str], plain: bool, place: str, notes: list[str]
 ) -> pl.DataFrame:
     """Drop empty rows, the header where joined files repeat it, and totals at the end.
 
     `header` gives the header cell of each text column of the frame, or '' where it has none.
+    `place` comes before a row's number in a message.
     """
     if _may_be_spaces(frame[next(iter(header))], plain):
         cells = named(*header).str.strip_chars().fill_null("")
         frame = frame.filter(pl.any_horizontal(cells != ""))
-    titled = {name: cell for name, cell in header.items() if cell}
-    if len(titled) > 1:
-        name, cell = list(titled.items())[1]  # the first may follow a byte-order mark
-        if frame[name].str.starts_with(cell).any() or (not plain and (frame[name] < "!").any()):
-            same = (
-                named(name).str.strip_chars(" \ufeff").eq_missing(cell)
-                for name, cell in titled.items()
-            )
-            frame = frame.filter(~pl.all_horizontal(same))
+    frame = _without_headers(
+        frame, {name: cell for name, cell in header.items() if cell}, plain, place
+    )
     for _ in range(3):
         if frame.height < 2 or not (label := _footer(frame, list(header))):
             break
@@ -157,6 +152,32 @@ def data_rows(
         notes += [] if note in notes else [note]
         frame = frame.head(-1)
     return frame
+
+
+def _without_headers(
+    frame: pl.DataFrame, header: dict[str, str], plain: bool, place: str
+) -> pl.DataFrame:
+    """Joined files repeat the header. In another order, it changes what the rows below mean."""
+    if len(header) < 2:
+        return frame
+    cells = frame[list(header)[1]]  # the first may follow a byte-order mark
+    lengths = {len(cell.encode()) for cell in header.values()}
+    cells = cells if plain else cells.str.strip_chars()
+    suspects = cells.str.len_bytes().is_in(lengths).arg_true()
+    titles = {cell.lower() for cell in header.values()}
+    suspects = suspects.filter(cells.gather(suspects).str.to_lowercase().is_in(titles))
+    expected, repeats = list(map(names.key, header.values())), []
+    for number, *row in (
+        frame[suspects.head(10_000)][[ROW, *header]].rows() if len(suspects) else ()
+    ):
+        if (found := [names.key(cell or "") for cell in row]) == expected:
+            repeats.append(number)
+        elif len(set(found) & set(expected)) >= max(len(expected) - 1, 2):
+            raise VotecastError(
+                f"{place} {number}: there is a second header, with its columns in another order. "
+                "Put them in one order, or keep the files apart and name them all."
+            )
+    return frame.filter(~frame[ROW].is_in(repeats)) if repeats else frame
 
 
 def _may_be_spaces(cells: pl.Series, plain: bool) -> bool:

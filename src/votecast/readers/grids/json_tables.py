@@ -24,6 +24,7 @@ _STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])')
 # A key that first appears deep in a file matters if it has one of these names.
 _WATCHED = (*names.TRUTH, *names.MARK, *names.PERSON, *names.MODEL, *names.ITEM_WEIGHT)
 _WATCHED += names.VOTER_WEIGHT
+_ABOUT_A_RUN = {"settings", "config", "args", "params", "metadata", "metrics", "summary"}
 _NEW_KEY = (
     "is not in the first lines, so it was not read, nor any later new key. If these are voters, "
     "give the first line every key, or save a row for each vote."
@@ -43,10 +44,10 @@ def json_grid(path: Path, given: Format) -> Grid:
     with closing(text_blocks(path, given.encoding, limits.HEAD_BYTES, notes)) as blocks:
         first = list(islice(blocks, 2))
     if not _is_lines(b"".join(first), name):
-        frame = _frame(_records_in(_document(path, given), name), name, "record")
+        frame = _frame(_records_in(_document(path, given), name), name, "record", given)
         return Grid(name, frame, HeldRows(frame), whole=True, unit="record", notes=notes)
     records = list(block_records(first[0], name, 1))
-    head = _frame(records, name, "line")
+    head = _frame(records, name, "line", given)
     keys = head.width - 1 if all(len(record) == head.width - 1 for _, record in records) else -1
     lists = frozenset(column.name for column in head if column.dtype == TEXTS)
     for key in given.late_keys:
@@ -54,9 +55,7 @@ def json_grid(path: Path, given: Format) -> Grid:
             head = head.with_columns(pl.lit(None, pl.String).alias(key))
     unseen = set(_WATCHED) - set(map(names.key, (*head.columns, *given.names)))
     watched = frozenset(unseen if len(first) > 1 else ())
-    source = _Lines(
-        path, name, given.encoding, lists, watched, keys, frozenset(head.columns), notes
-    )
+    source = _Lines(path, name, given, lists, watched, keys, frozenset(head.columns), notes)
     return Grid(name, head, source, whole=len(first) == 1, notes=notes, open_ended=len(first) > 1)
 
 
@@ -129,6 +128,15 @@ def _unwrapped(document: dict[str, Any], name: str) -> list[Any]:
             f"{name} holds several lists of records: {names.listed(tables)}. Save the one with "
             "the votes in a file of its own."
         )
+    objects = [value for value in values if isinstance(value, dict)]
+    unrelated = len(objects) > 1 and len(keys_of(objects)) == sum(map(len, objects))
+    if (unrelated and all(len(set(map(repr, one.values()))) == len(one) for one in objects)) or (
+        keys & _ABOUT_A_RUN
+    ):
+        raise VotecastError(
+            f"{name} seems to hold a run's settings or totals ({names.listed(list(document), 3)}), "
+            "and no votes. Name the file that has the votes on each item."
+        )
     return [_with_id(key, value) for key, value in document.items()]
 
 
@@ -144,7 +152,11 @@ def _with_id(key: str, value: Any) -> dict[str, Any]:
 
 
 def _frame(
-    records: Sequence[tuple[int, Any]], name: str, unit: str, columns: Sequence[str] | None = None
+    records: Sequence[tuple[int, Any]],
+    name: str,
+    unit: str,
+    given: Format,
+    columns: Sequence[str] | None = None,
 ) -> pl.DataFrame:
     for place, record in records:
         if not isinstance(record, dict):
@@ -152,7 +164,7 @@ def _frame(
                 f"{name}, {unit} {place}: {quoted(str(record))} is not an object with named "
                 'fields, such as {"item": 1, "answers": ["A", "B"], "truth": "A"}.'
             )
-    flat = [flattened(record) for _, record in records]
+    flat = [flattened(record, given.whole) for _, record in records]
     if columns is None:
         columns = keys_of(flat)
         check_width(len(columns), name)
@@ -172,7 +184,7 @@ def _frame(
 class _Lines:
     path: Path
     name: str
-    encoding: str | None
+    given: Format
     lists: frozenset[str]
     watched: frozenset[str]
     keys: int  # of a line, if each of the first lines has them all; otherwise -1
@@ -181,7 +193,7 @@ class _Lines:
 
     def __call__(self, columns: Sequence[str], ragged: bool) -> Iterator[Batch]:
         line = 1
-        for block in text_blocks(self.path, self.encoding, limits.BATCH_BYTES):
+        for block in text_blocks(self.path, self.given.encoding, limits.BATCH_BYTES):
             count = count_byte(block, "\n")
             if self.watched and count_byte(block, ":") != count * self.keys:
                 self._check_keys(block, line)
@@ -193,12 +205,12 @@ class _Lines:
             else:
                 records = block_records(block, self.name, line)
                 while some := list(islice(records, 20_000)):
-                    yield Batch(_frame(some, self.name, "line", columns))
+                    yield Batch(_frame(some, self.name, "line", self.given, columns))
             line += count
 
     def _quickly(self, block: bytes, columns: Sequence[str], lines: int) -> pl.DataFrame | None:
         """The block by way of Polars; None if it holds what Polars refuses or would misread."""
-        if not block.startswith(b"{") or any("." in name for name in columns):
+        if self.given.whole or not block.startswith(b"{") or any("." in name for name in columns):
             return None
         schema = {name: TEXTS if name in self.lists else pl.String() for name in columns}
         try:
@@ -215,7 +227,7 @@ class _Lines:
         if any(note.endswith(_NEW_KEY) for note in self.notes):
             return
         for place, record in block_records(block, self.name, line):
-            flat = flattened(record) if isinstance(record, dict) else {}
+            flat = flattened(record, self.given.whole) if isinstance(record, dict) else {}
             for key in (key for key in flat if key not in self.columns and flat[key] is not None):
                 self.notes.append(f"{self.name}, line {place}: the key {quoted(key)} {_NEW_KEY}")
                 return

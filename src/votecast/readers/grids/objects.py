@@ -11,29 +11,37 @@ from votecast.readers import names
 from votecast.readers.grids.grid import check_width
 from votecast.votes.matching import as_text
 
+Whole = frozenset[str]
 TEXTS = pl.List(pl.String)
 _DEEPEST = 4  # objects deeper than this stay whole, as text
 _LISTS = (list, tuple, np.ndarray)
 
 
-def flattened(record: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
+def flattened(
+    record: Mapping[Any, Any], whole: Whole = frozenset(), prefix: str = ""
+) -> dict[str, Any]:
     """A record of values and lists of values.
 
     {"a": {"b": 1}} gives the column 'a.b', and {"a": [{"b": 1}, {"b": 2}]} gives a list in it.
+    Under a key of `whole`, an object stays one value.
     """
     flat: dict[str, Any] = {}
     for key, value in record.items():
         name = names.usable(f"{prefix}{key}")
-        if not isinstance(value, dict | list) or prefix.count(".") >= _DEEPEST:
+        if (
+            not isinstance(value, dict | list)
+            or prefix.count(".") >= _DEEPEST
+            or (whole and names.key(str(key)) in whole)
+        ):
             flat[name] = value
         elif isinstance(value, list):
-            flat.update(_flattened_list(name, value))
+            flat.update(_flattened_list(name, value, whole))
         elif names.key(name) in names.COUNTS_BY_ANSWER:
             flat[f"{name}.answer"], flat[f"{name}.count"] = list(value), list(value.values())
         elif _is_by_voter(name, value):
             flat[f"{name}.voter"], flat[f"{name}.answer"] = list(value), list(value.values())
         else:
-            flat.update(flattened(value, f"{name}."))
+            flat.update(flattened(value, whole, f"{name}."))
     return flat
 
 
@@ -43,11 +51,11 @@ def _is_by_voter(name: str, value: Mapping[Any, Any]) -> bool:
     )
 
 
-def _flattened_list(name: str, values: list[Any]) -> dict[str, Any]:
+def _flattened_list(name: str, values: list[Any], whole: Whole) -> dict[str, Any]:
     objects = [value for value in values if value is not None]
     if not objects or not all(isinstance(value, dict) for value in objects):
         return {name: values}
-    members = [flattened(value or {}, f"{name}.") for value in values]
+    members = [flattened(value or {}, whole, f"{name}.") for value in values]
     keys = dict.fromkeys(key for member in members for key in member)
     check_width(len(keys), f"The list {name[:40]!r}")
     return {key: [member.get(key) for member in members] for key in keys}

@@ -1,57 +1,59 @@
 """Questions that only all the rows can answer."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from votecast.base.errors import VotecastError
+from votecast.base.errors import Question
+from votecast.base.notes import Note
 from votecast.base.text import counted, percent, quoted
 from votecast.readers import names
-from votecast.readers.columns.plan import Plan
-from votecast.readers.grids.grid import WIDTH, Grid
-from votecast.readers.rows.shaping import ids, is_empty, voter_places
+from votecast.readers.grids.grid import WIDTH, Batch, Grid
+from votecast.readers.roles.columns import option_text
+from votecast.readers.roles.roles import Reading
+from votecast.readers.rows.shaping import voter_places
+from votecast.readers.values.ids import ids, is_empty
 from votecast.votes.matching import text_column
 
-Planned = Sequence[tuple[Grid, Plan]]
+Tables = Sequence[tuple[Grid, Reading]]
 
 
-def with_groups_checked(tables: Planned) -> Planned:
+def with_groups_checked(tables: Tables) -> Tables:
     """Refuse to pool models or subjects. Models that vote once on each item are its voters."""
-    suspects = dict.fromkeys(name for _, plan in tables for name in plan.suspects)
-    for suspect in suspects:
-        holding = [(grid, plan) for grid, plan in tables if suspect in plan.suspects]
-        grid, plan = holding[0]
-        may_vote = plan.layout == "long" and not (plan.columns.voter or plan.columns.count)
-        may_vote = may_vote and names.key(suspect.rpartition(".")[2]) in names.MODEL
-        example, once_each = _spread_over(holding, suspect, may_vote)
-        if example is None:
-            continue
-        if not (may_vote and once_each):
-            raise VotecastError(_pooling_message(grid, plan, suspect, example))
-        tables = [(grid, _with_voter(plan, suspect)) for grid, plan in tables]
+    for column in dict.fromkeys(name for _, reading in tables for name in reading.groupings):
+        holding = [(grid, reading) for grid, reading in tables if column in reading.groupings]
+        grid, reading = holding[0]
+        may_vote = reading.layout == "long" and not (reading.roles.voter or reading.roles.count)
+        may_vote = may_vote and names.inner_key(column) in names.MODEL
+        example, once_each = _spread_over(holding, column, may_vote)
+        if example is not None and not (may_vote and once_each):
+            raise _pooling_question(grid, reading, column, example)
+        if example is not None:
+            tables = [(grid, _with_voter(reading, column)) for grid, reading in tables]
     return tables
 
 
-def _with_voter(plan: Plan, voter: str) -> Plan:
-    if voter not in plan.suspects:
-        return plan
-    return replace(plan, columns=replace(plan.columns, voter=(voter,)), numbered_voters=False)
+def _with_voter(reading: Reading, voter: str) -> Reading:
+    if voter not in reading.groupings:
+        return reading
+    return replace(reading, roles=replace(reading.roles, voter=(voter,)), numbered_voters=False)
 
 
-def _spread_over(tables: Planned, suspect: str, count_rows: bool) -> tuple[list[str] | None, bool]:
-    """Some values of `suspect` if an item has several; and whether no pair has a second row."""
+def _spread_over(tables: Tables, column: str, count_rows: bool) -> tuple[list[str] | None, bool]:
+    """Some values of a column if an item has several; and whether no pair has a second row."""
     values: set[str] = set()
     pairs: list[pl.DataFrame] = []
     rows = held = 0
-    for grid, plan in tables:
-        key = (*plan.columns.item, *plan.columns.by)
-        for batch in grid.batches([*key, suspect]):
-            value = ids(batch, (suspect,)).replace("", None)
+    for grid, reading in tables:
+        key = (*reading.roles.item, *reading.roles.by)
+        for batch in grid.batches([*key, column]):
+            value = ids(batch, (column,)).replace("", None)
             values.update(value.drop_nulls().unique().sort().head(3))
             # Rows without ids are items of their own, but may still belong to different models.
-            if not plan.columns.item and names.key(suspect) not in names.MODEL:
+            if not reading.roles.item and names.key(column) not in names.MODEL:
                 continue
             item = ids(batch, key).hash() if key else value.is_null().hash()
             some = pl.DataFrame({"item": item, "value": value.hash()}).filter(value.is_not_null())
@@ -69,42 +71,38 @@ def _spread_over(tables: Planned, suspect: str, count_rows: bool) -> tuple[list[
     return sorted(values)[:2] if spread else None, every.height == rows
 
 
-def _pooling_message(grid: Grid, plan: Plan, suspect: str, example: list[str]) -> str:
-    def options(option: str, columns: Sequence[str]) -> str:
-        return " ".join(
-            f"--{option} {name if name.isidentifier() else quoted(name)}" for name in columns
-        )
+def _pooling_question(grid: Grid, reading: Reading, column: str, example: list[str]) -> Question:
+    def options(option: str, *columns: str) -> list[str]:
+        return [word for name in columns for word in (option, name)]
 
-    columns = plan.columns
-    remedies = [f"{options('by', (*columns.by, suspect))} to take each apart"]
-    if plan.layout in ("long", "nested"):
-        remedies.append(f"{options('voter', (suspect, *columns.voter))} to let them vote together")
-    if columns.item:
-        remedies.append(f"{options('item', (suspect, *columns.item))} if they are different items")
-    return (
-        f"{grid.name}: the same items occur under several values of {quoted(suspect)}, such as "
-        f"{names.listed(example)}, and pooling them would mix their votes. "
-        f"Use {'; or '.join(remedies)}."
+    roles = reading.roles
+    choices = {"to take each apart": options("--by", *roles.by, column)}
+    if reading.layout in ("long", "nested"):
+        choices["to let them vote together"] = options("--voter", column, *roles.voter)
+    if roles.item:
+        choices["if they are different items"] = options("--item", column, *roles.item)
+    return Question(
+        f"{grid.name}: the same items occur under several values of {quoted(column)}, such as "
+        f"{names.listed(example)}, and pooling them would mix their votes.",
+        choices,
     )
 
 
-def with_empty_cells_settled(tables: Planned, empty_cells: str | None) -> Planned:
+def with_empty_cells_settled(tables: Tables, empty_cells: str | None) -> Tables:
     """An empty cell in a voter's column is a blank, unless voters plainly took only some items."""
     if tables[0][1].layout != "wide" or empty_cells is not None:
-        return [(grid, replace(plan, skip_empty=empty_cells == "skip")) for grid, plan in tables]
+        return [(grid, replace(one, skip_empty=empty_cells == "skip")) for grid, one in tables]
     empty = cells = full_rows = 0
-    for grid, plan in tables:
-        voted = plan.columns.answer or plan.columns.correct
-        places = np.sort(voter_places(grid, plan))
-        for batch in grid.rows(voted, True):
-            frame = batch.frame
-            nulls_only = batch.plain or all(frame[name].dtype.is_integer() for name in voted)
-            gaps = np.zeros(frame.height, np.int64)
-            for name in voted:
-                column = frame[name]
-                gaps += (
-                    column.is_null() if nulls_only else is_empty(text_column(column))
-                ).to_numpy()
+    for grid, reading in tables:
+        voted, places = reading.roles.voted, np.sort(voter_places(grid, reading))
+        for frame, plain in grid.rows(voted, True):
+            columns = list(map(frame.get_column, voted))
+            nulls_only = plain or all(column.dtype.is_integer() for column in columns)
+            texts = pl.concat(
+                columns if nulls_only and plain else map(text_column, columns), rechunk=True
+            )
+            gaps = (texts.is_null() if nulls_only else is_empty(texts)).to_numpy()
+            gaps = gaps.reshape(len(voted), frame.height).sum(axis=0)
             if WIDTH in frame:  # cells after a row's end are not empty: they are not there
                 gaps -= len(voted) - np.searchsorted(places, frame[WIDTH].to_numpy())
             empty += int(gaps.sum())
@@ -114,13 +112,62 @@ def with_empty_cells_settled(tables: Planned, empty_cells: str | None) -> Planne
         return tables
     sparse = 2 * empty > cells or (not full_rows and 5 * empty >= cells)
     skip = sparse and not tables[0][1].numbered_voters
-    note = (
+    note = Note(
         f"{percent(empty / cells, 0)} of the voters' cells are empty, and were taken for items "
         "that a voter was not given. If they are failed answers, use --empty-cells blank."
         if skip
         else f"An empty cell counts as a blank vote ({counted(empty, 'cell')}). If it means that "
         "no vote was cast, use --empty-cells skip."
     )
+    return [(grid, replace(one, skip_empty=skip, notes=(*one.notes, note))) for grid, one in tables]
+
+
+def withdrawn_work(tables: Tables) -> list[Note]:
+    """Doubts on rows that a column marks as rejected, cancelled or the like."""
+    found: Counter[tuple[str, str]] = Counter()
+    for grid, reading in tables:
+        for batch in grid.batches(reading.statuses) if reading.statuses else ():
+            for name in reading.statuses:
+                flagged = not names.words(name).isdisjoint(names.WITHDRAWN)
+                values = ids(batch, (name,)).rename("value").drop_nulls()
+                words = ("true", "1", "yes") if flagged else names.WITHDRAWN
+                withdrawn = values.filter(values.str.to_lowercase().is_in(words))
+                found.update(
+                    {(name, value): rows for value, rows in withdrawn.value_counts().rows()}
+                )
     return [
-        (grid, replace(plan, skip_empty=skip, notes=(*plan.notes, note))) for grid, plan in tables
+        Note(
+            f"{counted(rows, 'row')} with {quoted(value)} in {quoted(name)} "
+            f"counted like any other. To leave them out, use "
+            f"{option_text('where', f'{name}!={value}')}; to keep them, "
+            f"{option_text('ignore', name)}.",
+            "doubt",
+        )
+        for (name, value), rows in sorted(found.items())[:3]
+    ]
+
+
+def pooled_rows(tables: Tables) -> list[Note]:
+    """Where a row holds all of an item's votes, a second row may well be another model's."""
+    reading = tables[0][1]
+    if reading.layout == "long" or reading.transposed:
+        return []
+    if not reading.roles.item:
+        note = Note("There is no item column, so each row of each table is an item of its own.")
+        return [note] if len(tables) > 1 else []
+    heads = {id(grid.head): (grid, own.roles) for grid, own in tables}.values()
+    items = pl.concat(
+        ids(
+            Batch(grid.head),
+            (*own.item, *own.by, *(one for one in own.voter if grid.head[one].dtype != pl.List)),
+        ).rename("")
+        for grid, own in heads
+    )
+    remedy = ", such as --by file" if len(tables) > 1 else ""
+    return [
+        Note(
+            f"Some items, such as {quoted(item)}, have several rows, whose votes were pooled. If "
+            f"the rows come from different models, use --by{remedy}."
+        )
+        for item in items.filter(items.is_duplicated()).drop_nulls().sort().head(1)
     ]

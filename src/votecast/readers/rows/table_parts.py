@@ -2,80 +2,116 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 import polars as pl
 
 from votecast.base.errors import VotecastError
-from votecast.base.text import counted, quoted
+from votecast.base.notes import Note
+from votecast.base.text import counted
 from votecast.readers import names
-from votecast.readers.columns.plan import Asked, Plan, Wishes
-from votecast.readers.columns.recognise import recognise
-from votecast.readers.columns.spelling import with_spelling
 from votecast.readers.files.opening import name_of
 from votecast.readers.grids.formats import open_grid
-from votecast.readers.grids.grid import Batch, EmptyTable, Format, Grid, RowsWithConstants
-from votecast.readers.rows.shaping import Seen, Shaper, ids, voter_places
-from votecast.readers.rows.survey import Planned, with_empty_cells_settled, with_groups_checked
+from votecast.readers.grids.frames import frame_grids
+from votecast.readers.grids.grid import EmptyTable, Format, Grid, RowsWithConstants
+from votecast.readers.replies import Replies
+from votecast.readers.roles.columns import Columns
+from votecast.readers.roles.roles import Options, Reading
+from votecast.readers.roles.settle import settle
+from votecast.readers.rows import survey
+from votecast.readers.rows.selection import Condition, selected
+from votecast.readers.rows.shaping import Seen, TableVotes, voter_places
 from votecast.votes.parts import Part
 
 _HEAD_BYTES_KEPT = 16 * 2**20  # over all shards
 
 
 @dataclass(frozen=True)
-class Tables:
-    """Tables whose columns have their meaning."""
+class Source:
+    """Tables whose columns have their roles."""
 
-    plans: list[Plan]
-    shapers: list[Shaper]
-    pooling_notes: list[str]
+    columns: Columns  # those from which the roles were settled
+    tables: list[TableVotes]
+    first_notes: list[Note]
+
+    @property
+    def reading(self) -> Reading:
+        return self.tables[0].reading
 
     @property
     def parts(self) -> list[Part]:
-        return [Part(shaper.name, shaper, shaper.unit) for shaper in self.shapers]
+        return [Part(table.name, table, table.unit) for table in self.tables]
 
-    def notes(self, asked_extract: bool) -> list[str]:
+    @cached_property
+    def replies(self) -> Replies:
+        return sum((table.seen.replies for table in self.tables), Replies())
+
+    def notes(self) -> list[str]:
         """Call this once the parts have been read: some notes count what reading saw."""
-        seen = [shaper.seen for shaper in self.shapers]
-        notes = [*self.pooling_notes, *(note for one in seen for note in one.notes)]
-        notes += [note for plan in self.plans for note in plan.notes]
-        if how := self.plans[0].extract:
-            failed = sum(one.failed_extractions for one in seen)
-            texts = sum(one.texts for one in seen)
-            how = f"Answers were extracted with {how!r}"
-            how += (
-                "." if asked_extract else ", as they are raw text; --extract chooses another way."
-            )
-            failures = f" It failed on {failed:,} of {counted(texts, 'text')}"
-            failures += ", which count as blanks." if failed else "."
-            notes.append(how + failures if texts else how)
+        seen = [table.seen for table in self.tables]
+        notes = [*self.first_notes, *(note for one in seen for note in one.notes)]
+        notes += [note for table in self.tables for note in table.reading.notes]
+        if self.reading.extract:
+            picked = not self.columns.options.extract
+            notes += self.replies.notes(self.reading.extract, picked=picked)
         if empty := sum(one.rows_without_votes for one in seen):
             notes.append(f"Left out {counted(empty, 'row')} without any vote.")
         return list(dict.fromkeys(notes))
 
 
-def file_grids(files: Sequence[Path], given: Format, notes: list[str]) -> Iterator[Grid]:
-    """Open each file. Among several, an empty one is passed over."""
-    constants = _path_columns(files, given)
-    empty = []
-    for path, own in zip(files, constants, strict=True):
-        try:
-            grid = open_grid(path, given)
-        except EmptyTable:
-            empty.append(name_of(path))
-            if len(empty) == len(files):
-                raise
-            continue
-        keys = set(map(names.key, grid.columns))
-        if own := {name: text for name, text in own.items() if names.key(name) not in keys}:
-            head = grid.head.with_columns(**{name: pl.lit(text) for name, text in own.items()})
-            grid = replace(grid, head=head, rows=RowsWithConstants(grid.rows, own))
-        yield grid
+def open_tables(
+    files: Sequence[Path], frames: list[Any], given: Format, options: Options
+) -> Source:
+    openers: dict[str, Callable[[], Grid]] = {
+        name_of(path): partial(_file_grid, path, given, constants)
+        for path, constants in zip(files, _path_columns(files, given), strict=True)
+    }
+    conditions = list(map(Condition.of, options.where))
+    grids, empty = _opened([*openers.items(), *_frame_openers(frames, given)], conditions)
+    columns, tables = _settled(grids, options)
+    tables = survey.with_empty_cells_settled(
+        survey.with_groups_checked(tables), options.empty_cells
+    )
+    notes = [*survey.pooled_rows(tables), *survey.withdrawn_work(tables)]
     if empty:
-        notes.append(f"Passed over {counted(len(empty), 'empty file')}: {names.listed(empty, 3)}.")
+        notes.append(
+            Note(f"Passed over {counted(len(empty), 'empty file')}: {names.listed(empty, 3)}.")
+        )
+    parts = [
+        TableVotes(
+            grid.rows,
+            reading,
+            grid.name,
+            grid.unit,
+            Seen(grid.notes),
+            voter_places(grid, reading),
+            id_prefix=f"{grid.name}:" if len(tables) > 1 else "",
+        )
+        for grid, reading in tables
+    ]
+    return Source(columns, parts, notes)
+
+
+def _frame_openers(frames: list[Any], given: Format) -> list[tuple[str, Callable[[], Grid]]]:
+    return [
+        (grid.name, partial(replace, grid))
+        for frame in frames
+        for grid in frame_grids(frame, given.whole)
+    ]
+
+
+def _file_grid(path: Path, given: Format, constants: dict[str, str]) -> Grid:
+    grid = open_grid(path, given)
+    keys = set(map(names.key, grid.columns if constants else ()))
+    if own := {name: text for name, text in constants.items() if names.key(name) not in keys}:
+        head = grid.head.with_columns(**{name: pl.lit(text) for name, text in own.items()})
+        return replace(grid, head=head, rows=RowsWithConstants(grid.rows, own))
+    return grid
 
 
 def _path_columns(files: Sequence[Path], given: Format) -> list[dict[str, str]]:
@@ -92,105 +128,78 @@ def _path_columns(files: Sequence[Path], given: Format) -> list[dict[str, str]]:
     return columns
 
 
-def planned_tables(grids: Iterable[Grid], asked: Asked, wishes: Wishes) -> Tables:
-    tables = _planned(_with_few_heads(grids), asked, wishes)
-    _check_alike(tables)
-    tables = with_empty_cells_settled(with_groups_checked(tables), wishes.empty_cells)
-    shapers = [
-        Shaper(
-            grid.rows,
-            plan,
-            grid.name,
-            grid.unit,
-            Seen(grid.notes),
-            places=voter_places(grid, plan),
-            id_prefix=f"{grid.name}:" if len(tables) > 1 else "",
-        )
-        for grid, plan in tables
-    ]
-    return Tables([plan for _, plan in tables], shapers, _pooling_notes(tables))
-
-
-def _pooling_notes(tables: Planned) -> list[str]:
-    """Where a row holds all of an item's votes, a second row may well be another model's."""
-    plan = tables[0][1]
-    if plan.layout == "long":
-        return []
-    if not plan.columns.item:
-        note = "There is no item column, so each row of each table is an item of its own."
-        return [note] if len(tables) > 1 else []
-    heads = {id(grid.head): (grid.head, own.columns) for grid, own in tables}.values()
-    items = pl.concat(ids(Batch(head), (*own.item, *own.by)).rename("") for head, own in heads)
-    repeated = items.filter(items.is_duplicated()).drop_nulls().sort()
-    remedy = ", such as --by file" if len(tables) > 1 else ""
-    return [
-        f"Some items, such as {quoted(item)}, have several rows, whose votes were pooled. If the "
-        f"rows come from different models, use --by{remedy}."
-        for item in repeated.head(1)
-    ]
-
-
-def _with_few_heads(grids: Iterable[Grid]) -> list[Grid]:
-    kept: list[Grid] = []
-    size, seen = 0.0, set()
-    for grid in grids:
-        if size > _HEAD_BYTES_KEPT and _kind(grid) in seen:
+def _opened(
+    openers: Sequence[tuple[str, Callable[[], Grid]]], conditions: list[Condition]
+) -> tuple[list[Grid], list[str]]:
+    """The tables, and the names of the empty ones. Of many shards only some keep their head."""
+    grids, empty, size, headers = [], [], 0.0, set()
+    for name, opener in openers:
+        try:
+            grid = selected(opener(), conditions)
+        except EmptyTable:
+            empty.append(name)
+            if len(empty) == len(openers):
+                raise
+            continue
+        if size > _HEAD_BYTES_KEPT and _header(grid) in headers:
             grid = replace(grid, head=grid.head.clear(), whole=False)
         size += grid.head.estimated_size()
-        seen.add(_kind(grid))
-        kept.append(grid)
-    return kept
+        headers.add(_header(grid))
+        grids.append(grid)
+    return grids, empty
 
 
-def _kind(grid: Grid) -> tuple[object, ...]:
+def _header(grid: Grid) -> tuple[object, ...]:
     nested = frozenset((name, dtype.is_nested()) for name, dtype in grid.head.schema.items())
     return nested, grid.headless, grid.commas_may_be_decimal
 
 
-def _planned(grids: Sequence[Grid], asked: Asked, wishes: Wishes) -> Planned:
-    """Shards with the same columns get one plan, from their first rows together."""
-    kinds: dict[object, list[Grid]] = {}
+def _settled(grids: Sequence[Grid], options: Options) -> tuple[Columns, survey.Tables]:
+    """Roles are settled once, on the first rows of all tables with the fullest header.
+
+    A table with another header keeps those roles, as far as it has their columns.
+    """
+    by_header: dict[object, list[Grid]] = {}
     for grid in grids:
-        kinds.setdefault(_kind(grid), []).append(grid)
-    plans = {}
-    for kind, alike in kinds.items():
-        together = alike[0]
-        if len(alike) > 1:
-            heads = {id(grid.head): grid.head.select(together.head.columns) for grid in alike}
-            whole = all(grid.whole for grid in alike)
-            together = replace(together, head=_stacked(list(heads.values())), whole=whole)
-        plan, evidence = recognise(together, asked, wishes)
-        plans[kind] = with_spelling(plan, evidence, wishes)
-    return [(grid, plans[_kind(grid)]) for grid in grids]
-
-
-def _stacked(heads: list[pl.DataFrame]) -> pl.DataFrame:
-    try:
-        return pl.concat(heads, how="vertical_relaxed")
-    except pl.exceptions.PolarsError:  # types that have nothing in common
-        return heads[0]
-
-
-def _check_alike(tables: Planned) -> None:
-    """A stray table among the votes, such as their truths, must not be counted as votes."""
-
-    def outline(plan: Plan) -> tuple[object, ...]:
-        columns = plan.columns
-        voter = bool(columns.voter) or plan.layout != "long"
-        return (
-            voter,
-            bool(columns.item),
-            bool(columns.answer),
-            bool(columns.voter_weights),
-            plan.extract,
-        )
-
-    first, plan = tables[0]
-    for grid, other in tables:
-        if outline(other) != outline(plan):
+        by_header.setdefault(_header(grid), []).append(grid)
+    fullest, *others = sorted(by_header.values(), key=lambda alike: -alike[0].head.width)
+    columns = Columns(_together(fullest), options)
+    first = settle(columns)
+    tables = [(grid, first) for grid in fullest]
+    for alike in others:
+        kept = {
+            role: used
+            for role in ("item", "voter", "answer", "truth")
+            if (used := getattr(first.roles, role)) and all(name in alike[0].head for name in used)
+        }
+        bound = "answer" in kept and first.layout != "wide" and not first.transposed
+        own = replace(options, roles=replace(options.roles, **kept)) if bound else options
+        reading = settle(Columns(_together(alike), own))
+        if _outline(reading) != _outline(first):
             raise VotecastError(
-                f"{first.name} and {grid.name} are not the same kind of table: the first has "
-                f"{names.listed(first.columns, 6)}, and the second {names.listed(grid.columns, 6)}"
-                f"{'' if other.extract == plan.extract else ', and they need one --extract'}. "
+                f"{fullest[0].name} and {alike[0].name} are not the same kind of table: the first "
+                f"has {names.listed(fullest[0].columns, 6)}, and the second "
+                f"{names.listed(alike[0].columns, 6)}"
+                f"{'' if reading.extract == first.extract else ', and they need one --extract'}. "
                 "Name only the files of votes, and a file of truths with --truth-file."
             )
+        tables += [(grid, reading) for grid in alike]
+    return columns, tables
+
+
+def _together(alike: Iterable[Grid]) -> Grid:
+    first, *others = alike
+    heads = {id(grid.head): grid.head for grid in others if grid.head is not first.head}
+    try:
+        stacked = [first.head, *(head.select(first.head.columns) for head in heads.values())]
+        head = pl.concat(stacked, how="vertical_relaxed")
+    except pl.exceptions.PolarsError:  # types that have nothing in common
+        head = first.head
+    return replace(first, head=head, whole=all(grid.whole for grid in (first, *others)))
+
+
+def _outline(reading: Reading) -> tuple[object, ...]:
+    """A stray table among the votes, such as their truths, must not be counted as votes."""
+    roles = reading.roles
+    used = (roles.voter or reading.layout != "long", roles.item, roles.answer, roles.voter_weights)
+    return (*map(bool, used), reading.extract, reading.transposed)

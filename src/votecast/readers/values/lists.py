@@ -12,6 +12,7 @@ from votecast.base.errors import VotecastError
 from votecast.base.text import quoted
 from votecast.readers.grids.objects import TEXTS, column_of
 from votecast.readers.values.numbers import is_missing
+from votecast.votes.matching import text_column
 
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _MEMBER = re.compile(
@@ -88,3 +89,24 @@ def _unquoted(string: str) -> str | None:
             return str(ast.literal_eval(string))  # one quoted string, so nothing can run
     except (ValueError, SyntaxError):
         return None
+
+
+def as_one_answer(column: pl.Series) -> pl.Series:
+    """Each cell as text, a list such as a set of labels too."""
+    if isinstance(column.dtype, pl.List) and not column.dtype.inner.is_nested():
+        return "[" + truths_of(column, written_lists=False).list.join(", ") + "]"
+    return text_column(column)
+
+
+def truths_of(column: pl.Series, written_lists: bool) -> pl.Series:
+    """Truths as text, or as lists of accepted spellings."""
+    if isinstance(column.dtype, pl.List):
+        plain = column.dtype.inner == pl.String or column.dtype.inner.is_integer()
+        return (column if plain else column_of(column.name, column.to_list())).cast(TEXTS)
+    texts = text_column(column)
+    if not written_lists:
+        return texts
+    distinct = texts.drop_nulls().unique()
+    lists = column_of("", [parse_list(text.strip()) or [text] for text in distinct])
+    places = texts.replace_strict(distinct, pl.Series(range(len(distinct))), default=None)
+    return lists.gather(places) if len(distinct) else texts

@@ -7,8 +7,12 @@ import polars as pl
 
 from votecast.base.errors import VotecastError
 from votecast.base.text import quoted
+from votecast.readers import limits
 
 MISSING = ("", "na", "n/a", "nan", "null", "none", "?", "-", "#n/a", "<na>")
+NUMBER_OR_MISSING = (
+    r"(?i)^\s*([-+]?[0-9.,\s]+(e[-+]?[0-9]+)?|na|n/a|nan|null|none|\[invalid\])?\s*$"
+)
 
 _SPACES = " \u00a0\u202f\u2009'\u2019"
 _CURRENCY = " ?[$\u20ac\u00a3\u00a5] ?"
@@ -91,6 +95,29 @@ def checked_numbers(
         index = bad.arg_true()[0]
         raise not_a_number(str(cells[index]), cells.name, place(index))
     return numbers
+
+
+def checked_counts(
+    cells: pl.Series,
+    decimal: str | None,
+    place: Callable[[int], str],
+    least: int = 0,
+    empty: int | None = None,
+) -> pl.Series:
+    """A column that must hold numbers of votes. An empty cell stands for `empty`."""
+    if decimal is None and cells.dtype == pl.String:  # 1.000 may be one vote or a thousand
+        for bad in cells.str.contains(r"^\s*[1-9]\d{0,2}\.\d{3}\s*$").arg_true().head(1):
+            raise not_a_number(cells[bad], cells.name, place(bad))
+    numbers = checked_numbers(cells, decimal, place)
+    numbers = numbers if empty is None else numbers.fill_null(empty)
+    good = numbers.is_between(least, limits.COUNT) & (numbers == numbers.floor())
+    for bad in (~good.fill_null(False)).arg_true().head(1):
+        cell = "" if cells[bad] is None else str(cells[bad])
+        raise VotecastError(
+            f"{place(bad)}: {quoted(cell)} in column {quoted(cells.name)} is no number of votes. "
+            f"It must be a whole number from {least} to {limits.COUNT:,}."
+        )
+    return numbers.cast(pl.Int64)
 
 
 def not_a_number(cell: str, column: str, place: str) -> VotecastError:

@@ -1,0 +1,1 @@
+"""Which column of a table means what. Start at `settle.py`."""

@@ -1,0 +1,221 @@
+"""How a table writes its values: lists and pairs in cells, decimal commas, raw text."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from votecast.base.errors import VotecastError
+from votecast.base.text import quoted
+from votecast.readers import names
+from votecast.readers.extract import Extractor, are_programs, guess_preset
+from votecast.readers.grids.grid import ROW
+from votecast.readers.roles.answers import list_separator
+from votecast.readers.roles.columns import RESPONSE, Columns
+from votecast.readers.roles.roles import Names, Reading
+from votecast.readers.values.lists import as_lists, parse_pair, truths_of
+from votecast.readers.values.numbers import NUMBER_OR_MISSING, decimal_marks, is_number
+from votecast.votes.matching import Matcher, as_text
+
+_TUPLE = r"""^\s*\((?:[^()]*|['"].*)\)\s*$"""
+_OBJECT = r"""^\s*(?:\[\s*|Counter\()?\{\s*["']?[^"':]*["']?\s*:"""
+_SENTENCE = "[a-z]{2}[,:.]? [^ ]+ [^ ]+ "
+_LOOKED_AT = 300  # rows of pairs, and texts
+
+
+def with_notation(columns: Columns, reading: Reading) -> Reading:
+    reading = _with_decimal(columns, _with_lists(columns, reading))
+    if not reading.roles.answer:
+        return reading
+    if columns.options.extract is not None:
+        return replace(reading, extract=Extractor(columns.options.extract).spec)
+    if reading.layout == "tallies":
+        return replace(reading, class_numbers=_are_class_numbers(columns))
+    if reading.pair or columns.options.match == "json":
+        return reading
+    answers = _first_answers(columns, reading)
+    if 2 * (answers.str.len_bytes() > 5).sum() < len(answers):
+        return reading
+    if not are_programs(_spread(answers)):
+        return replace(reading, extract=_preset(columns, reading, answers))
+    if reading.roles.correct:
+        columns.note(
+            "The answers are programs, which differ in their text: only their marks count."
+        )
+        return replace(reading, roles=replace(reading.roles, answer=(), truth=()))
+    columns.note(
+        "The answers are programs, and two right ones seldom have the same text. Name a column of "
+        "right/wrong marks with --correct, or say what to compare with --extract.",
+        "doubt",
+    )
+    return reading
+
+
+def _are_class_numbers(columns: Columns) -> bool:
+    titles = names.counted_answers(columns.roles.answer)
+    truths = {text for name in columns.roles.truth for text in columns.text(name).drop_nulls()}
+    numbered = "0" in truths and truths <= set(map(str, range(len(titles))))
+    if numbered and not any(map(is_number, titles)):
+        columns.note(
+            f"The truths 0, 1, ... were taken for {names.listed(titles, 4)}, in that order."
+        )
+    return numbered and not any(map(is_number, titles))
+
+
+def has_written_lists(columns: Columns, truth: str) -> bool:
+    """'["NY", "New York"]' lists accepted spellings, whereas '[1, 2]' is an interval."""
+    return columns.has(truth, "[") and columns.share(truth, r"""^\s*\[\s*["']""") >= 0.9
+
+
+def _with_lists(columns: Columns, reading: Reading) -> Reading:
+    roles, options, main = reading.roles, columns.options, reading.roles.voted[0]
+    whole = Matcher(options.match).lists_are_answers
+    if whole or (reading.layout != "nested" and columns.is_list(main)):
+        reading = replace(reading, lists_are_answers=True)
+    elif any(has_written_lists(columns, name) for name in roles.truth):
+        reading = replace(reading, truth_lists=True)
+    if reading.layout != "nested":
+        return reading
+    if (
+        not (options.extract or whole)
+        and columns.has(main, "{")
+        and columns.share(main, _OBJECT) >= 0.9
+    ):
+        raise VotecastError(
+            f"{columns.grid.name}: the cells of {quoted(main)} hold objects written as text. "
+            "Name the field to vote on with --extract json:FIELD, or save the table as JSON Lines."
+        )
+    if not (columns.is_list(main) or columns.share(main, _TUPLE) > 0.9):
+        mark = list_separator(columns, main)
+        columns.note(f"Each cell of answers was split at {mark!r}.")
+        return replace(reading, list_separator=mark)
+    if whole or not roles.answer or any(map(columns.is_list, (*roles.truth, *roles.voter))):
+        return reading
+    pair = _pair(columns, main)
+    return replace(
+        reading, pair=pair, numbered_voters=reading.numbered_voters and "voter" not in pair
+    )
+
+
+def _pair(columns: Columns, name: str) -> Names:
+    """What the two values in each member of the lists are; nothing if they make one answer."""
+    rows = []
+    for members in _lists(columns, name, None, _LOOKED_AT).to_list():
+        pairs = list(map(parse_pair, members or ()))
+        if not all(pairs):
+            return ()
+        rows.append(
+            [tuple((as_text(x) or "").strip().lower() for x in pair or ()) for pair in pairs]
+        )
+    votes = sum(map(len, rows))
+    firsts, seconds = ({pair[side] for row in rows for pair in row} for side in (0, 1))
+    truths = {text for one in columns.roles.truth for text in columns.text(one).drop_nulls()}
+
+    def repeat(side: int) -> bool:
+        return sum(len({pair[side] for pair in row}) for row in rows) < 0.9 * votes
+
+    if repeat(0):  # as answers do, and voters do not
+        if not all(map(is_number, seconds - {""})) or not (truths & firsts or not repeat(1)):
+            return ()
+        return ("answer", "tokens" if all(map(str.isdecimal, seconds - {""})) else "score")
+    if truths:
+        ends_in_answer = len(truths & seconds) > len(truths & firsts)
+        ends_in_answer &= not truths & firsts or any(map(str.isalpha, seconds))
+    else:
+        ends_in_answer = any(len({second for _, second in row}) < len(row) for row in rows)
+        ends_in_answer &= any(second[:1].isalpha() for second in seconds)
+    if ends_in_answer and not columns.roles.voter:
+        return ("voter", "answer")
+    if votes:
+        columns.note(
+            f"Each pair in {quoted(name)} was taken for one answer. If it is not, write it as an "
+            'object, such as {"voter": "ann", "answer": "A"} or {"answer": "A", "count": 3}.',
+            "doubt",
+        )
+    return ()
+
+
+def _lists(
+    columns: Columns, name: str, separator: str | None, rows: int | None = None
+) -> pl.Series:
+    grid = columns.grid
+    cells = columns.head[name][:rows]
+    return as_lists(cells, separator, lambda at: f"{grid.name}, {grid.unit} {grid.head[ROW][at]}")
+
+
+def _with_decimal(columns: Columns, reading: Reading) -> Reading:
+    """Commas are decimal where some number proves it, and none has a decimal point."""
+    roles, layout, given = reading.roles, reading.layout, columns.options.decimal
+    answers = [*(() if layout == "tallies" else roles.answer), *roles.truth]
+    if given is not None:
+        formatted = tuple((name, given) for name in answers)
+        return replace(reading, decimal=given, score_decimal=given, formatted=formatted)
+    amounts = [*roles.item_weights, *roles.voter_weights, *roles.count, *roles.total]
+    amounts += roles.voted if layout in ("totals", "tallies") else ()
+    marks = decimal_marks((columns.head[name] for name in amounts), dressed=True)
+    formatted = () if reading.list_separator else _formatted(columns, answers, marks)
+    marks = marks or {mark for _, mark in formatted}
+    if not marks and not columns.grid.commas_may_be_decimal:
+        marks = {"."}
+    own = decimal_marks((columns.head[name] for name in roles.score), dressed=True) or marks
+    decimal, score_decimal = (min(one) if len(one) == 1 else None for one in (marks, own))
+    return replace(reading, decimal=decimal, score_decimal=score_decimal, formatted=formatted)
+
+
+def _formatted(
+    columns: Columns, answers: list[str], marks: set[str]
+) -> tuple[tuple[str, str], ...]:
+    """The answers and truths that a spreadsheet wrote as 12,5 or as 1,234.5, with their mark."""
+    commas = [name for name in answers if columns.has(name, ",")]
+    commas = [name for name in commas if columns.share(name, NUMBER_OR_MISSING) >= 0.8]
+    # In '1,2,3' commas separate labels, and then so may they in '1,2'.
+    if not commas or any(columns.share(name, r"^\s*\d+,\d\d?,") for name in commas):
+        return ()
+    own = {name: decimal_marks([columns.head[name]]) for name in answers}
+    proofs = marks.union(*own.values())
+    if "," in proofs and (columns.grid.commas_may_be_decimal or "." not in proofs):
+        formatted = [(name, ",") for name in answers if "." not in proofs or own[name] == {","}]
+        note = "Commas in numbers were read as decimal commas. If they are not, use --decimal ."
+    else:
+        grouped = [name for name in commas if not columns.share(name, r"^\s*-?\d{4}")]
+        differs = any(columns.share(name, r"^\s*-?\d{4}") for name in answers)
+        formatted = [(name, ".") for name in grouped if differs and "," not in proofs]
+        note = "Commas in numbers such as 1,234 were read as marking thousands."
+    if formatted:
+        columns.note(note)
+    return tuple(formatted)
+
+
+def _first_answers(columns: Columns, reading: Reading) -> pl.Series:
+    voted = reading.roles.answer[:20]
+    if reading.layout == "nested":
+        return _texts([_lists(columns, name, reading.list_separator) for name in voted])
+    return _texts([columns.head[name] for name in voted if columns.head[name].dtype == pl.String])
+
+
+def _preset(columns: Columns, reading: Reading, answers: pl.Series) -> str | None:
+    """The way to extract answers, where the table plainly holds whole responses."""
+    truths = _texts(
+        [truths_of(columns.head[one], reading.truth_lists) for one in reading.roles.truth]
+    )
+    words = names.words(reading.roles.answer[0])
+    named_raw = any(word.removesuffix("s") in names.RAW for word in words)
+    # Without truths to compare with, a sentence may as well be a long label.
+    signs = f"{RESPONSE}|{_SENTENCE}" if named_raw or len(truths) else RESPONSE
+    distinct = answers.unique()
+    raw = distinct.filter(distinct.str.contains(signs))
+    if raw.is_empty() or 2 * answers.is_in(raw.implode()).sum() < len(answers):
+        return None
+    if 5 * answers.is_in(truths.unique().implode()).sum() >= len(answers):
+        return None
+    return guess_preset(_spread(answers), _spread(truths))
+
+
+def _texts(columns: list[pl.Series]) -> pl.Series:
+    flat = [column.explode() if column.dtype == pl.List else column for column in columns]
+    texts = [column for column in flat if column.dtype == pl.String]
+    return pl.concat([pl.Series(dtype=pl.String), *texts]).drop_nulls()
+
+
+def _spread(texts: pl.Series) -> list[str]:
+    """Some of the texts, the same whatever their order."""
+    return texts.sort().gather_every(len(texts) // _LOOKED_AT + 1).to_list()

@@ -1,0 +1,143 @@
+"""What the user said of a table, and the reading that was settled on."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from votecast.base.notes import Note
+from votecast.base.text import counted, quoted
+from votecast.readers import names
+
+Names = tuple[str, ...]
+Layout = Literal["long", "wide", "nested", "totals", "tallies"]
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that have each meaning."""
+
+    item: Names = ()
+    voter: Names = ()
+    answer: Names = ()
+    truth: Names = ()
+    correct: Names = ()
+    total: Names = ()
+    count: Names = ()
+    item_weights: Names = ()
+    voter_weights: Names = ()
+    by: Names = ()
+    score: Names = ()
+    tokens: Names = ()
+    prompt_tokens: Names = ()
+    cluster: Names = ()
+    model: Names = ()
+
+    @property
+    def names(self) -> Names:
+        return tuple(dict.fromkeys(name for columns in vars(self).values() for name in columns))
+
+    @property
+    def voted(self) -> Names:
+        """The answers' columns, or else those of the marks that stand in for them."""
+        return self.answer or self.correct
+
+
+@dataclass(frozen=True)
+class Options:
+    """What was given to `read`, as far as it bears on what a column means."""
+
+    roles: Roles
+    ignore: Names = ()
+    where: Names = ()
+    transpose: bool = False
+    truths: pl.DataFrame | None = None  # the first rows of a truth file, without the truths
+    named_voters: bool | None = None
+    use_verdicts: bool = False
+    match: str = "text"
+    extract: str | None = None
+    decimal: str | None = None
+    empty_cells: str | None = None
+
+    @property
+    def has_truth_file(self) -> bool:
+        return self.truths is not None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a table's rows become votes.
+
+    =======  ==========================================================================
+    long     a row for each vote
+    wide     a row for each item; `answer` or `correct` has a column for each voter
+    nested   a row for each item; `answer` or `correct` holds a list
+    totals   a row for each item; `correct` of `total` votes are right
+    tallies  a row for each item; `answer` has a column for each answer, with its count
+    =======  ==========================================================================
+    """
+
+    layout: Layout
+    roles: Roles  # under the table's own names; without `item`, each row is an item
+    optional: Names = ()  # columns of scores and tokens that nobody asked for
+    groupings: Names = ()  # unused columns that may tell models or subjects apart
+    statuses: Names = ()  # unused columns that may mark work as withdrawn
+    transposed: bool = False  # what `roles` calls items are the voters, and the reverse
+    numbered_voters: bool = False  # sample numbers, and not individuals
+    list_separator: str | None = None  # lists are written as 'A|B|A'
+    pair: Names = ()  # the roles of the two values that each member of a list holds
+    truth_lists: bool = False  # truths are written as '["a", "b"]'
+    lists_are_answers: bool = False  # a list is one answer, such as a set of labels
+    class_numbers: bool = False  # a truth is the place of its column of counts, from 0
+    decimal: str | None = None  # of weights and counts
+    score_decimal: str | None = None
+    formatted: tuple[tuple[str, str], ...] = ()  # answers and truths as 1.234,5, with their mark
+    skip_empty: bool = False
+    extract: str | None = None
+    notes: tuple[Note, ...] = ()
+
+    @property
+    def total_is_wrong_votes(self) -> bool:
+        return any(names.key(name) in names.WRONG_COUNT for name in self.roles.total)
+
+    @property
+    def description(self) -> str:
+        roles, voted = self.roles, self.roles.voted
+        item, voter = ("voter", "item") if self.transposed else ("item", "voter")
+        what = "answers" if roles.answer else "right/wrong marks"
+        what = f"[{', '.join(self.pair)}] pairs" if self.pair else what
+        others = f"of {'wrong' if self.total_is_wrong_votes else 'all'} votes"
+        votes = {
+            "long": f"{what} in",
+            "wide": f"{what} in {counted(len(voted), 'column')},",
+            "nested": f"a list of {what} in",
+            "totals": "numbers of right votes in",
+            "tallies": "the number of votes for each answer in",
+        }
+        used = {
+            f"{item}s in": roles.item,
+            votes[self.layout]: voted,
+            f"{others} in": roles.total,
+            f"{voter}s in": roles.voter,
+            "truths in": roles.truth,
+            "verdicts in": roles.correct if roles.answer else (),
+            "numbers of votes in": roles.count,
+            "item weights in": roles.item_weights,
+            "voter weights in": roles.voter_weights,
+            "scores in": roles.score,
+            "tokens in": roles.tokens,
+            "prompt tokens in": roles.prompt_tokens,
+            "clusters in": roles.cluster,
+            "groups in": roles.by,
+        }
+        listed = ", ".join(f"{role} {_span(columns)}" for role, columns in used.items() if columns)
+        row = "answer" if roles.count else "vote" if self.layout == "long" else item
+        return f"Read a row for each {row}: {listed}."
+
+
+def _span(columns: Names) -> str:
+    stems = set(map(names.stem, columns))
+    if len(columns) > 4 and len(stems) == 1 and None not in stems:
+        ordered = sorted(columns, key=lambda name: (len(name), name))
+        return f"{quoted(ordered[0])} to {quoted(ordered[-1])}"
+    return names.listed(columns)
