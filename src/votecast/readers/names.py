@@ -135,7 +135,7 @@ SUMMARY = _names(
 DETAIL = SUMMARY + _names(
     "note remark comment description explanation rationale reason date time timestamp createdat "
     "duration latency cost token difficulty level type source tag option context title name batch "
-    "year fold status second ms length",
+    "year turn fold status second ms length",
     "s",
 )
 

@@ -257,7 +257,8 @@ def _bare(text: str) -> str:
 
 def _similar_ids(record: Record) -> Iterator[str]:
     """Ids that differ only in case, Unicode form or a final point."""
-    for what, ids in (("item", record.ids), ("voter", record.voters and record.voters.names)):
+    voters = None if record.voters is None else record.voters.names
+    for what, ids in (("item", record.ids), ("voter", voters)):
         if ids is None or len(ids) > _MOST_IDS:
             continue
         plain = ids.str.normalize("NFKC").str.to_lowercase()

@@ -64,14 +64,14 @@ def _ask_if_transposed(columns: Columns, reading: Reading) -> None:
     roles = reading.roles
     if reading.layout not in ("wide", "nested") or roles.truth or columns.options.roles.answer:
         return
-    titles = roles.voted if reading.layout == "wide" else ids.column_titles(columns)
-    rows = columns.text(roles.item[0]).drop_nulls() if roles.item else ()
+    keys = roles.voted if reading.layout == "wide" else ids.column_titles(columns).drop_nulls()
+    titles = [*keys[:200]]
+    rows = [text for name in roles.item for text in columns.text(name).drop_nulls().head(200)]
 
     def mostly(texts: list[str], words: set[str]) -> bool:
         named = (names.stem(text) in words or names.words(text) & words for text in texts)
         return 2 * sum(map(bool, named)) > len(texts)
 
-    titles, rows = [*filter(None, titles[:200])], [*rows[:200]]
     keyed = reading.layout == "wide" or bool(roles.voter)
     if keyed and (
         not set(rows).isdisjoint(names.TRUTH_ROWS)

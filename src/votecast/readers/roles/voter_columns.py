@@ -81,6 +81,8 @@ def wide_layout(columns: Columns) -> Layout | None:
         )
     if not (marked or columns.has_truth) and columns.holds_marks(voters[0]):
         columns.note("If these are right/wrong marks and not answers, use --correct '*'.")
+    if marked and not columns.stacked(voters).drop_nulls().is_in(ONLY_MARKS).all():
+        columns.note("If these are answers and not right/wrong marks, use --answer '*'.")
     if left_out := left_out - set(voters):
         columns.note(
             f"Left out {names.listed(sorted(left_out))}, which did not seem to hold votes. "
