@@ -100,3 +100,13 @@ def test_the_smallest_inputs_get_a_section(answers):
 def test_tokens_count_blanks_and_fill_gaps_within_the_item():
     votes = vc.Votes([["t", None, "t"], ["t"]], ["t", "t"], tokens=[[100, 500, None], [1000]])
     assert tokens_by_size(record_of(votes), np.array([1, 4])).tolist() == [650, 2600]
+
+
+def test_the_report_names_the_winner_and_gives_the_size_in_tokens_and_money():
+    answers, truths, scores = verified(1.5)
+    votes = vc.Votes(answers, truths, scores=scores, tokens=np.full(scores.shape, 500))
+    found = vc.analyze(votes, price=2).to_dict()
+    assert found["methods"]["combine"] != "vote"
+    size = found["recommended"]["size"]
+    spent = found["recommended"]["tokens"], found["recommended"]["cost"]
+    assert spent == pytest.approx((500 * size, size / 1000))

@@ -87,6 +87,11 @@ def curve(
     all-votes value; "forecast" beyond the recorded votes; or "sampled" for a mean over seeded
     orders of the votes.
 
+    References
+    ----------
+    Wang and others (2023), Self-consistency improves chain of thought reasoning in language models.
+    Nakano and others (2021), WebGPT, appendix I, for the exact best-of-n curve.
+
     Examples
     --------
     >>> votes = Votes([["2", "2", "1", "1", "1"]], ["1"])

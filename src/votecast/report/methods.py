@@ -8,7 +8,7 @@ import polars as pl
 from votecast.analysis.combine.signals import Separation
 from votecast.analysis.combine.study import MethodStudy
 from votecast.analysis.sizing import ladder
-from votecast.base.drawing import COLOURS, legend_above, size_axis, styled_axes
+from votecast.base.drawing import COLOURS, legend_above, percent_axis, size_axis, styled_axes
 from votecast.base.text import counted, percent, percent_span, points, points_span
 from votecast.report.blocks import Block, Chart, Section, Table
 
@@ -123,8 +123,10 @@ def _table(study: MethodStudy) -> Table:
             worth = at[study.winner]["worth"]
             row.append(f"over {sizes[-1]:,}" if worth is None else f"{worth:,}")
         rows.append(row)
-    header += ["worth, in votes"] * (study.winner != "vote")
-    return Table(header, rows, title="Points gained over the plain vote, with 95% intervals")
+    title = "Points over the plain vote (95% interval)"
+    if study.winner != "vote":
+        header, title = [*header, "worth"], f"{title}, and the winner's worth in plain votes"
+    return Table(header, rows, title=title)
 
 
 def _row(curve: pl.DataFrame, size: int) -> dict[str, Any]:
@@ -159,10 +161,8 @@ def _cautions(study: MethodStudy) -> list[str]:
 
 
 def draw_methods(study: MethodStudy, ax: "Axes | None") -> "Axes":
-    from matplotlib.ticker import PercentFormatter
-
     ax = _draw_lines(study, styled_axes(ax, "votes an item", "accuracy"), "accuracy", 1)
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    percent_axis(ax)
     return ax
 
 

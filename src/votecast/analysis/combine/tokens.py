@@ -7,7 +7,7 @@ from votecast.base.sorting import sums_by
 from votecast.votes.record import Record
 
 
-def tokens_by_size(record: Record, sizes: Ints, draw: str = "fresh") -> Floats | None:
+def tokens_by_size(record: Record, sizes: Ints) -> Floats | None:
     """The mean output tokens of an item at each size, blanks included; None if none are known.
 
     A vote without a count takes the average of its item's. Every size is priced in full, though
