@@ -96,9 +96,12 @@ class VoteAccuracy:
 
     @cached_property
     def peak(self) -> sizing.Change | None:
-        """The fall after the best size, if it is beyond noise."""
+        """The fall after the best size, if it is beyond noise.
+
+        A lower bound falls where wrong answers may split, which says nothing of accuracy.
+        """
         fall = self.change(self.best_size, self._end)
-        return fall if fall.high < 0 else None
+        return fall if fall.high < 0 and not self.record.marks_only else None
 
     def change(self, start: int, end: int) -> sizing.Change:
         differences = self._item_curves[end] - self._item_curves[start]
@@ -146,8 +149,10 @@ class VoteAccuracy:
         """At a few sizes. Named voters would only repeat themselves, so they have none."""
         sizes = np.union1d(self.shown_sizes, [1, self.recommended.size])
         sizes = sizes[sizes <= self.trusted_size]
-        if self.record.voters is not None or self.record.stopped_early or self.trusted_size < 2:
+        record = self.record
+        if record.voters or record.stopped_early or self.trusted_size < 2:
             return {}
+        sizes = sizes[:1] if record.marks_only else sizes
         accuracy = self._values[np.searchsorted(self._sizes, sizes)]
         band = self._sample.rerun(
             sizes, accuracy, len(self.items), draw=self.draw, ties=self.options.ties

@@ -64,8 +64,8 @@ def baseline_of(
 
 def _classes(truths: pl.Series, match: str) -> tuple[list[str], Ints]:
     """The commonest spelling of each class, and each item's class. Rare truths share one more."""
-    counts = truths.alias("truth").value_counts().sort("count", "truth", descending=[True, False])
-    spellings = counts["truth"].head(_MOST_MATCHED).to_list()
+    counts = truths.alias("truth").value_counts().top_k(_MOST_MATCHED, by=["count", "truth"])
+    spellings = [truth for truth, _ in sorted(counts.rows(), key=lambda row: (-row[1], row[0]))]
     matcher = Matcher("text" if match == "math" else match, [])
     keys = [matcher.key(spelling) for spelling in spellings]
     names = dict(reversed(list(zip(keys, spellings, strict=True))))

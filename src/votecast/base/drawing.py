@@ -38,8 +38,9 @@ def size_axis(ax: "Axes", sizes: "Ints") -> None:
     from matplotlib.ticker import NullLocator, StrMethodFormatter
 
     ax.set_xscale("log")
+    gap = max(1.45, (sizes[-1] / sizes[0]) ** 0.13)  # room for the last label
     powers = (2**power for power in range(int(sizes[-1]).bit_length()))
-    ticks = [power for power in powers if sizes[0] <= power < sizes[-1] / 1.45]
+    ticks = [power for power in powers if sizes[0] <= power < sizes[-1] / gap]
     ax.set_xticks([*ticks[:: len(ticks) // 8 + 1], sizes[-1]])
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     ax.xaxis.set_minor_locator(NullLocator())

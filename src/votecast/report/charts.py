@@ -44,7 +44,7 @@ def draw_curve(findings: Findings, ax: Axes | None) -> Axes:
     size_axis(ax, curve["size"].to_numpy())
     ax.set_ylim(max(ax.get_ylim()[0], -0.01), min(ax.get_ylim()[1], 1.01))
     percent_axis(ax)
-    legend_above(ax, 4)
+    legend_above(ax, 2 if len(ax.get_legend_handles_labels()[1]) > 3 else 3)
     return ax
 
 

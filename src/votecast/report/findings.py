@@ -90,8 +90,9 @@ class Findings:
         if self.vote is None and not (self.metric and self.metric.combine in ("best", "weighted")):
             return {}
         record, draw, ties = self.record, self.outcome.draw, self.options.ties
-        scores = study_methods(record, draw=draw, ties=ties, tolerance=self.options.tolerance)
-        soft = study_soft(record, ties=ties) if self.vote else None
+        tolerance = self.options.tolerance
+        scores = study_methods(record, draw=draw, ties=ties, tolerance=tolerance)
+        soft = study_soft(record, ties=ties, tolerance=tolerance) if self.vote else None
         rivals = {
             "soft": Rival(soft, averaging.soft_section, averaging.soft_document),
             "methods": Rival(scores, methods.section, methods.document),

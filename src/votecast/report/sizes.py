@@ -68,7 +68,7 @@ def size_table(findings: Findings, shown: list[int]) -> Table:
         size, step = row["size"], steps.get(row["size"])
         cost, further = (step.cost, step.cost_per_point) if step else (row.get("cost"), None)
         remarks = [row["kind"]] * (row["kind"] != "exact") + ["recommended"] * (size == advised)
-        remarks += ["peak"] * bool(vote and vote.peak and size == vote.best_size and not bound)
+        remarks += ["peak"] * bool(vote and vote.peak and size == vote.best_size)
         return {
             "votes": f"{size:,}",
             heading: percent(row[measure]),
@@ -139,9 +139,8 @@ def _on_the_curve(vote: VoteAccuracy) -> list[str]:
 
 
 def on_peak(vote: VoteAccuracy) -> list[str]:
-    """A lower bound falls where wrong answers may split, which says nothing of accuracy."""
     peak = vote.peak
-    if peak is None or peak.from_size == 1 or vote.record.marks_only or vote.record.stopped_early:
+    if peak is None or peak.from_size == 1 or vote.record.stopped_early:
         return []
     return [
         f"Accuracy peaks at {peak.from_size:,} votes, and changes by {points_span(peak.estimate)} "

@@ -95,20 +95,19 @@ def screen_text(findings: Findings) -> str:
     first = recommendation(findings).sentences
     last = f"{setting(findings)} --full gives the rest{_of_replies(findings)}."
     room = SCREEN_LINES - len(notes_text(findings.notes).splitlines()) - 2
-    table = (
-        averaging.size_table(findings.metric)
-        if findings.metric
-        else sizes.size_table(findings, shown)
-    )
-    rows, spare = dict(zip(shown, table.rows, strict=True)), _spare_sizes(findings)
 
     def text() -> str:
-        cut = replace(table, rows=[*rows.values()])
-        parts: list[Sequence[Block]] = [first, [cut], [*asked, *briefs], [last]]
+        if findings.metric:
+            whole = averaging.size_table(findings.metric)
+            rows = zip(findings.metric.shown_sizes, whole.rows, strict=True)
+            table = replace(whole, rows=[row for size, row in rows if size in shown])
+        else:
+            table = sizes.size_table(findings, shown)
+        parts: list[Sequence[Block]] = [first, [table], [*asked, *briefs], [last]]
         return "\n\n".join(filter(None, map(blocks_text, parts)))
 
-    for size in spare[: max(len(text().splitlines()) - room, len(rows) - _MOST_SIZE_ROWS, 0)]:
-        del rows[size]
+    over = max(len(text().splitlines()) - room, len(shown) - _MOST_SIZE_ROWS, 0)
+    shown = sorted(set(shown) - set(_spare_sizes(findings)[:over]))
     while len(briefs) > 1 and len(text().splitlines()) > room:
         briefs.pop()
     return text()
