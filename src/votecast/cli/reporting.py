@@ -53,7 +53,6 @@ Metric = Annotated[
 Cost = Annotated[float | None, _option("MONEY", "Of one vote: price each further point.", _MONEY)]
 Price = Annotated[float | None, _option("MONEY", "Of a million output tokens.", _MONEY)]
 _MOST_IN_A_RANGE = 1_000_000
-_SAMPLE_FILE = b'"votecast-samples"'
 
 
 def parse_sizes(text: str | None) -> list[int] | None:
@@ -85,13 +84,10 @@ class Outputs:
     full: bool = False
 
     def check(self, inputs: "list[str] | list[Path]") -> None:
-        """No output may replace a file that is read, nor one of votes that were paid for."""
+        """No output may replace a file that is read."""
         paths = [path for path in (self.output, self.items_output, self.html) if path is not None]
         check_writable(paths, inputs)
         for path in filter(Path.is_file, map(Path.expanduser, paths)):
-            with suppress(OSError), path.open("rb") as stream:
-                if _SAMPLE_FILE in stream.read(200):
-                    raise VotecastError(f"Cannot write {path}: it holds paid votes. Name another.")
             if _is_read(path, inputs):
                 raise VotecastError(f"Cannot write {path}: it is also an input. Name another.")
 
