@@ -189,6 +189,13 @@ def test_the_trees_of_a_loaded_early_exit_forest_still_vote(model):
     assert np.allclose(*(each.predict_proba(rows) for each in drawn))
 
 
+def test_an_early_exit_forest_keeps_its_pipeline_for_its_trees():
+    model = make_pipeline(StandardScaler(), forest()).fit(X, Y)
+    expected = cast(vc.from_ensemble(model, TEST))
+    for quick in (vc.EarlyExitForest.from_fitted(model), loaded_forest(model)):
+        assert cast(vc.from_ensemble(quick, TEST)) == expected
+
+
 @pytest.mark.parametrize("copied", [copy, deepcopy])
 def test_a_copy_of_an_early_exit_forest_keeps_its_out_of_bag_votes(copied):
     model = forest().fit(X, Y)

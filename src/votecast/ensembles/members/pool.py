@@ -147,7 +147,7 @@ def pool_of(model: Any, X: Any = None, *, numbers: bool = False) -> Pool:
             return pool_of(model.estimator_)
         # It was loaded without scikit-learn's forest.
         trees = numbered("tree", model._single_trees())
-        return Pool(trees, model.classes_, ensemble=model, steps=getattr(model, "_steps", ()))
+        return Pool(trees, model.classes_, ensemble=model, steps=model._steps)
     if hasattr(model, "_member_pool"):  # MonteCarloClassifier, which is built on this module
         return model._member_pool()
     return _ensemble_pool(model)
