@@ -167,9 +167,8 @@ def on_other_tables() -> Iterator[Row]:
         exact, risky, paired = make(), make(risk=RISK), make(risk=RISK, n_jobs=2)
         onnx_predict, X32 = onnx_predictor(forest), X.astype(np.float32)
         methods = forest.predict, exact.predict_proba, exact.predict, risky.predict
-        packed, onnx, peer, *times = best_seconds(
-            make, partial(onnx_predict, X32), *(partial(method, X) for method in methods), repeats=2
-        )
+        packed, onnx = best_seconds(make, partial(onnx_predict, X32), repeats=1)
+        peer, *times = best_seconds(*(partial(method, X) for method in methods), repeats=2)
         gains, shares = peer / np.array(times), forest.predict_proba(X)
         yield Row(
             f"{name}: `predict_proba`, `risk=0`, `risk={RISK}`",

@@ -35,6 +35,7 @@ async def waiting():
         (amplify(bytearray, 0.1), "bytearray"),
         (lambda: check_conditions([[1, 0]], [[1]]), "shape"),
         (lambda: check_conditions([[1, 0]], 5), "shape"),
+        (lambda: check_conditions(vc.Votes([["a", "b"]])), "truth"),
         (lambda: check_conditions([[1, 2]]), "right"),
     ],
 )
@@ -66,6 +67,9 @@ def test_a_copied_column_and_many_hard_items_show_in_few_runs():
     assert verdicts(marks) == (None, False, True)
     votes = vc.Votes(np.where(marks, "a", "b"), ["a"] * 300, named_voters=True)
     assert verdicts(votes) == verdicts(votes.matrix()) == (None, False, True)
+    ragged = [["a" if mark else "b" for mark in row[k % 3 :]] for k, row in enumerate(marks)]
+    assert verdicts(vc.Votes(ragged, ["a"] * 300)) == (None, False, None)
+    assert verdicts(vc.Votes([["a"] * 9, ["a"] * 30 + ["b"]], ["a", "a"])) == (None, True, None)
     marks[:, 6] = marks[:, 1]
     assert verdicts(marks)[2] is False
 

@@ -10,9 +10,9 @@ from sklearn.model_selection import train_test_split
 from sklearn.svm import SVC
 
 from votecast.base.arrays import Floats
-from votecast.base.drawing import legend_above, styled_axes
+from votecast.base.drawing import legend_above, size_axis, styled_axes
 from votecast.paper.exhibit import ABOVE_LEGEND, Exhibit, Value, canvas
-from votecast.report.matrix_charts import ACCENT, BAD, MUTED, size_axis
+from votecast.report.matrix_charts import ACCENT, BAD, MUTED
 from votecast.theory import jury_distribution, jury_outcomes, majority_error, majority_limit
 
 _ACCURACY = 0.65
@@ -58,7 +58,8 @@ def juries() -> Exhibit:
         right.plot(sizes, errors, color=ACCENT, alpha=alpha, label=f"correlation {correlation}")
         floor = 1 - majority_limit(_ACCURACY, correlation=correlation)
         right.axhline(floor, color=ACCENT, alpha=alpha, linestyle=":", linewidth=1)
-    size_axis(right, sizes[-1])
+    size_axis(right, sizes)
+    legend_above(right, 2)
     left.set_title("25 voters who each err 35% of the time", pad=ABOVE_LEGEND)
     middle.set_title("At every error rate", pad=ABOVE_LEGEND)
     right.set_title("When they err together", pad=ABOVE_LEGEND)

@@ -2,10 +2,10 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.ticker import MaxNLocator
 
 from votecast.base.arrays import Floats
-from votecast.base.drawing import COLOURS, legend_above, styled_axes
+from votecast.base.drawing import COLOURS, legend_above, size_axis, styled_axes
 from votecast.theory import Distribution, ItemAccuracies, MonteCarloMatrix
 from votecast.theory.strategy import POINTS
 
@@ -54,7 +54,9 @@ def draw_curve(items: ItemAccuracies, ax: Axes | None) -> Axes:
         where = f"{'at' if best < 101 else 'near'} $T$ = {best}"
         ax.plot(best, peak, "o", color=ACCENT, label=f"peak {peak:.4f} {where}")
     ax.axhline(items.limit, color=MUTED, ls="--", lw=1, label=f"limit {items.limit:.3f}")
-    return size_axis(ax, sizes[-1])
+    size_axis(ax, sizes)
+    legend_above(ax)
+    return ax
 
 
 def draw_variance(matrix: MonteCarloMatrix, ax: Axes | None) -> Axes:
@@ -66,7 +68,9 @@ def draw_variance(matrix: MonteCarloMatrix, ax: Axes | None) -> Axes:
         variances = [matrix.variance(size, redraw=redraw) for size in SIZES]
         simulated = " (simulated)" if any(each.runs for each in variances) else ""
         ax.plot(SIZES, variances, style, color=colour, lw=2, label=label + simulated)
-    return size_axis(ax, SIZES[-1])
+    size_axis(ax, SIZES)
+    legend_above(ax, 2)
+    return ax
 
 
 def draw_distribution(law: Distribution, ax: Axes | None) -> Axes:
@@ -115,13 +119,6 @@ def draw_strategies(errors: Floats, ax: Axes | None, spreads: Floats | None = No
         if spreads is not None:
             low, high = errors[row] - spreads[row], errors[row] + spreads[row]
             ax.fill_between(SIZES, low, high, color=colour, alpha=0.13, lw=0)
-    return size_axis(ax, SIZES[-1])
-
-
-def size_axis(ax: Axes, largest: int) -> Axes:
-    ticks = [tick for tick in (1, 3, 11, 31, 101, 301, 1001) if tick <= largest]
-    ax.set_xscale("log")
-    ax.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
-    ax.xaxis.set_minor_locator(NullLocator())
-    legend_above(ax, 2 if largest <= SIZES[-1] else 3)
+    size_axis(ax, SIZES)
+    legend_above(ax, 2)
     return ax

@@ -42,10 +42,11 @@ def check_conditions(
 ) -> Conditions:
     """Test whether recorded runs are consistent, p-correct and independent.
 
-    `correct[k][j]` says whether run j on item k was right, with the runs in the order made. It may
-    also be a `MonteCarloMatrix`, or `Votes` that have one; weights play no part. `answers[k][j]` is
-    what that run answered, which only consistency needs. `risk` is the chance of a false alarm
-    for each condition.
+    `correct[k][j]` says whether run j on item k was right, with the runs in the order made.
+    `answers[k][j]` is what that run answered, which only consistency needs. `risk` is the chance
+    of a false alarm for each condition. `correct` may also be a `MonteCarloMatrix`, or `Votes`,
+    whose items with a truth count; without a full matrix of named voters these keep no order, and
+    tell only of p-correctness. Weights play no part.
 
     Independence is refuted if a run follows the one before it, or if two columns agree more often
     than runs of one algorithm would. A dependence that ties all of an item's runs alike cannot be
@@ -62,13 +63,11 @@ def check_conditions(
     from scipy.special import betaincinv
 
     risk = check_share("risk", risk, zero=False, one=False)
-    given = correct.matrix() if callable(getattr(type(correct), "matrix", None)) else correct
-    marks = (given if isinstance(given, MonteCarloMatrix) else MonteCarloMatrix(given)).correct
-    runs, right = marks.shape[1], marks.sum(axis=1)
+    marks, right, runs = _recorded(correct)
     # Clopper and Pearson's bound. The least of the items' bounds is below the hardest item's own.
-    least = float(betaincinv(right.min(), runs - right.min() + 1, risk)) if right.min() else 0.0
+    least = float(betaincinv(right, runs - right + 1, risk).min()) if right.all() else 0.0
     inconsistent = [] if answers is None else _inconsistent_items(marks, answers)
-    dependence = _dependence_p_value(marks[(right > 0) & (right < runs)])
+    dependence = None if marks is None else _dependence_p_value(marks[(right > 0) & (right < runs)])
     return Conditions(
         consistent=None if answers is None else not inconsistent,
         p_correct=True if least > 0.5 else False if _weak_p_value(right, runs) < risk else None,
@@ -79,7 +78,25 @@ def check_conditions(
     )
 
 
-def _inconsistent_items(marks: Bools, answers: Any) -> list[int]:
+def _recorded(given: Any) -> tuple[Bools | None, Ints, Ints]:
+    """The marks if they form a matrix, and each item's right runs and all its runs."""
+    if (record := getattr(given, "_record", None)) is not None:  # Votes, from a higher layer
+        if record.stopped_early or not record.scored.any():
+            raise VotecastError(
+                "The conditions are tested on votes that have truths or verdicts, and whose "
+                "number no stopping rule chose. Record a fixed number for items with a truth."
+            )
+        try:
+            given = given.matrix()
+        except VotecastError:
+            return None, record.tally.right_counts[record.scored], record.tally.sizes[record.scored]
+    marks = (given if isinstance(given, MonteCarloMatrix) else MonteCarloMatrix(given)).correct
+    return marks, marks.sum(axis=1), np.full(len(marks), marks.shape[1])
+
+
+def _inconsistent_items(marks: Bools | None, answers: Any) -> list[int]:
+    if marks is None:
+        raise VotecastError("answers go with a matrix of marks. With these Votes, leave them out.")
     try:
         rows = [
             list(row) for row in (answers.to_numpy() if hasattr(answers, "columns") else answers)
@@ -95,13 +112,13 @@ def _inconsistent_items(marks: Bools, answers: Any) -> list[int]:
     return [item for item, found in enumerate(right) if len(found) > 1]
 
 
-def _weak_p_value(right: Ints, runs: int) -> float:
-    """Are there more items with at most j right runs, for some j < runs/2, than coins give?"""
+def _weak_p_value(right: Ints, runs: Ints) -> float:
+    """Do more items fall below some bar than would if every run were a fair coin?"""
     from scipy.special import bdtr, bdtrc
 
-    bars = np.arange((runs + 1) // 2)
-    found = np.searchsorted(np.sort(right), bars, side="right")
-    return float(bdtrc(found - 1, len(right), bdtr(bars, runs, 0.5)).min() * len(bars))
+    bars = bdtr(np.arange((runs.max() + 1) // 2), runs.max(), 0.5)
+    found = np.searchsorted(np.sort(bdtr(right, runs, 0.5)), bars, side="right")
+    return float(bdtrc(found - 1, len(right), bars).min(initial=1) * max(len(bars), 1))
 
 
 def _dependence_p_value(marks: Bools) -> float | None:
