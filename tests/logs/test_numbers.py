@@ -53,12 +53,12 @@ def test_lighteval_counts_its_lists_of_tokens(tmp_path):
     assert found == [(2, "org/toy"), (1, "org/toy")] * 2
 
 
-def test_a_batch_has_a_votes_own_tokens_only_with_one_choice(tmp_path):
+def test_the_choices_of_a_batch_request_share_its_tokens(tmp_path):
     lines = [layouts.batch_line("a", "4"), layouts.batch_line("b", "4", "5")]
     for line in lines:
         line["response"]["body"]["usage"] = {"prompt_tokens": 10, "completion_tokens": 6}
     found = rows(logs_of(write_lines(tmp_path / "b.jsonl", lines)), "tokens", "prompt_tokens")
-    assert found == [(6, 10), (None, 10), (None, 10)]
+    assert found == [(6, 10), (3, 10), (3, 10)]
 
 
 def sample_file(tmp_path, *votes):
@@ -69,7 +69,7 @@ def sample_file(tmp_path, *votes):
 
 def test_a_sample_file_of_version_1_has_the_usage_of_whole_requests(tmp_path):
     path = sample_file(tmp_path, {"tokens": [9, 3]}, {"tokens": [9, 8]}, {}, {"tokens": [9, 4]})
-    assert rows(logs_of(path), "tokens") == [(3,), (None,), (None,), (4,)]
+    assert rows(logs_of(path), "tokens") == [(3,), (4,), (4,), (4,)]
 
 
 def test_a_sample_file_of_version_2_has_each_votes_model(tmp_path):

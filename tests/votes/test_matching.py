@@ -115,6 +115,21 @@ def test_a_truth_that_is_not_available_is_missing(truth):
     assert (found["scored_items"], found["single"]) == (1, 1)
 
 
+@pytest.mark.parametrize(
+    ("marker", "votes", "scored"),
+    [("N/A", 1, 2), ("#N/A", 1, 2), ("NA", 2, 2), ("NA", 1, 1)],
+)
+def test_a_marker_that_votes_give_too_is_a_truth(marker, votes, scored):
+    """R writes NA for a missing vote as for a missing truth, so one such vote proves nothing."""
+    answers = [["a"] * 3, [marker] * votes + ["a"] * (3 - votes)]
+    assert summary(answers, ["a", marker])["scored_items"] == scored
+
+
+def test_under_set_a_list_of_truths_is_the_set():
+    answers = [["a, b", "b;a", "a"]]
+    assert summary(answers, [["b", "a"]], match="set")["single"] == pytest.approx(2 / 3)
+
+
 @pytest.mark.parametrize("marker", ["-", "-1"])
 def test_a_declared_marker_means_no_vote_and_no_truth(marker):
     found = summary([["a", marker], ["a", marker]], ["a", marker], blanks=[marker])

@@ -8,7 +8,7 @@ from votecast.base.notes import Note
 from votecast.base.text import quoted
 from votecast.readers.logs.entry import Entry
 from votecast.readers.logs.file import LogFile
-from votecast.readers.logs.runs import Run, gathered
+from votecast.readers.logs.runs import Request, Run, gathered, share_tokens
 from votecast.readers.logs.shape import Logs, Options, left_out
 
 NAME = "OpenAI batch output"
@@ -30,7 +30,8 @@ def recognises(file: LogFile) -> bool:
 def read(files: Sequence[LogFile], options: Options) -> Logs:
     runs: dict[tuple[str, str], Run] = {}
     seen: set[tuple[str, str]] = set()
-    failed = repeated = most_choices = 0
+    requests: list[Request] = []
+    failed = repeated = 0
     for file in files:
         for entry in file.lines():
             item, body = entry.id("custom_id"), entry.within(entry.get("response.body", dict) or {})
@@ -41,17 +42,17 @@ def read(files: Sequence[LogFile], options: Options) -> Logs:
                 continue
             seen.add(request)
             model, numbers = body.text("model"), body.numbers(_NUMBERS)
-            if len(said) > 1:  # the usage is that of all choices together
-                numbers["tokens"] = None
             run = runs.setdefault((file.name, model), Run(file.name, options, model))
-            for text, finish, choice in said:
-                tokens = numbers["tokens"] or len(choice.each("logprobs.content")) or None
-                own = {**numbers, "tokens": tokens, "score": choice.mean_log_probability()}
-                run.add(entry, item, text, None, finish, **own)
-            most_choices = max(most_choices, len(said))
+            votes = [
+                run.add(entry, item, text, None, finish, score=choice.mean_log_probability())
+                for text, finish, choice in said
+            ]
+            requests.append(Request(numbers["prompt_tokens"], numbers["tokens"], votes))
     notes = left_out(failed, "request", " that failed") + left_out(repeated, "line", " seen before")
     found = list(runs.values()) or [Run(files[0].name, options)]
-    return gathered(NAME, found, notes + (_join_numbered(found) if most_choices == 1 else []))
+    if all(len(request.votes) == 1 for request in requests):
+        notes += _join_numbered(found)
+    return gathered(NAME, found, notes + share_tokens(requests))
 
 
 def _replies(entry: Entry, body: Entry) -> list[tuple[str, str, Entry]]:

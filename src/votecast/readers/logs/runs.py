@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -48,6 +48,24 @@ class Vote:
     score: float | None = None
     tokens: float | None = None
     prompt_tokens: float | None = None
+
+
+class Request(NamedTuple):
+    """Servers count tokens for all the votes of a request together."""
+
+    prompt_tokens: float | None
+    tokens: float | None
+    votes: list[Vote]
+
+
+def share_tokens(requests: Sequence[Request]) -> list[Note]:
+    shared = False
+    for prompt_tokens, tokens, votes in requests:
+        for vote in votes:
+            vote.prompt_tokens = vote.prompt_tokens or prompt_tokens
+            if vote.tokens is None and tokens is not None:
+                vote.tokens, shared = tokens / len(votes), shared or len(votes) > 1
+    return [Note("The votes of one request were given equal shares of its tokens.")] * shared
 
 
 @dataclass

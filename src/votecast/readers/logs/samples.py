@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,9 @@ from votecast.base.notes import Note
 from votecast.base.text import one_line, quoted
 from votecast.readers.extract import Extractor
 from votecast.readers.files.opening import name_of, open_bytes
-from votecast.readers.logs.entry import Entry, text_of
+from votecast.readers.logs.entry import text_of
 from votecast.readers.logs.file import LogFile
-from votecast.readers.logs.runs import Run, gathered, is_cut_off
+from votecast.readers.logs.runs import Request, Run, gathered, is_cut_off, share_tokens
 from votecast.readers.logs.shape import Logs, Options
 from votecast.votes.matching import BLANKS
 
@@ -121,8 +121,8 @@ def _runs(
     stored = options.extractor is None and settings.get("extract")
     runs: dict[tuple[str, bool], Run] = {}
     lines = SampleFile(file.path)
-    ended = chain(file.entries(lines.votes(), "line"), [Entry({"tokens": None}, "", 0)])
-    for entry, following in pairwise(ended):
+    requests: list[Request] = []
+    for entry in file.entries(lines.votes(), "line"):
         model = entry.text("model") or text_of(settings.get("model")) or ""
         is_json = bool(entry.value.get("structured")) and options.extractor is None
         raw = not (stored or is_json)
@@ -133,16 +133,17 @@ def _runs(
         finish = None if settings.get("keep_cut_off") else entry.text("finish")
         text, answer = ("", "") if is_cut_off(finish) else map(entry.text, ("text", "answer"))
         numbers = entry.numbers({**_NUMBERS, **options.fields})
-        # Version 1 has only [prompt, completion] of a whole request, on the first of its votes.
-        if "completion_tokens" not in entry.value and "tokens" in following.value:
-            usage = dict(zip(("prompt", "output"), entry.get("tokens", list) or (), strict=False))
-            fields = {"tokens": ["output"], "prompt_tokens": ["prompt"]}
-            numbers |= entry.within(usage).numbers(fields) | entry.numbers(options.fields)
         item, truth = entry.text("item"), entry.get("truth", object)
-        run.add(entry, item, text, truth, finish, answer=answer or None, **numbers)
+        vote = run.add(entry, item, text, truth, finish, answer=answer or None, **numbers)
+        # The first vote of a request has the [prompt, output] tokens of all of it.
+        if "tokens" in entry.value or not requests or requests[-1].votes[0].item != item:
+            usage = dict(zip(("prompt", "output"), entry.get("tokens", list) or (), strict=False))
+            requests.append(Request(*map(entry.within(usage).number, ("prompt", "output")), []))
+        requests[-1].votes.append(vote)
         run.questions[item] = hash(entry.text("question"))
     if not runs:
         raise VotecastError(f"{file.name} holds no votes yet. Run `votecast sample` again.")
+    notes += share_tokens(requests)
     if lines.torn_at is not None:
         notes.append(Note(f"The last line of {file.name} is unfinished, and was left out."))
     return list(runs.values())
