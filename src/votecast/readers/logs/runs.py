@@ -63,7 +63,7 @@ def share_tokens(requests: Sequence[Request]) -> list[Note]:
     for prompt_tokens, tokens, votes in requests:
         for vote in votes:
             vote.prompt_tokens = vote.prompt_tokens or prompt_tokens
-            if vote.tokens is None and tokens is not None:
+            if vote.tokens is None and tokens:  # 0 stands for a count that was not told
                 vote.tokens, shared = tokens / len(votes), shared or len(votes) > 1
     return [Note("The votes of one request were given equal shares of its tokens.")] * shared
 

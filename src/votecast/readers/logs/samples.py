@@ -138,7 +138,8 @@ def _runs(
         # The first vote of a request has the [prompt, output] tokens of all of it.
         if "tokens" in entry.value or not requests or requests[-1].votes[0].item != item:
             usage = dict(zip(("prompt", "output"), entry.get("tokens", list) or (), strict=False))
-            requests.append(Request(*map(entry.within(usage).number, ("prompt", "output")), []))
+            prompt, output = map(entry.within(usage).number, ("prompt", "output"))
+            requests.append(Request(prompt, output, []))
         requests[-1].votes.append(vote)
         run.questions[item] = hash(entry.text("question"))
     if not runs:
