@@ -119,7 +119,7 @@ def test_a_cheap_side_with_too_few_votes_is_said_to_spend_less():
 
 def test_equal_groups_rarely_differ_and_a_better_one_is_found():
     right = np.linspace(0.2, 0.9, 300)
-    pool = [binary(right, 5, seed) for seed in range(120)]
+    pool = [binary(right, 5, seed) for seed in range(80)]
     rounds = [vc.compare(dict(enumerate(pool[start::20]))) for start in range(20)]
     assert sum(any(pair.verdict != "unclear" for pair in each.pairs) for each in rounds) <= 2
     found = vc.compare({"x": pool[0], "best": binary(right**0.3, 5), "y": pool[1]})

@@ -185,6 +185,9 @@ def test_a_good_score_decides_the_advice():
     scores = 3 * right + np.random.default_rng(1).normal(size=right.shape)
     votes = vc.Votes(right, [True] * 200, scores=scores)
     assert advice(vc.analyze(votes))[0] == "combine"
+    recipe = vc.analyze(votes).to_dict()["recommendation"]
+    followed = vc.curve(votes, combine=recipe["combine"], sizes=recipe["size"])["accuracy"][0]
+    assert followed == pytest.approx(recipe["reaches"]["accuracy"])
     best = vc.analyze(votes, combine="best")
     assert best.curve.equals(vc.curve(votes, combine="best"))
     assert best.to_dict().keys() == vc.analyze(votes).to_dict().keys()

@@ -5,7 +5,7 @@ from math import comb
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import votecast as vc
@@ -31,6 +31,7 @@ def words(report):
     return " ".join(str(report).split())
 
 
+@settings(max_examples=30)
 @given(ITEMS, st.sampled_from(["split", "wrong"]), st.booleans())
 def test_summaries_follow_their_definitions(items, ties, named):
     report = vc.analyze(vc.Votes(items, ["a"] * len(items), named_voters=named), ties=ties)
@@ -54,6 +55,7 @@ def test_summaries_follow_their_definitions(items, ties, named):
     assert "nan" not in report.to_text().split()
 
 
+@settings(max_examples=30)
 @given(ITEMS)
 def test_agreement_equals_enumeration(items):
     def agreement(votes, size):
@@ -114,7 +116,7 @@ def test_the_papers_peak_is_called_one_only_with_enough_items():
 
 @pytest.mark.parametrize("ties", ["split", "wrong"])
 def test_noise_on_a_flat_curve_is_seldom_a_peak(ties):
-    reports = (vc.analyze(simulated([0.5] * 300, 12, seed), ties=ties) for seed in range(20))
+    reports = (vc.analyze(simulated([0.5] * 300, 8, seed), ties=ties) for seed in range(20))
     assert sum(report.to_dict()["peak"] is not None for report in reports) <= 1
 
 

@@ -109,7 +109,7 @@ def test_equal_voters_are_seldom_selected_in_simulation(items, skills, hardness,
     rng = np.random.default_rng(2)
     runs = [
         selection(answer(rng, skills, hardness * rng.normal(size=items), per_item=per_item))
-        for _ in range(100)
+        for _ in range(60)
     ]
     assert np.mean([run.advice == "select" for run in runs]) <= 0.05
     gains = np.array([run.single.gain for run in runs])

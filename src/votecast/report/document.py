@@ -25,7 +25,7 @@ def document(findings: Findings) -> dict[str, Any]:
         "source": record.source or None,
         "reading": " ".join(of_kind(notes, "reading")) or None,
         "doubts": list(map(str, of_kind(notes, "doubt"))),
-        "recommendation": recommendation(findings)._asdict(),
+        "recommendation": recommendation(findings)._asdict() | _recipe(findings),
         "recommended": findings.vote and _recommended(findings, findings.vote),
         "items": len(record.ids),
         "clusters": None if record.clusters is None else int(record.clusters.max()) + 1,
@@ -63,6 +63,20 @@ def _other_metric(findings: Findings, study: MetricStudy) -> dict[str, Any]:
 
 def _spent(findings: Findings, size: int) -> dict[str, float | None]:
     return dict(zip(("tokens", "cost"), findings.spending(size), strict=True))
+
+
+def _recipe(findings: Findings) -> dict[str, Any]:
+    """The advice in numbers. `recommended` stays the size of the report's own curve."""
+    vote, advice = findings.vote, findings.advice
+    way = advice.alternative if advice and advice.action in ("select", "combine") else None
+    size = vote.recommended.size if vote and advice and advice.action == "vote" else None
+    return {
+        "combine": way.combine if way else size and "vote",
+        "size": way.size if way else size,
+        "voters": list(way.voters) if way and way.voters and not way.stand_ins else None,
+        "reaches": advice and advice.accuracy.to_dict("accuracy"),
+        "more_items": advice and advice.more_items,
+    }
 
 
 def _recommended(findings: Findings, vote: VoteAccuracy) -> dict[str, Any]:

@@ -58,7 +58,7 @@ def spending_text(findings: Findings, size: int) -> str:
     """', about 1,200 output tokens, costing 0.01', as far as these are known."""
     tokens, cost = findings.spending(size)
     counted_tokens = (
-        "" if tokens is None else f", about {amount(float(f'{tokens:.3g}'))} output tokens"
+        "" if tokens is None else f", about {float(f'{tokens:.3g}'):,.0f} output tokens"
     )
     return counted_tokens + ("" if cost is None else f", costing {amount(cost)}")
 
