@@ -148,7 +148,10 @@ KNOWN = frozenset(
 )
 
 
-@lru_cache(maxsize=2**17)  # every column of the widest table
+_remembered = lru_cache(maxsize=2**18)  # for every column of the widest table
+
+
+@_remembered
 def key(name: str) -> str:
     """A name without case and punctuation, and without the '(2)' that tells twins apart."""
     name = re.sub(r" \(\d+\)$", "", name)
@@ -160,7 +163,7 @@ def inner_key(name: str) -> str:
     return key(name.rpartition(".")[2])
 
 
-@lru_cache(maxsize=2**17)
+@_remembered
 def words(name: str) -> frozenset[str]:
     return frozenset(map(key, re.split(r"[\W_]+|(?<=[a-z])(?=[A-Z0-9])", name)))
 
@@ -171,6 +174,7 @@ def last_word(name: str) -> str:
     return next((key(one) for one in reversed(pieces) if key(one) not in ("", "list")), "")
 
 
+@_remembered
 def stem(name: str) -> str | None:
     """'run' for 'run_12', '' for '12'; None for a name that does not end in a number."""
     short = key(name).rstrip("0123456789")

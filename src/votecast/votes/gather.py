@@ -41,7 +41,7 @@ class Gathered:
 
 class Gathering:
     def __init__(self) -> None:
-        self._categories: dict[str, pl.Series] = defaultdict(_new_categories)
+        self._numberings: dict[str, _Numbering] = defaultdict(_Numbering)
         self._counts: list[pl.DataFrame] = []
         self._votes: list[pl.DataFrame] = []
         self._nameless = self._halvings = self._votes_held = self._rows_held = 0
@@ -104,18 +104,13 @@ class Gathering:
         )
 
     def texts(self) -> dict[str, pl.Series]:
-        return {name: self._texts(name) for name in self._categories}
-
-    def _texts(self, name: str) -> pl.Series:
-        texts = self._categories[name].dtype.categories.to_series()  # type: ignore[attr-defined]
-        return texts.rename(name).scatter(0, None)
+        return {name: numbering.texts() for name, numbering in self._numberings.items()}
 
     def _codes(self, name: str, texts: pl.Series) -> Ints:
         lengths = None
         if name in (*_OF_THE_ITEM, "model"):  # an item's rows mostly follow one another
             lengths, texts = texts.rle().struct.unnest()
-        categorical = texts.cast(self._categories[_TEXTS[name]].dtype)
-        codes = categorical.to_physical().fill_null(0).to_numpy().view(np.int32)
+        codes = self._numberings[_TEXTS[name]].codes(texts)
         return codes if lengths is None else np.repeat(codes, lengths.to_numpy())
 
     def _hold_counts(self, rows: pl.DataFrame) -> None:
@@ -137,7 +132,7 @@ class Gathering:
 
     def _halve(self) -> None:
         self._halvings += 1
-        sampled = self._is_sampled(self._texts("item"))
+        sampled = self._is_sampled(self._numberings["item"].texts())
         self._votes = [votes.filter(sampled.gather(votes["item"])) for votes in self._votes]
         self._votes_held = sum(map(_size, self._votes))
 
@@ -146,9 +141,25 @@ class Gathering:
         return ids.hash().bitwise_leading_zeros() >= self._halvings
 
 
-def _new_categories() -> pl.Series:
-    """Polars keeps the codes of a categorical type as long as some series has that type."""
-    return pl.Series([""], dtype=pl.Categorical(pl.Categories.random()))
+class _Numbering:
+    """Gives each text a code of its own, from 1. Polars knows them while a series has their type."""
+
+    def __init__(self) -> None:
+        self._known = [pl.Series([""], dtype=pl.Categorical(pl.Categories.random()))]
+        self._count = 1
+
+    def codes(self, texts: pl.Series) -> Ints:
+        categorical = texts.cast(self._known[0].dtype)
+        codes = categorical.to_physical().fill_null(0).to_numpy().view(np.int32)
+        if len(new := np.flatnonzero(codes >= self._count)):
+            places = np.empty(codes.max() + 1 - self._count, np.int64)
+            places[codes[new] - self._count] = new
+            self._known.append(categorical.gather(places))
+            self._count += len(places)
+        return codes
+
+    def texts(self) -> pl.Series:
+        return pl.concat(self._known, rechunk=True).cast(pl.String).scatter(0, None)
 
 
 def _size(rows: pl.DataFrame) -> int:

@@ -30,8 +30,10 @@ def with_table(
         votes = votes[np.repeat(np.arange(len(votes)), votes["count"].fill_null(1).to_numpy())]
     if not len(votes):
         return record.noting(Note("Items have too many votes to keep track of each one."))
-    items = assembly.item_numbers[votes["item"].to_numpy()]
-    starts = np.append(0, np.cumsum(np.bincount(items, minlength=len(record.ids))))
+    items, sizes = _looked_up(assembly.item_numbers, votes["item"]), record.tally.sizes
+    complete = len(votes) == sizes.sum()
+    sizes = sizes if complete else np.bincount(items, minlength=len(sizes))
+    starts = np.append(0, np.cumsum(sizes))
     voters = models = None
     if "voter" in votes:
         record, voters = _with_voters(record, votes, items, starts, texts["voter"], locate, named)
@@ -42,7 +44,7 @@ def with_table(
     if voters is None and models is None and not measures:
         return record
 
-    spellings = assembly.vocabulary.numbers[votes["answer"].to_numpy()]
+    spellings = _looked_up(assembly.vocabulary.numbers, votes["answer"])
     keys = [key for key in (items, voters, models, spellings) if key is not None]
     order = order_by(*keys, *map(sort_key, measures))
     numbers: dict[str, Floats] = {column.name: column.to_numpy()[order] for column in measures}
@@ -54,23 +56,28 @@ def with_table(
         scores=numbers.get("score"),
         tokens=numbers.get("tokens"),
         prompt_tokens=numbers.get("prompt_tokens"),
-        complete=len(votes) == record.tally.sizes.sum(),
+        complete=complete,
     )
     if not table.complete:
-        kept = counted(int(np.count_nonzero(np.diff(starts))), "item")
+        kept = counted(int(np.count_nonzero(sizes)), "item")
         what = "Scores and tokens were" if voters is None else "Who voted for what was"
         record = record.noting(Note(f"{what} kept for a random sample of {kept}."))
     return replace(record, table=table)
 
 
+def _looked_up(values: Ints, places: pl.Series | Ints) -> Ints:
+    """`values[places]`, without NumPy's copy of the places in 64 bits."""
+    return pl.Series(values).gather(pl.Series(places).reinterpret(signed=False)).to_numpy()
+
+
 def _numbered(column: pl.Series, texts: pl.Series) -> tuple[pl.Series, Ints]:
     """The texts that a column of codes uses, in their order, and each row's place among them."""
-    codes, used = column.fill_null(0).to_numpy(), np.zeros(len(texts), bool)
-    used[codes] = True
-    present = np.flatnonzero(used)[natural_order(texts.filter(used))]
+    codes = column.fill_null(0)
+    present = codes.unique().to_numpy()
+    present = present[natural_order(texts.gather(present))]
     places = np.zeros(len(texts), np.int32)
     places[present] = np.arange(len(present))
-    return texts.gather(present), places[codes]
+    return texts.gather(present), _looked_up(places, codes)
 
 
 def _with_voters(
@@ -85,8 +92,10 @@ def _with_voters(
     """The record and each vote's voter, or None if the ids only number each item's votes."""
     names, voters = _numbered(votes["voter"], texts)
     counting = None if named else _places_in_count(names)
-    if counting is not None and _fill_each_item(starts[items] + counting[voters]):
-        return record, None
+    if counting is not None:
+        rows = _looked_up(starts.astype(np.int32), items) + _looked_up(counting, voters)
+        if _fill_each_item(rows):
+            return record, None
     weights = None
     if record.tally.weights is not None:
         weights = one_weight_each("voter", voters, votes["voter_weight"].to_numpy(), names, locate)

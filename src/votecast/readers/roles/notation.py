@@ -165,6 +165,9 @@ def _formatted(
     columns: Columns, answers: list[str], marks: set[str]
 ) -> tuple[tuple[str, str], ...]:
     """The answers and truths that a spreadsheet wrote as 12,5 or as 1,234.5, with their mark."""
+    texts = [columns.head[name] for name in answers if columns.head[name].dtype == pl.String]
+    if not texts or not pl.concat(texts, rechunk=True).str.contains(",", literal=True).any():
+        return ()  # a look at all at once, since a table may have thousands of columns
     commas = [name for name in answers if columns.has(name, ",")]
     commas = [name for name in commas if columns.share(name, NUMBER_OR_MISSING) >= 0.8]
     # In '1,2,3' commas separate labels, and then so may they in '1,2'.

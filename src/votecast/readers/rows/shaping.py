@@ -189,13 +189,14 @@ class _Slice:
 
     def _is_listed(self, name: str) -> bool:
         column = self.frame[name]
-        written = column.dtype == pl.String and column.str.starts_with("[").any()
-        return self.nested and (name == self.roles.voted[0] or column.dtype == pl.List or written)
+        if name == self.roles.voted[0] or column.dtype == pl.List:
+            return True
+        return column.dtype == pl.String and column.str.starts_with("[").any()
 
     def _cells(self, name: str) -> pl.Series:
         """A column's value for each vote. Lists go with the list of votes, member by member."""
         column, main = self.frame[name], self.roles.voted[0]
-        if not self._is_listed(name):
+        if not (self.nested and self._is_listed(name)):
             return column.gather(self.owners) if self.nested else column
         lists = (
             self._lists

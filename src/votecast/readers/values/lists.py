@@ -93,6 +93,8 @@ def _unquoted(string: str) -> str | None:
 
 def as_one_answer(column: pl.Series) -> pl.Series:
     """Each cell as text, a list such as a set of labels too."""
+    if column.dtype == pl.String:
+        return column
     if isinstance(column.dtype, pl.List) and not column.dtype.inner.is_nested():
         return "[" + truths_of(column, written_lists=False).list.join(", ") + "]"
     return text_column(column)
