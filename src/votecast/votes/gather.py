@@ -142,7 +142,7 @@ class Gathering:
 
 
 class _Numbering:
-    """Gives each text a code of its own, from 1. Polars knows them while a series has their type."""
+    """Gives each text a code, from 1. Polars knows the codes while a series has their type."""
 
     def __init__(self) -> None:
         self._known = [pl.Series([""], dtype=pl.Categorical(pl.Categories.random()))]
