@@ -33,15 +33,20 @@ class Row:
     met: bool | None = None
 
 
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
 def best_seconds(*contenders: Callable[[], object], repeats: int = 5) -> list[float]:
     """The best time of each contender. They take turns, after one run each to warm up."""
     best = [float("inf")] * len(contenders)
     for turn in range(repeats + 1):
         for place, contender in enumerate(contenders):
-            start = time.perf_counter()
-            contender()
+            taken = seconds(contender)
             if turn:
-                best[place] = min(best[place], time.perf_counter() - start)
+                best[place] = min(best[place], taken)
     return best
 
 

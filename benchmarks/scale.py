@@ -6,15 +6,17 @@ The votes are synthetic: each item has its own accuracy, and its wrong answers f
 geometrically. In the Parquet folders each item's votes are spread over four shards.
 """
 
+import subprocess
+import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 import votecast as vc
-from benchmarks.harness import Row, analyze_peak_bytes, best_seconds, duration
+from benchmarks.harness import Row, analyze_peak_bytes, best_seconds, duration, seconds
 
 
 def synthetic(items: int, votes: int, first_item: int = 0) -> pl.DataFrame:
@@ -40,7 +42,7 @@ def write_shards(folder: Path, millions: int) -> Path:
     return folder
 
 
-def analysis_of(path: Path) -> object:
+def analysis_of(path: Path) -> Callable[[], object]:
     return lambda: vc.analyze(vc.read(path))
 
 
@@ -49,28 +51,53 @@ def memory(what: str, path: Path, votes: int, gigabytes: float) -> Row:
     return Row(f"{what}: memory", f"{peak:.2f} GB", f"under {gigabytes:g} GB", peak < gigabytes)
 
 
-def csv_rows(what: str, rows: pl.DataFrame, path: Path) -> Iterator[Row]:
+def csv_row(what: str, rows: pl.DataFrame, path: Path) -> Row:
     rows.write_csv(path)
     ours, theirs = best_seconds(
         analysis_of(path), lambda: pl.read_csv(path, infer_schema=False), repeats=3
     )
     measured = f"{ours / theirs:.1f}x Polars' read ({duration(ours)} against {duration(theirs)})"
-    yield Row(f"CSV of {what}", measured, "at most 5x", ours <= 5 * theirs)
-    yield memory(f"CSV of {what}", path, len(rows), 1.5)
+    return Row(f"CSV of {what}", measured, "at most 4x; goal 2x", ours <= 4 * theirs)
+
+
+def width_row(folder: Path) -> Row:
+    paths = {columns: folder / f"{columns}.csv" for columns in (9_000, 90_000)}
+    for columns, path in paths.items():
+        answers = np.random.default_rng(0).choice(list("AABC"), (10, columns))
+        lines = [["id", "truth", *(f"run_{place}" for place in range(columns))]]
+        lines += [[f"q{item}", "A", *row] for item, row in enumerate(answers)]
+        path.write_text("\n".join(map(",".join, lines)))
+    short, long = (seconds(analysis_of(path)) for path in paths.values())
+    measured = f"{long / short:.1f}x the time ({duration(long)} against {duration(short)})"
+    return Row(
+        "10 rows x 90,000 columns against 9,000", measured, "at most 13x", long <= 13 * short
+    )
+
+
+def groups_row(path: Path) -> Row:
+    rows = synthetic(10_000, 5).with_columns(voter="w" + pl.col("voter"))
+    rows.with_columns(subject=pl.int_range(pl.len()) // 50).write_csv(path)
+    words = [sys.executable, "-m", "votecast", "analyze", path, "--by", "subject"]
+    time = seconds(lambda: subprocess.run(words, capture_output=True, check=True))
+    return Row("1,000 groups under `--by`, whole command", duration(time), "under 10 s", time < 10)
 
 
 def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         path, rows = folder / "votes.csv", synthetic(100_000, 100)
-        yield from csv_rows("100,000 items x 100 votes", rows, path)
+        yield csv_row("100,000 items x 100 votes", rows.drop("voter"), path)
+        yield csv_row("156,250 x 64, with sample numbers", synthetic(156_250, 64), path)
         named = rows.with_columns(voter="w" + pl.col("voter"))
-        yield from csv_rows("100,000 items x 100 named voters", named, path)
-        yield from csv_rows("1,000,000 items x 10 votes", synthetic(1_000_000, 10), path)
+        yield csv_row("100,000 x 100 named voters", named, path)
+        yield memory("The same", path, len(rows), 1.5)
+        yield csv_row("1,000,000 x 10, with sample numbers", synthetic(1_000_000, 10), path)
+        yield width_row(folder)
+        yield groups_row(path)
 
         small, large = write_shards(folder / "small", 10), write_shards(folder / "large", 100)
-        yield memory("100 million votes in 80 Parquet shards", large, 10**8, 3)
-        short, long = best_seconds(analysis_of(small), analysis_of(large), repeats=1)
+        yield memory("100 million votes in 80 Parquet shards", large, 10**8, 1.5)
+        short, long = seconds(analysis_of(small)), seconds(analysis_of(large))
         measured = f"{long / short:.1f}x the time ({duration(long)} against {duration(short)})"
         yield Row(
             "100 million votes against 10 million", measured, "at most 12x", long <= 12 * short

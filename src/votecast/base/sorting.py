@@ -16,10 +16,12 @@ def order_by(*columns: Ints) -> Ints:
         order = order_by(*columns[1:])
         return order[order_by(columns[0][order])]
     # One plain sort of packed words is several times faster than any indirect sort.
-    packed = np.zeros(rows, np.int64)
-    for column, width in zip(columns, widths, strict=True):
+    packed = columns[0].astype(np.int64)
+    for column, width in zip(columns[1:], widths[1:], strict=True):
         packed <<= width
         packed |= column
+    if (packed[1:] >= packed[:-1]).all():
+        return np.arange(rows)
     packed <<= row_width
     packed |= np.arange(rows)
     packed.sort()

@@ -34,10 +34,6 @@ class Assembly:
         totals = sums_by(spellings, counts, 1)
         return self.vocabulary.shown[int(totals.argmax())] or "", int(totals.max())
 
-    def answers(self, items: Ints, spellings: Ints) -> Ints:
-        known = self.spelled.items.astype(np.int64) << 32 | self.spelled.spellings
-        return self.places[np.searchsorted(known, items.astype(np.int64) << 32 | spellings)]
-
 
 def assemble(
     rows: pl.DataFrame,

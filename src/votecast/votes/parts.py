@@ -64,7 +64,7 @@ class Part:
 
 
 def is_missing(ids: pl.Series) -> pl.Series:
-    return ids.str.len_bytes().fill_null(0) == 0
+    return (ids == "").fill_null(True)
 
 
 def _is_no_amount(numbers: pl.Series) -> pl.Series:

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from votecast.base.arrays import Floats, Ints
+from votecast.base.arrays import Bools, Ints, read_only
+from votecast.base.kernels import kernel
 from votecast.base.notes import Note
 from votecast.base.sorting import order_by, run_openers
 from votecast.base.text import counted, quoted
@@ -30,108 +31,143 @@ def with_table(
         votes = votes[np.repeat(np.arange(len(votes)), votes["count"].fill_null(1).to_numpy())]
     if not len(votes):
         return record.noting(Note("Items have too many votes to keep track of each one."))
-    items, sizes = _looked_up(assembly.item_numbers, votes["item"]), record.tally.sizes
+    items, sizes = _looked_up(assembly.item_numbers, votes["item"].to_numpy()), record.tally.sizes
     complete = len(votes) == sizes.sum()
-    sizes = sizes if complete else np.bincount(items, minlength=len(sizes))
-    starts = np.append(0, np.cumsum(sizes))
-    voters = models = None
+    starts = np.append(
+        0, np.cumsum(sizes if complete else np.bincount(items, minlength=len(sizes)))
+    )
+
+    columns: dict[str, Ints] = {}
     if "voter" in votes:
-        record, voters = _with_voters(record, votes, items, starts, texts["voter"], locate, named)
+        names, voters = _numbered(votes["voter"], texts["voter"])
+        if named or not _count_each_items_votes(names, voters, items, starts):
+            columns["voter"] = voters
     if "model" in votes:
-        names, models = _numbered(votes["model"], texts["model"].fill_null(""))
-        record, models = replace(record, models=tuple(names)), models if len(names) > 1 else None
+        models, places = _numbered(votes["model"], texts["model"].fill_null(""))
+        record = replace(record, models=tuple(models))
+        columns |= {"model": places} if len(models) > 1 else {}
     measures = [votes[name] for name in MEASURES if name in votes and votes[name].count()]
-    if voters is None and models is None and not measures:
+    if not columns and not measures:
         return record
 
-    spellings = _looked_up(assembly.vocabulary.numbers, votes["answer"])
-    keys = [key for key in (items, voters, models, spellings) if key is not None]
-    order = order_by(*keys, *map(sort_key, measures))
-    numbers: dict[str, Floats] = {column.name: column.to_numpy()[order] for column in measures}
+    answers, ranks = _answers(assembly, items, votes["answer"].to_numpy())
+    order = order_by(items, *columns.values(), ranks, *map(sort_key, measures)).astype(np.int32)
+    columns = {name: _looked_up(column, order) for name, column in columns.items()}
+    numbers = {column.name: column.to_numpy()[order] for column in measures}
     table = Table(
         starts=starts,
-        answers=assembly.answers(items[order], spellings[order]),
-        voters=None if voters is None else voters[order],
-        models=None if models is None else models[order],
+        answers=_looked_up(answers, order),
+        voters=columns.get("voter"),
+        models=columns.get("model"),
         scores=numbers.get("score"),
         tokens=numbers.get("tokens"),
         prompt_tokens=numbers.get("prompt_tokens"),
         complete=complete,
     )
-    if not table.complete:
-        kept = counted(int(np.count_nonzero(sizes)), "item")
-        what = "Scores and tokens were" if voters is None else "Who voted for what was"
+    if table.voters is not None:
+        weights = None
+        if record.tally.weights is not None:
+            given = votes["voter_weight"].to_numpy()
+            weights = one_weight_each("voter", voters, given, names, locate)
+        record, named = _with_repeats(record, table, names, named, meant="count" in votes)
+        record = replace(record, voters=Voters(names, weights) if named else None)
+        table = table if named else replace(table, voters=None)
+    if table.voters is None and table.models is None and not measures:
+        return record
+    if not complete:
+        kept = counted(int(np.count_nonzero(np.diff(starts))), "item")
+        what = "Scores and tokens were" if table.voters is None else "Who voted for what was"
         record = record.noting(Note(f"{what} kept for a random sample of {kept}."))
     return replace(record, table=table)
 
 
-def _looked_up(values: Ints, places: pl.Series | Ints) -> Ints:
-    """`values[places]`, without NumPy's copy of the places in 64 bits."""
-    return pl.Series(values).gather(pl.Series(places).reinterpret(signed=False)).to_numpy()
-
-
 def _numbered(column: pl.Series, texts: pl.Series) -> tuple[pl.Series, Ints]:
     """The texts that a column of codes uses, in their order, and each row's place among them."""
-    codes = column.fill_null(0)
-    present = codes.unique().to_numpy()
+    codes = (column.fill_null(0) if column.has_nulls() else column).to_numpy()
+    present = np.flatnonzero(_are_used(len(texts), codes))
     present = present[natural_order(texts.gather(present))]
     places = np.zeros(len(texts), np.int32)
     places[present] = np.arange(len(present))
     return texts.gather(present), _looked_up(places, codes)
 
 
-def _with_voters(
-    record: Record,
-    votes: pl.DataFrame,
-    items: Ints,
-    starts: Ints,
-    texts: pl.Series,
-    locate: Locate,
-    named: bool | None,
-) -> tuple[Record, Ints | None]:
-    """The record and each vote's voter, or None if the ids only number each item's votes."""
-    names, voters = _numbered(votes["voter"], texts)
-    counting = None if named else _places_in_count(names)
-    if counting is not None:
-        rows = _looked_up(starts.astype(np.int32), items) + _looked_up(counting, voters)
-        if _fill_each_item(rows):
-            return record, None
-    weights = None
-    if record.tally.weights is not None:
-        weights = one_weight_each("voter", voters, votes["voter_weight"].to_numpy(), names, locate)
-
-    pairs = np.sort(items.astype(np.int64) << 32 | voters)
-    first_times = run_openers(pairs)
-    if len(repeats := pairs[~first_times]):
-        item, voter = divmod(int(repeats[0]), 2**32)
-        note = (
-            f"A voter and item are repeated on {counted(len(repeats), 'vote')} (such as voter "
-            f"{quoted(names[voter])} on item {quoted(record.ids[item])}). All were "
-            "counted; copies of one vote would distort the curve."
-        )
-        record = record if "count" in votes else record.noting(Note(note))  # counts mean repeats
-        own_items, own_voters = np.divmod(pairs[first_times], 2**32)
-        if (
-            counting is not None
-            and (counting[own_voters] < np.bincount(own_items)[own_items]).all()
-        ):
-            named = False
-    if named is False:
-        return record, None
-    return replace(record, voters=Voters(names, weights)), voters
-
-
-def _places_in_count(names: pl.Series) -> Ints | None:
-    """If the names are 0, 1, 2, ... or 1, 2, 3, ..., the place of each in that count."""
+def _count_each_items_votes(names: pl.Series, voters: Ints, items: Ints, starts: Ints) -> bool:
+    """Whether the ids only number each item's votes: 0, 1, 2, ... or 1, 2, 3, ..."""
     numbers = names.cast(pl.Float64, strict=False).to_numpy()
     first = numbers.min()
-    if first in (0, 1) and np.array_equal(np.sort(numbers), first + np.arange(len(names))):
-        return (numbers - first).astype(np.int32)
-    return None
+    if first not in (0, 1) or not np.array_equal(np.sort(numbers), first + np.arange(len(names))):
+        return False
+    # Each vote goes to the row of its own number within its item, and no row stays empty.
+    rows = _looked_up(starts, items)
+    rows += _looked_up(numbers - first, voters)
+    return bool(_are_used(int(starts[-1]), rows).all())
 
 
-def _fill_each_item(rows: Ints) -> bool:
-    """Whether the votes, each put at its own number within its item, leave no row empty."""
-    filled = np.zeros(max(len(rows), int(rows.max()) + 1), bool)
-    filled[rows] = True
-    return bool(filled[: len(rows)].all())
+def _with_repeats(
+    record: Record, table: Table, names: pl.Series, named: bool | None, *, meant: bool
+) -> tuple[Record, bool]:
+    """Note voters who vote twice on an item. Say too whether, those votes aside, they are named."""
+    assert table.voters is not None
+    firsts = run_openers(table.items, table.voters)
+    if firsts.all():
+        return record, named is not False
+    if not meant:
+        row = int(firsts.argmin())
+        note = (
+            f"A voter and item are repeated on {counted(int((~firsts).sum()), 'vote')} (such as "
+            f"voter {quoted(names[int(table.voters[row])])} on item "
+            f"{quoted(record.ids[int(table.items[row])])}). All were counted; copies of one vote "
+            "would distort the curve."
+        )
+        record = record.noting(Note(note))
+    items, voters = table.items[firsts], table.voters[firsts]
+    starts = np.append(0, np.cumsum(np.bincount(items)))
+    return record, not _count_each_items_votes(
+        names, voters, items, starts
+    ) if named is None else named
+
+
+def _answers(assembly: Assembly, items: Ints, codes: Ints) -> tuple[Ints, Ints]:
+    """Each vote's answer in the tally, and its spelling's place among those of its item."""
+    spelled, ranks = assembly.spelled, np.empty(len(items), np.int32)
+    starts = np.flatnonzero(np.append(run_openers(spelled.items), True)).astype(np.int32)
+    spellings = _looked_up(assembly.vocabulary.numbers, codes)
+    _find(*map(read_only, (starts, spelled.spellings.astype(np.int32), items, spellings)), ranks)
+    return _looked_up(assembly.places, _looked_up(starts, items) + ranks), ranks
+
+
+@kernel()
+def _find(starts: Ints, known: Ints, items: Ints, spellings: Ints, ranks: Ints) -> None:
+    for vote in range(len(items)):
+        low, size = starts[items[vote]], starts[items[vote] + 1] - starts[items[vote]]
+        while size > 1:  # a binary search whose steps need no branch
+            half = size // 2
+            low += half * (known[low + half] <= spellings[vote])
+            size -= half
+        ranks[vote] = low - starts[items[vote]]
+
+
+def _looked_up(values: Ints, codes: Ints) -> Ints:
+    """`values[codes]`, without NumPy's copy of the codes in 64 bits."""
+    found = np.empty(len(codes), np.int32)
+    _look_up(read_only(values.astype(np.int32, copy=False)), read_only(codes), found)
+    return found
+
+
+@kernel()
+def _look_up(values: Ints, codes: Ints, found: Ints) -> None:
+    for vote in range(len(codes)):
+        found[vote] = values[codes[vote]]
+
+
+def _are_used(length: int, codes: Ints) -> Bools:
+    """Which of the numbers below `length` are among the codes."""
+    used = np.zeros(length + 1, bool)
+    _mark(used, read_only(codes))
+    return used[:-1]
+
+
+@kernel()
+def _mark(used: Bools, codes: Ints) -> None:
+    for code in codes:
+        used[min(code, len(used) - 1)] = True
