@@ -1,48 +1,80 @@
-"""`python -m benchmarks [NAME ...]` reruns the benchmarks and prints docs/benchmarks.md."""
+"""`python -m benchmarks` prints docs/benchmarks.md; with names, it prints those sections."""
 
 import platform
-import subprocess
+import re
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from importlib.metadata import version
+from multiprocessing import get_context
 
-from benchmarks.harness import DATA
+from benchmarks.harness import DATA, Row, processor
 from votecast.base.threads import cores
 
-NAMES = ("curve", "theory", "ensemble", "forest", "forecast", "stopping", "logs", "scale")
+NAMES = (
+    *("curve", "advice", "forecast", "methods", "plan", "stopping", "serving", "labels"),
+    *("ensemble", "forest", "theory", "logs", "scale"),
+)
 VERDICTS = {True: "met", False: "**missed**", None: ""}
-PACKAGES = ("numpy", "numba", "polars", "scikit-learn", "onnxruntime", "scorio", "fast-poibin")
-OPENING = """# Benchmarks
-
-This page is the output of one command, which takes about ten minutes. It reads public vote
-sets and tables from `../shared/data`, which are not part of this repository.
+PACKAGES = ("numpy", "numba", "polars", "scikit-learn", "onnxruntime", "scorio", "crowd-kit")
+ABOUT = """\
+This page is the output of one command, which takes about twenty minutes and reads public data
+from `../shared/data`. Speeds are ratios to a peer in the same run; on a shared virtual machine
+they move by up to a third between runs. Measured on {} with Python {}, {}.
 
 ```sh
 pip install -e ".[all,benchmarks]" && python -m benchmarks
 ```
 
-Speeds are ratios to a peer in the same run. On a shared virtual machine they move by up to a third
-between runs.
-
-Measured on {} with Python {}, {}.
-
 The LLM votes come from Komiyama and co-authors' *Best-of-infinity* and from the
 self-consistency-backfire repository. Crowd workers labelled bluebirds and ducks for Welinder,
 Branson, Belongie and Perona (2010), and weather for Venanzi, Teacy, Rogers and Jennings (2015).
-Spambase, letter and Ionosphere are from the UCI repository.
-"""
+Spambase, letter and Ionosphere are from the UCI repository."""
 
 
-def print_section(name: str) -> None:
-    module = import_module(f"benchmarks.{name}")
-    # The docstring is a title and the method, so that the method stands beside its figures.
-    title, _, method = (module.__doc__ or name).partition("\n")
-    print(f"## {title.rstrip('.')}\n\n{method.strip()}\n")
-    print("| what | measured | target | |\n| --- | --- | --- | --- |")
-    for row in module.run():
-        verdict = VERDICTS[None if row.met is None else bool(row.met)]
-        print(f"| {row.what} | {row.measured} | {row.target} | {verdict} |", flush=True)
-    print()
+def rows_of(name: str) -> list[Row]:
+    return list(import_module(f"benchmarks.{name}").run())
+
+
+def measured(name: str) -> list[Row]:
+    """In a process of its own, so that no benchmark inherits a full heap."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(rows_of, name).result()
+
+
+def title_and_method(name: str) -> tuple[str, str]:
+    """A module's docstring is both, so that the method stands beside its code."""
+    title, _, method = import_module(f"benchmarks.{name}").__doc__.partition("\n")
+    return title.rstrip("."), method.strip()
+
+
+def line(row: Row, *before: str) -> str:
+    verdict = VERDICTS[None if row.met is None else bool(row.met)]
+    return f"| {' | '.join((*before, row.what, row.measured, row.target, verdict))} |"
+
+
+def table(lines: list[str], *before: str) -> str:
+    titles = (*before, "what", "measured", "target", "")
+    return "\n".join((f"| {' | '.join(titles)} |", "| --- " * len(titles) + "|", *lines))
+
+
+def section(name: str, rows: list[Row]) -> str:
+    title, method = title_and_method(name)
+    return f"## {title}\n\n{method}" + f"\n\n{table(list(map(line, rows)))}" * bool(rows)
+
+
+def page(results: dict[str, list[Row]]) -> str:
+    """Each benchmark's first target and every missed one stand at the top, and only there."""
+    top, sections = [], []
+    for name, rows in results.items():
+        targets = [row for row in rows if row.met is not None]
+        shown = [row for row in targets if row is targets[0] or not row.met]
+        anchor = re.sub(r"[^\w -]", "", title_and_method(name)[0].lower()).replace(" ", "-")
+        top += [line(row, f"[{name}](#{anchor})") for row in shown]
+        sections.append(section(name, [row for row in rows if row not in shown]))
+    versions = ", ".join(f"{package} {version(package)}" for package in PACKAGES)
+    about = ABOUT.format(f"{cores()} cores of {processor()}", platform.python_version(), versions)
+    return "\n\n".join(("# Benchmarks", table(top, "method"), about, *sections))
 
 
 def main(names: list[str]) -> None:
@@ -50,14 +82,10 @@ def main(names: list[str]) -> None:
         sys.exit(f"No benchmark is called {min(unknown)!r}. Choose from: {', '.join(NAMES)}.")
     if not DATA.is_dir():
         sys.exit(f"The benchmarks read their data from {DATA}, which is absent.")
-    if len(names) == 1:
-        print_section(names[0])
-        return
-    versions = ", ".join(f"{package} {version(package)}" for package in PACKAGES)
-    machine = f"{cores()} cores ({platform.machine()}, {platform.system()})"
-    print(OPENING.format(machine, platform.python_version(), versions), flush=True)
-    for name in names or NAMES:  # each in a process of its own, so that none inherits a full heap
-        subprocess.run([sys.executable, "-m", "benchmarks", name], check=True)
+    for name in names:
+        print(section(name, rows_of(name)), end="\n\n", flush=True)
+    if not names:
+        print(page({name: measured(name) for name in NAMES}))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """What every benchmark shares. A benchmark is a module with `run() -> Iterable[Row]`."""
 
 import json
+import platform
+import re
 import subprocess
 import sys
 import time
@@ -56,6 +58,15 @@ def analyze_peak_bytes(path: Path, votes: int) -> int:
     child = subprocess.run(words, capture_output=True, text=True, check=True)
     assert json.loads(child.stdout)["votes"] == votes
     return int(child.stderr.split()[-1])
+
+
+def processor() -> str:
+    facts = Path("/proc/cpuinfo")
+    text = facts.read_text() if facts.exists() else ""
+    found = dict(re.findall(r"(?m)^(model name|cpu family|model)\s*: (.*)", text))
+    if len(found) < 3:
+        return platform.processor() or platform.machine()
+    return f"{found['model name']} (family {found['cpu family']}, model {found['model']})"
 
 
 def duration(seconds: float) -> str:

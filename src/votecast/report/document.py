@@ -22,8 +22,6 @@ def document(findings: Findings) -> dict[str, Any]:
     notes, rivals = all_notes(findings), findings.rivals
     return {
         "schema": SCHEMA,
-        "source": record.source or None,
-        "reading": " ".join(of_kind(notes, "reading")) or None,
         "doubts": list(map(str, of_kind(notes, "doubt"))),
         "recommendation": recommendation(findings)._asdict() | _recipe(findings),
         "recommended": findings.vote and _recommended(findings, findings.vote),
