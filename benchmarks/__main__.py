@@ -26,10 +26,12 @@ they move by up to a third between runs. Measured on {} with Python {}, {}.
 pip install -e ".[all,benchmarks]" && python -m benchmarks
 ```
 
-The LLM votes come from Komiyama and co-authors' *Best-of-infinity* and from the
-self-consistency-backfire repository. Crowd workers labelled bluebirds and ducks for Welinder,
-Branson, Belongie and Perona (2010), and weather for Venanzi, Teacy, Rogers and Jennings (2015).
-Spambase, letter and Ionosphere are from the UCI repository."""
+LLM votes come from Komiyama and co-authors' *Best-of-infinity*, Bahuguna's
+self-consistency-backfire and AutoTTS. Crowd workers labelled bluebirds and ducks for Welinder and
+co-authors (2010), weather for Venanzi and co-authors (2015), RTE for Snow and co-authors (2008),
+web for Zhou and co-authors (2012), and product for Wang and co-authors (2012). The panels of model
+judges are from JudgeBench (Tan and co-authors, 2024) and AltTest (Calderon, Reichart and Dror,
+2025). Spambase, letter and Ionosphere are from the UCI repository."""
 
 
 def rows_of(name: str) -> list[Row]:

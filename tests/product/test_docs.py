@@ -47,10 +47,17 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
 
 
-def test_the_readme_shows_real_output(cli):
-    shown = next(code for kind, code in examples(PAGES[0]) if kind == "text")
-    printed = cli("analyze", ROOT / "examples/digits-forest.csv").out.splitlines()
-    assert [line for line in shown.splitlines() if line not in printed] == []
+def test_the_readme_shows_real_output(cli, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    shown = next(code for kind, code in examples(PAGES[0]) if kind == "console")
+    runs = [run.splitlines() for run in shown.split("$ votecast ")[1:]]
+    runs += [[words] for words in re.findall(r"\| `votecast (.*?)` \|", PAGES[0].read_text())]
+    assert len(runs) == 7
+    for command, *lines in runs:
+        run = cli(*shlex.split(command))
+        assert run.code == 0, run.err
+        assert [line for line in lines if line not in run.out.splitlines()] == []
 
 
 def test_the_readme_lists_every_page_and_ci_runs_its_test_command():
