@@ -77,6 +77,7 @@ def python_names(module=vc, path="vc"):
 # Users get these from a function; their constructors are no promise.
 RESULTS = {
     *("Comparison", "Decision", "Report", "Standings", "Rule", "Calibrated"),
+    *("Labels", "Plan", "Planned", "Conditions"),
     *("BiasVariance", "Distribution", "Estimate", "Place", "PreciseRule", "RoughRule"),
 }
 
@@ -128,6 +129,19 @@ def outputs(folder):
     yield from ((path.name, dict.fromkeys(pl.read_csv(path).columns)) for path in (curve, table))
     yield "analyze", printed("analyze", files["unlabelled"])
     yield "analyze", printed("analyze", files["falling"])
+    models, crowd = EXAMPLES / "three-models.csv", EXAMPLES / "crowd.csv"
+    scored = pl.read_csv(models).filter(model="small").with_columns(score=-pl.col("tokens") / 7)
+    scored.write_csv(priced := folder / "scored.csv")
+    yield "analyze", printed("analyze", priced, "--price", 1, "--sizes", "1,4")
+    yield "analyze", printed("analyze", crowd)
+    yield "analyze", printed("analyze", llm)
+    labels, voters = folder / "labels.csv", folder / "voters.csv"
+    yield "label", printed("label", crowd, "--output", labels, "--voters-output", voters)
+    yield from ((path.name, dict.fromkeys(pl.read_csv(path).columns)) for path in (labels, voters))
+    yield "label", printed("label", crowd, "--next", 3)
+    yield "plan", printed("plan", models, "--prices", "small=1,medium=2,large=9", "--budget", 4)
+    loans = EXAMPLES / "loans.csv", "--truth", "repaid", "--members", 20
+    yield "ensemble", {"soft": printed("ensemble", *loans)["soft"]}
     yield "analyze --by", dict.fromkeys(printed("analyze", *pair, "--by", "file"))
     yield "compare", printed("compare", *pair, "--costs", "1,2")
     several = printed("compare", *pair, files["perfect"])

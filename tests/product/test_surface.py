@@ -6,11 +6,13 @@ import sys
 from pathlib import Path
 
 import pytest
+import typer
 
 import votecast as vc
 from tests.product.surface import EXAMPLES, PINNED, keeps, surface
+from votecast.cli.app import app
 
-COMMANDS = ["analyze", "calibrate", "compare", "ensemble", "jury", "paper", "sample"]
+COMMANDS = sorted(typer.main.get_command(app).commands)
 
 
 def test_every_pinned_promise_is_kept():

@@ -38,7 +38,8 @@ class _CompileNotice(event.Listener):
     told = False
 
     def on_start(self, started: Any) -> None:
-        if not self.told and started.data["dispatcher"].py_func.__module__.startswith("votecast"):
+        module = started.data["dispatcher"].py_func.__module__ or ""  # generated code has none
+        if not self.told and module.startswith("votecast"):
             self.told = True
             announce("Compiling for this machine. It takes some seconds; later runs reuse it.")
 
