@@ -75,17 +75,20 @@ def settle_rows(
     rows, due = _count_to(count), _count_to(count)
     sums = np.zeros((count, forest[3].shape[1]))
     labels, used, shortfalls = np.full(count, -1), np.full(count, len(order)), np.zeros(count)
-    asked, handicap, reach = 0, 0.0, 0.0
+    asked, passed, handicap, reach = 0, 0, 0.0, 0.0
     for stage, checkpoint in enumerate(checkpoints):
-        _add_trees(forest, keys, order[asked:checkpoint], rows[:count], sums)
         # No lead can exceed the reach. A row's shortfall from it never shrinks, so a row that was
         # far from the mark at its last check can skip the next ones.
-        reach += checkpoint - asked + abs(handicaps[stage] - handicap)
-        asked, handicap, needed = checkpoint, handicaps[stage], leads[stage]
+        reach += checkpoint - passed + abs(handicaps[stage] - handicap)
+        passed, handicap, needed = checkpoint, handicaps[stage], leads[stage]
         checks = Index(0)
         for place in range(count):
             due[checks] = rows[place]
             checks += Index(reach - shortfalls[rows[place]] >= needed)
+        if not checks:
+            continue
+        _add_trees(forest, keys, order[asked:checkpoint], rows[:count], sums)
+        asked = checkpoint
         for check in range(checks):
             row = due[check]
             leader, best, second = 0, sums[row, 0] + handicap, -np.inf
@@ -121,9 +124,9 @@ def _count_to(count: int) -> Ints:
 def _add_trees(forest: Forest, keys: Ints, trees: Ints, rows: Ints, sums: Floats) -> int:
     """Add the class shares of the leaves that `rows` reach, in the order of `trees`."""
     nodes, roots = forest[:2]
-    seen = 0
-    for first in range(0, len(trees), TOGETHER):
-        some = trees[first : first + TOGETHER]
+    seen, together = 0, TOGETHER if len(rows) > 1 else 2 * TOGETHER
+    for first in range(0, len(trees), together):
+        some = trees[first : first + together]
         # Reading a tree from end to end fills the cache far faster than the walk's misses do.
         for tree in some:
             end = roots[tree + 1] if tree + 1 < len(roots) else len(nodes)
@@ -136,7 +139,10 @@ def _add_trees(forest: Forest, keys: Ints, trees: Ints, rows: Ints, sums: Floats
 
 @kernel(_nrt=False)
 def _walk(forest: Forest, keys: Ints, trees: Ints, rows: Ints, sums: Floats) -> None:
-    """`_add_trees` for up to five trees. Spare places repeat the last tree or row, unheeded."""
+    """`_add_trees` for up to five trees, or for ten and a lone row, which takes both places.
+
+    Spare places repeat the last tree or row, unheeded.
+    """
     nodes, roots, first_mixed, mixed = forest
     classes, half = Index(sums.shape[1]), Index(np.iinfo(nodes[0].link).bits // 2)
     lower_half = (Index(1) << half) - Index(1)
@@ -166,20 +172,24 @@ def _walk(forest: Forest, keys: Ints, trees: Ints, rows: Ints, sums: Floats) -> 
             for label in range(classes):
                 total[label] += shares[label]
 
-    def add_all(at: Any, total: Floats) -> None:
-        add(at[0], 0, total)
-        add(at[1], 1, total)
-        add(at[2], 2, total)
-        add(at[3], 3, total)
-        add(at[4], 4, total)
+    def five_roots(first: int) -> Any:
+        return root(first), root(first + 1), root(first + 2), root(first + 3), root(first + 4)
 
-    start = root(0), root(1), root(2), root(3), root(4)
+    def add_all(at: Any, first: int, total: Floats) -> None:
+        add(at[0], first, total)
+        add(at[1], first + 1, total)
+        add(at[2], first + 2, total)
+        add(at[3], first + 3, total)
+        add(at[4], first + 4, total)
+
+    later = TOGETHER if len(rows) == 1 else 0
+    start, next_start = five_roots(0), five_roots(later)
     for place in range(0, len(rows), 2):
         row, next_row = rows[Index(place)], rows[Index(min(place + 1, len(rows) - 1))]
-        at, next_at, going = start, start, Index(1)
+        at, next_at, going = start, next_start, Index(1)
         while going:
             at, going = steps(at, keys[row], Index(0))
             next_at, going = steps(next_at, keys[next_row], going)
-        add_all(at, sums[row])
-        if next_row != row:
-            add_all(next_at, sums[next_row])
+        add_all(at, 0, sums[row])
+        if later or next_row != row:
+            add_all(next_at, later, sums[next_row])
