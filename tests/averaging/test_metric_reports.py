@@ -69,6 +69,21 @@ def test_the_plain_report_gives_the_models_own_score():
     )
 
 
+def test_what_counts_a_forests_hard_votes_says_that_the_forest_does_not():
+    votes = held_out(sk.RandomForestClassifier(5, random_state=0))[0]
+    for result in (votes, vc.compare({"a": votes, "b": votes}), vc.analyze(votes, metric="f1")):
+        assert "averages its members' probabilities" in " ".join(result.notes)
+    assert "averages its" not in " ".join(vc.analyze(votes, combine="soft").notes)
+
+
+def test_a_mean_that_ends_too_soon_says_how_many_votes_it_takes():
+    text = " ".join(str(vc.analyze(vc.Votes(RATINGS[:, :12], TRUTH), combine="mean")).split())
+    noise = RATINGS[:, :12].var(axis=1, ddof=1).mean()
+    least = np.mean((RATINGS[:, :12].mean(axis=1) - TRUTH) ** 2) - noise / 12
+    assert "more than 12 votes" in text
+    assert f"about {np.ceil(noise / least / (1.005**2 - 1)):.0f} come within" in text
+
+
 def test_a_rare_class_needs_more_trees_than_accuracy_shows():
     votes, _, _ = held_out(sk.RandomForestClassifier(40, random_state=0), weights=[0.95])
     plain, ranked = vc.analyze(votes), vc.analyze(votes, combine="soft", metric="auc")

@@ -32,14 +32,16 @@ OF_CLASSES = [
 ]
 
 
-def by_scikit_learn(metric, y, chances):
-    two, said = chances.shape[1] == 2, chances.argmax(axis=1)
-    true = np.eye(chances.shape[1])[y]
+def by_scikit_learn(metric, y, chances, *, split=False):
+    two, true = chances.shape[1] == 2, np.eye(chances.shape[1])[y]
     ranked = (y, chances[:, 1]) if two else (true, chances)
+    leads = np.isclose(chances, chances.max(axis=1, keepdims=True), rtol=0, atol=1e-12)
+    rows, said = np.nonzero(leads) if split else (np.arange(len(y)), chances.argmax(axis=1))
+    labels = {"y_true": y[rows], "y_pred": said, "sample_weight": 1 / np.bincount(rows)[rows]}
     return {
-        "accuracy": lambda: metrics.accuracy_score(y, said),
-        "balanced_accuracy": lambda: metrics.balanced_accuracy_score(y, said),
-        "f1": lambda: metrics.f1_score(y, said, average="binary" if two else "macro"),
+        "accuracy": lambda: metrics.accuracy_score(**labels),
+        "balanced_accuracy": lambda: metrics.balanced_accuracy_score(**labels),
+        "f1": lambda: metrics.f1_score(**labels, average="binary" if two else "macro"),
         "auc": lambda: metrics.roc_auc_score(*ranked),
         "average_precision": lambda: metrics.average_precision_score(*ranked),
         "log_loss": lambda: metrics.log_loss(y, chances),
@@ -63,7 +65,12 @@ def small(request):
 def test_the_soft_curve_is_the_mean_over_all_subsets(small, metric):
     votes, y, each = small
     expected = [
-        np.mean([by_scikit_learn(metric, y, np.mean(some, 0)) for some in combinations(each, size)])
+        np.mean(
+            [
+                by_scikit_learn(metric, y, np.mean(some, 0), split=size < 4)
+                for some in combinations(each, size)
+            ]
+        )
         for size in (1, 2, 3, 4)
     ]
     curve = vc.curve(votes, combine="soft", metric=metric)
@@ -74,6 +81,17 @@ def test_the_soft_curve_is_the_mean_over_all_subsets(small, metric):
     assert curve["kind"].to_list() == ["exact" if exact else "sampled"] * 3 + ["exact"]
     assert ((curve["low"] < curve[metric]) & (curve[metric] < curve["high"])).all()
     assert vc.curve(votes, combine="soft", metric=metric, sizes=2).equals(curve[1])
+
+
+def test_a_soft_tie_is_split_but_in_the_models_own_prediction():
+    X, y = TWO
+    forest = sk.RandomForestClassifier(4, random_state=0).fit(X[:100], y[:100])
+    whole, listed = (vc.from_ensemble(each, X[100:], y[100:]) for each in (forest, [*forest]))
+    split, own = vc.curve(whole)["accuracy"].to_list(), forest.score(X[100:], y[100:])
+    assert abs(own - split[-1]) > 0.01
+    assert vc.curve(listed, combine="soft")["accuracy"].to_list() == pytest.approx(split, abs=0.002)
+    found = vc.curve(whole, combine="soft")["accuracy"].to_list()
+    assert found == pytest.approx([*split[:-1], own], abs=0.002)
 
 
 @pytest.mark.parametrize("metric", ["auc", "average_precision", "log_loss", "brier"])

@@ -60,9 +60,13 @@ def test_voter_weights_give_the_weighted_mean():
     votes = vc.Votes(
         [[1, 5, 100], [2, 4, 100]], [0, 0], voters=list("abc"), voter_weights=[3, 1, 0]
     )
-    assert vc.curve(votes, combine="mean", metric="mae")["mae"][-1] == pytest.approx(2.25)
-    pooled = vc.curve(votes, combine="mean", metric="mae", draw="pool", sizes=1)
-    assert pooled["mae"][0] == pytest.approx(2.25, rel=0.05)
+    report = vc.analyze(votes, combine="mean", metric="mae")
+    assert report.limit.value == pytest.approx(2.25)
+    assert report.single == pytest.approx(2.25, rel=0.05)
+    drawn = vc.curve(votes, combine="mean", metric="mse", sizes=[1, 9])  # by weight, from the pool
+    assert drawn["mse"].to_list() == pytest.approx([5.125 + 1.875 / size for size in (1, 9)])
+    with pytest.raises(vc.VotecastError, match="unequal weights"):
+        vc.curve(votes, combine="mean", draw="fresh")
 
 
 def test_the_forecast_and_the_standard_error_are_those_of_new_raters():
@@ -77,10 +81,15 @@ def test_the_forecast_and_the_standard_error_are_those_of_new_raters():
     assert known["kind"].to_list() == unknown["kind"].to_list() == ["exact", "exact", "forecast"]
 
 
-def test_the_medians_standard_error_is_that_of_new_raters():
-    ratings = np.random.default_rng(0).normal(size=(400, 15))
-    found = vc.curve(vc.Votes(ratings), combine="median", sizes=[1, 5])["standard_error"]
-    assert found.to_list() == pytest.approx([1, 0.536], rel=0.12)  # of the median of five normals
+@pytest.mark.parametrize(("law", "close"), [("normal", 0.04), ("laplace", 0.15), ("uniform", 0.15)])
+def test_the_medians_standard_error_is_that_of_new_raters(law, close):
+    draw = getattr(np.random.default_rng(0), law)
+    ratings = [own[: 8 + place % 3] for place, own in enumerate(draw(size=(900, 10)).tolist())]
+    curve = vc.curve(vc.Votes(ratings), combine="median", sizes=[1, 3, 4, 6, 9, 12])
+    expected = [np.median(draw(size=(20_000, size)), axis=1).std() for size in curve["size"]]
+    assert curve["standard_error"][:3].to_list() == pytest.approx(expected[:3], rel=0.04)
+    assert curve["standard_error"].to_list() == pytest.approx(expected, rel=close)
+    assert curve["kind"][-1] == "forecast"
 
 
 def test_a_decimal_comma_is_read_and_a_doubtful_comma_is_not():

@@ -199,6 +199,9 @@ def test_a_forest_in_a_pipeline_in_a_search():
         )
     with pytest.raises(VotecastError, match="features"):
         fast.predict(X[:, :4])
+    expected = fast.predict_proba(X)
+    search.best_estimator_.fit(-X[:40], y[:40])
+    assert_array_equal(fast.predict_proba(X), expected)
 
 
 class KeepEveryOther(BaseEstimator):

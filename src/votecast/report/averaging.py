@@ -1,5 +1,6 @@
 """A report on any metric and way to combine votes, and the soft vote in a plain report."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -44,6 +45,8 @@ _COMBINES = {
 }
 _FEW_ITEMS = 20
 _RARE = 0.1
+# The source's notes that hold only where equal answers are counted.
+_ON_COUNTING = re.compile("--combine|combine=|No vote is right|never a truth|no vote gives it")
 
 
 def headline(study: MetricStudy) -> str:
@@ -68,10 +71,11 @@ def lead(study: MetricStudy) -> list[str]:
             "It cannot show an error that the voters share.",
         ]
     elif _runs_out(study):
-        verb = "Train" if study.record.outputs else "Record"
+        more = f"{'Train' if study.record.outputs else 'Record'} more than {_votes(study, size)}"
+        if study.record.out_of_bag:
+            more = f"Train more members, so that over {size:,} vote on a row"
         said = [
-            f"{verb} more than {_votes(study, size)}{' a row' * study.record.out_of_bag}: "
-            f"the {metric} may still improve where they end.",
+            f"{more}: the {metric} may still improve.",
             f"With {size:,}, {reached}, against {single}.",
         ]
     else:
@@ -85,9 +89,11 @@ def lead(study: MetricStudy) -> list[str]:
         ]
     if study.target:
         return [*said, _target(study)]
-    if study.endless and found and found.high is None:
+    if study.endless and found and (found.high is None or _runs_out(study)):
+        near = f"; about {study.endless_size or 0:,} come within {_tolerance(study)} of that"
         said.append(
-            f"Endless {_voter(study)}s are forecast to reach {_span(study, study.endless)}."
+            f"Endless {_voter(study)}s are forecast to reach {_span(study, study.endless)}"
+            f"{near if study.endless_size else ''}."
         )
     return said
 
@@ -96,8 +102,8 @@ def figures(study: MetricStudy) -> list[Figure]:
     found, sizes = study.recommended, {f"One {_voter(study)}": 1}
     if found is not None and not _runs_out(study) and 1 < found.size < study.last_size:
         sizes[f"{_votes(study, found.size)}, recommended"] = found.size
-    sizes[f"All {_voter(study)}s"] = study.last_size
     at = {name: study.at(size) for name, size in sizes.items()}
+    at[f"All {_voter(study)}s"] = study.limit or study.at(study.last_size)
     return [
         Figure(name, _number(study, one.value), f"{_METRICS[study.metric]}, {_range(study, one)}")
         for name, one in at.items()
@@ -163,7 +169,10 @@ def draw_curve(study: MetricStudy, ax: "Axes | None") -> "Axes":
 
 
 def notes(study: MetricStudy) -> list[Note]:
-    return [*_definition(study), *_model_notes(study), *rare_class_notes(study), *_limits(study)]
+    given = study.record.notes
+    if study.combine in ("soft", "mean", "median"):
+        given = tuple(note for note in given if not _ON_COUNTING.search(note))
+    return [*given, *_definition(study), *rare_class_notes(study), *_limits(study)]
 
 
 def document(study: MetricStudy) -> dict[str, Any]:
@@ -198,7 +207,8 @@ def _runs_out(study: MetricStudy) -> bool:
     """Whether the votes end before the curve shows where it levels off."""
     found, last = study.recommended, study.typical_size
     return found is not None and (
-        last < LEAST_TELLING_SIZE or (found.high is None and found.size >= 0.8 * last)
+        last < max(LEAST_TELLING_SIZE, study.endless_size or 0)
+        or (found.high is None and found.size >= 0.8 * last)
     )
 
 
@@ -220,16 +230,6 @@ def _definition(study: MetricStudy) -> Iterator[Note]:
         yield Note(f"The {metric} is a mean over the classes, each against the rest.")
     elif not study.scoring.metric.by_item:
         yield Note(f"The positive class is {quoted(truths.classes[truths.positive])}.", "reading")
-
-
-def _model_notes(study: MetricStudy) -> Iterator[Note]:
-    outputs = study.record.outputs
-    if outputs and outputs.averages and study.combine == "vote" and study.beside is not None:
-        yield Note(
-            f"{outputs.model} itself averages its members' probabilities: that is the soft vote "
-            'beside this one. For its own curve use combine="soft".',
-            "doubt",
-        )
 
 
 def rare_class_notes(study: MetricStudy) -> Iterator[Note]:
@@ -321,7 +321,7 @@ def soft_section(soft: SoftVote) -> Section:
     if soft.own is None:
         brief = f"The soft vote of all members scores {percent(entries['soft'].accuracy.value)}"
     else:
-        brief = f"{model} itself averages probabilities and scores {percent(soft.own.value)}"
+        brief = f"{model} itself averages probabilities and scores {percent(soft.own)}"
     what = "The hard vote counts the members' labels. The soft vote averages their probabilities."
     chart = Chart(partial(draw_curve, soft.study), "Accuracy of the soft and the hard vote by size")
     blocks: list[Block] = [what, f"{brief}, {gain}.", chart, size_table(soft.study)]
@@ -330,21 +330,20 @@ def soft_section(soft: SoftVote) -> Section:
 
 def soft_notes(soft: SoftVote) -> list[Note]:
     said = list(rare_class_notes(soft.study))
-    if soft.own is not None:
-        hard = soft.contest.entries["vote"].accuracy.value
+    hard = soft.contest.entries["vote"].accuracy.value
+    if soft.own is not None and abs(soft.own - hard) > 0.005:
         note = (
-            f"{_model(soft)} averages its members' probabilities, and its own score here is "
-            f"{percent(soft.own.value)}. The hard vote of all, which this report counts, scores "
-            f'{percent(hard)}. For the model\'s own curve use combine="soft".'
+            f"The model's own score here is {percent(soft.own)}. The hard vote of all its members, "
+            f"which this report counts, scores {percent(hard)}."
         )
-        said.append(Note(note, "doubt" if abs(soft.own.value - hard) > 0.005 else "remark"))
+        said.append(Note(note, "doubt"))
     return said
 
 
 def soft_document(soft: SoftVote) -> dict[str, Any]:
     found, entry = document(soft.study), soft.contest.entries["soft"]
     return {
-        "model_score": soft.own and soft.own.value,
+        "model_score": soft.own,
         "gain": entry.gain.to_dict("gain"),
         **{key: found[key] for key in ("limit", "recommended", "curve")},
     }

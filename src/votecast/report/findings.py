@@ -119,9 +119,7 @@ class Findings:
     def notes(self) -> tuple[Note, ...]:
         """Those on the source and the curve."""
         if self.metric:
-            averaged = self.metric.combine in ("mean", "median")
-            given = [note for note in self.record.notes if not (averaged and "--combine" in note)]
-            return in_order([*given, *averaging.notes(self.metric)])
+            return in_order(averaging.notes(self.metric))
         notes = source_notes(self.record) + (curve_notes(self.vote) if self.vote else [])
         if self.record.outputs is not None and (soft := self.rivals.get("soft")):
             notes += averaging.soft_notes(soft.study)

@@ -28,6 +28,11 @@ class Outputs:
     averages: bool = False  # the model predicts with the mean of its members' outputs
     staged: bool = False  # boosting: an item's vote t is the model's output after t members
 
+    @property
+    def is_the_models(self) -> bool:
+        """Whether all of an item's votes come to the model's own prediction."""
+        return self.averages or self.staged
+
     @cached_property
     def sizes(self) -> Ints:
         return np.diff(self.starts)

@@ -14,14 +14,17 @@ from votecast.analysis.averaging.metrics import (
     Measured,
     Metric,
     Truths,
+    item_mean,
     item_squared_errors,
     mean_squared,
 )
+from votecast.analysis.averaging.numbers import mean_variances, median_variances
 from votecast.analysis.averaging.orders import Orders, running_means, running_medians
 from votecast.analysis.combine.request import CurveRequest
-from votecast.analysis.options import DRAWS, TIES, checked_sizes, sizes_up_to
+from votecast.analysis.options import DRAWS, TIES, checked_draw, checked_sizes, sizes_up_to
 from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError, check_choice
+from votecast.base.estimate import Estimate
 from votecast.base.sorting import sums_by
 from votecast.votes.outputs import Outputs
 from votecast.votes.record import Record
@@ -51,12 +54,16 @@ class Scoring:
 
     @classmethod
     def of(cls, record: Record, request: CurveRequest) -> Self:
-        combine, name, draw = request.combine, request.metric, request.draw or "fresh"
-        check_choice("draw", draw, DRAWS)
+        combine, name = request.combine, request.metric
+        check_choice("draw", request.draw or "fresh", DRAWS)
         check_choice("ties", request.ties, TIES)
         outputs = _outputs(record, request)
+        # Only subsets end in the model's own prediction, so its weights do not call for the pool.
+        draw = request.draw or "fresh"
+        if not outputs.is_the_models:
+            draw = checked_draw(record.tally, request.draw, request.ties)
         if np.isnan(outputs.truths).all() and not outputs.classes and not outputs.staged:
-            outputs, name, draw = _deviations(outputs, combine), STANDARD_ERROR, "pool"
+            outputs, name = _with_spread(outputs), STANDARD_ERROR
         weights = np.ones(len(record.ids)) if record.item_weights is None else record.item_weights
         items = np.flatnonzero(~np.isnan(outputs.truths) & (outputs.sizes > 0) & (weights > 0))
         if not len(items):
@@ -66,13 +73,12 @@ class Scoring:
             )
         items = items[np.argsort(-outputs.sizes[items], kind="stable")]
         weights = weights[items] / weights[items].max()
-        as_the_model = request.ties == "split" and (combine == "soft" or outputs.staged)
         truths = Truths(
             values=outputs.truths[items],
             weights=weights / weights.sum(),
             clusters=items if record.clusters is None else record.clusters[items],
             classes=outputs.classes,
-            ties="first" if as_the_model else request.ties,
+            ties=request.ties,
         )
         return cls(items, votes.of_items(outputs, items), truths, combine, name, draw)
 
@@ -82,18 +88,24 @@ class Scoring:
 
     @property
     def has_formula(self) -> bool:
-        plain = self.outputs.weights is None or self.draw == "pool"
+        plain = self.outputs.weights is None or self.draw == "pool" or self.name == STANDARD_ERROR
         return (
             self.metric.squared and self.combine != "median" and plain and not self.outputs.staged
         )
 
+    @property
+    def has_forecast(self) -> bool:
+        return self.has_formula or self.name == STANDARD_ERROR
+
     @cached_property
     def of_all(self) -> Floats:
         """Items x columns: what all of an item's votes come to."""
-        outputs = self.outputs
-        if outputs.staged:
-            return outputs.values[outputs.rows[outputs.starts[1:] - 1]]
-        return votes.medians(outputs) if self.combine == "median" else votes.means(outputs)
+        return self._as_the_model(votes.combined(self.outputs, self.combine))
+
+    @cached_property
+    def limit(self) -> Estimate:
+        measured = self.metric.measure(self.of_all[None], self.truths)
+        return self.metric.estimate(measured, self.truths, self.metric.worst(self.of_all))
 
     def checked_sizes(self, record: Record, asked: object) -> Ints:
         """By default all that are recorded; from the pool, up to four times the typical size."""
@@ -103,9 +115,9 @@ class Scoring:
             typical = int(counts[len(counts) // 2])
             return sizes_up_to(most if self.draw == "fresh" else min(most, 4 * typical))
         sizes = checked_sizes(record.tally, asked, self.draw)
-        if self.draw == "pool" and self.name != STANDARD_ERROR:
+        if self.draw == "pool":
             most = max(most, min(_LARGEST_POOL_SIZE, _MOST_POOL_DRAWS // len(counts)))
-        goes_on = self.outputs.staged or (self.has_formula and (most > 1 or self.draw == "pool"))
+        goes_on = self.outputs.staged or (self.has_forecast and (most > 1 or self.draw == "pool"))
         if sizes[-1] > most and not goes_on:
             raise VotecastError(
                 f"This curve ends at size {most:,}, and {sizes[-1]:,} was asked for. Only accuracy "
@@ -129,7 +141,16 @@ class Scoring:
         return frame, rng.standard_normal((_RESAMPLES, len(folded[0]))) @ np.array(folded).T
 
     def measured(self, sizes: Ints) -> Iterator[Measured]:
+        if self.name == STANDARD_ERROR:
+            spreads = median_variances if self.combine == "median" else mean_variances
+            return (item_mean(each, self.truths) for each in spreads(self.outputs, sizes))
         return self._by_formula(sizes) if self.has_formula else self._by_orders(sizes)
+
+    def _as_the_model(self, chances: Floats) -> Floats:
+        """Where they are a model's own prediction, a tie goes as there: to the first class."""
+        if self.metric.of_labels and self.outputs.is_the_models and self.truths.ties == "split":
+            return 1.0 * (chances.argmax(axis=-1)[..., None] == np.arange(chances.shape[-1]))
+        return chances
 
     def _by_formula(self, sizes: Ints) -> Iterator[Measured]:
         """The mean of T out of n votes has the squared error of all, plus s² (n-T) / (T (n-1)).
@@ -158,7 +179,7 @@ class Scoring:
         if outputs.staged:
             rounds = sizes.clip(max=outputs.sizes[0]) - 1
             stages = (outputs.rows[None, outputs.starts[:-1] + each] for each in rounds)
-            return (iter([outputs.values[rows]]) for rows in stages)
+            return (iter([self._as_the_model(outputs.values[rows])]) for rows in stages)
         if self.draw == "fresh" and sizes[0] >= outputs.sizes[0]:
             return iter([iter([self.of_all[None]])])
         if self.metric.by_item:  # the same mean, with less noise than orders common to all items
@@ -170,10 +191,10 @@ class Scoring:
     def _kinds(self, sizes: Ints) -> list[str]:
         counts = self.outputs.sizes
         kinds = np.full(len(sizes), "exact" if self.has_formula else "sampled", object)
-        if self.draw == "fresh":
+        if self.draw == "fresh" and self.name != STANDARD_ERROR:
             kinds[self.outputs.staged | (sizes == counts[0])] = "exact"
             kinds[sizes > counts[-1]] = "partial"
-        if self.has_formula and (self.draw == "fresh" or self.name == STANDARD_ERROR):
+        if self.has_forecast and (self.draw == "fresh" or self.name == STANDARD_ERROR):
             kinds[sizes > counts[0]] = "forecast"
         return kinds.tolist()
 
@@ -188,16 +209,11 @@ def _outputs(record: Record, request: CurveRequest) -> Outputs:
     return kept if follows_stages else votes.outputs_for(record, request.combine)
 
 
-def _deviations(outputs: Outputs, combine: str) -> Outputs:
-    """Numbers whose error against a truth of 0, drawn from the pool, is the standard error."""
-    counts = outputs.sizes
-    if counts.max() < 2:
+def _with_spread(outputs: Outputs) -> Outputs:
+    """A stand-in truth marks the items that have the two numbers which a standard error needs."""
+    if outputs.sizes.max() < 2:
         raise VotecastError(
             "No item has a truth or two numbers, so nothing tells how far a number is off. "
             "Name the truth with truth= (--truth), or record more votes."
         )
-    centres = votes.medians(outputs) if combine == "median" else votes.means(outputs)
-    outputs = votes.around(outputs, centres)
-    stretch = np.sqrt(counts / (counts - 1).clip(min=1))  # Bessel's correction
-    values = outputs.values * stretch[outputs.items, None]
-    return replace(outputs, values=values, truths=np.where(counts > 1, 0.0, np.nan))
+    return replace(outputs, truths=np.where(outputs.sizes > 1, 0.0, np.nan))

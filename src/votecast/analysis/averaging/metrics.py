@@ -31,7 +31,7 @@ class Truths:
     weights: Floats  # for each item; they add up to 1
     clusters: Ints
     classes: tuple[str, ...]
-    ties: str  # "split", "wrong", or "first" as in scikit-learn
+    ties: str
 
     @cached_property
     def columns(self) -> Ints:
@@ -86,16 +86,12 @@ def item_mean(scores: Floats, truths: Truths) -> Measured:
 def _winners(outputs: Floats, ties: str) -> Floats:
     """Each class's share in the win."""
     by_class = np.ascontiguousarray(np.moveaxis(outputs, 2, 0))
-    if ties == "first":
-        return np.equal.outer(np.arange(len(by_class)), outputs.argmax(axis=2)).astype(np.float64)
     leads = (by_class >= by_class.max(axis=0) - _ROUNDING) & (by_class > 0)
     leaders = leads.sum(axis=0)
     return leads * (1 / leaders.clip(min=1) if ties == "split" else 1.0 * (leaders == 1))
 
 
 def item_accuracies(outputs: Floats, truths: Truths) -> Floats:
-    if truths.ties == "first":
-        return (outputs.argmax(axis=2) == truths.columns).mean(axis=0)
     return _winners(outputs, truths.ties)[truths.columns, :, np.arange(outputs.shape[1])].mean(1)
 
 
@@ -175,6 +171,7 @@ def _absolute_error(outputs: Floats, truths: Truths) -> Measured:
 class Metric:
     measure: Callable[[Floats, Truths], Measured]
     loss: bool = False  # lower is better, and there is no upper bound; the others are shares
+    of_labels: bool = False  # only the winning class counts
     squared: bool = False  # exact for a mean
     root: bool = False
     by_item: bool = True  # a weighted mean of what each item scores alone
@@ -216,9 +213,9 @@ def _loss_interval(value: float, influences: Floats, items: float, worst: float)
 
 
 METRICS = {
-    "accuracy": Metric(_accuracy),
-    "balanced_accuracy": Metric(_balanced_accuracy, by_class=True),
-    "f1": Metric(_f1, by_item=False, by_class=True, effort=0.7),
+    "accuracy": Metric(_accuracy, of_labels=True),
+    "balanced_accuracy": Metric(_balanced_accuracy, of_labels=True, by_class=True),
+    "f1": Metric(_f1, of_labels=True, by_item=False, by_class=True, effort=0.7),
     "auc": Metric(partial(_ranking, precision=False), by_item=False, by_class=True, effort=2),
     "average_precision": Metric(
         partial(_ranking, precision=True), by_item=False, by_class=True, effort=2

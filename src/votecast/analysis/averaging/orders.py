@@ -57,6 +57,15 @@ class Orders:
         drawn = np.searchsorted(self._weight_sums, before + uniform * (after - before), "right") - 1
         return np.minimum(drawn, starts + sizes - 1)
 
+    def medians(self, orders: slice, items: int, turns: Ints) -> Floats:
+        """Orders x the first items: the median of the numbers drawn at these turns."""
+        drawn = np.sort(self._values.take(self.votes(orders, items, turns)))
+        return (drawn[..., (len(turns) - 1) // 2] + drawn[..., len(turns) // 2]) / 2
+
+    @cached_property
+    def _values(self) -> Floats:
+        return self.outputs.values[self.outputs.rows, 0]
+
     @property
     def _numbers(self) -> int:
         return len(self.outputs.sizes) * self.outputs.values.shape[1]
@@ -106,13 +115,11 @@ def running_means(orders: Orders, sizes: Ints, of_all: Floats) -> Iterator[Itera
 
 def running_medians(orders: Orders, sizes: Ints, of_all: Floats) -> Iterator[Iterator[Floats]]:
     """As `running_means`."""
-    numbers = orders.outputs.values[orders.outputs.rows, 0]
 
     def medians(block: slice, size: int) -> Floats:
         going = orders.reaching(size + 1)
-        drawn = np.sort(numbers.take(orders.votes(block, going, np.arange(size))))
-        found = np.repeat(of_all[None], len(drawn), axis=0)
-        found[:, :going, 0] = (drawn[..., (size - 1) // 2] + drawn[..., size // 2]) / 2
+        found = np.repeat(of_all[None], block.stop - block.start, axis=0)
+        found[:, :going, 0] = orders.medians(block, going, np.arange(size))
         return found
 
     for size in sizes.tolist():

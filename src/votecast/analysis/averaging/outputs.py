@@ -48,7 +48,14 @@ def shuffled(outputs: Outputs) -> Outputs:
     return _of_votes(outputs, order_by(outputs.items, keys))
 
 
-def means(outputs: Outputs, values: Floats | None = None) -> Floats:
+def combined(outputs: Outputs, combine: str) -> Floats:
+    """Items x columns: what all of an item's votes come to."""
+    if outputs.staged:
+        return outputs.values[outputs.rows[outputs.starts[1:] - 1]]
+    return _medians(outputs) if combine == "median" else _means(outputs)
+
+
+def _means(outputs: Outputs, values: Floats | None = None) -> Floats:
     """Items x columns. Votes are added in their order, so it rounds as scikit-learn's does."""
     from scipy.sparse import csr_array
 
@@ -60,7 +67,7 @@ def means(outputs: Outputs, values: Floats | None = None) -> Floats:
         return sums / sums_by(outputs.items, weights, shape[0])[:, None]
 
 
-def medians(outputs: Outputs) -> Floats:
+def _medians(outputs: Outputs) -> Floats:
     """Items x 1."""
     if outputs.weights is not None:
         raise VotecastError('A median takes no voter weights. Use combine="mean", or drop them.')
@@ -74,15 +81,10 @@ def medians(outputs: Outputs) -> Floats:
 def variances(outputs: Outputs) -> Floats:
     """Of each item's votes, with divisor n, and summed over the classes."""
     if not outputs.classes:  # numbers may lie far from 0, where the short formula cancels
-        outputs = around(outputs, means(outputs))
-    squares = np.einsum("vk,vk->v", outputs.values, outputs.values)
-    return (means(outputs, squares[:, None])[:, 0] - (means(outputs) ** 2).sum(axis=1)).clip(min=0)
-
-
-def around(outputs: Outputs, centres: Floats) -> Outputs:
-    """Each number less its item's centre, with a row for each vote."""
-    values = outputs.values[outputs.rows] - centres[outputs.items]
-    return replace(outputs, rows=np.arange(len(values), dtype=np.int32), values=values)
+        values = outputs.values[outputs.rows] - _means(outputs)[outputs.items]
+        outputs = replace(outputs, rows=np.arange(len(values), dtype=np.int32), values=values)
+    squares = np.einsum("vk,vk->v", outputs.values, outputs.values)[:, None]
+    return (_means(outputs, squares)[:, 0] - (_means(outputs) ** 2).sum(axis=1)).clip(min=0)
 
 
 def _of_votes(outputs: Outputs, votes: Ints) -> Outputs:

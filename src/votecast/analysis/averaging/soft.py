@@ -5,16 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from votecast.analysis.averaging.curve import Scoring
 from votecast.analysis.averaging.metrics import item_accuracies
-from votecast.analysis.averaging.outputs import means, outputs_for
+from votecast.analysis.averaging.outputs import combined, outputs_for
 from votecast.analysis.averaging.study import MetricStudy, study_metric
 from votecast.analysis.combine.contest import Contest, contest
 from votecast.analysis.combine.request import CurveRequest
 from votecast.analysis.combine.study import Better
 from votecast.analysis.options import checked_draw
 from votecast.analysis.plurality import item_curves, item_limits
-from votecast.base.estimate import Estimate
 from votecast.votes.record import Record
 
 
@@ -22,7 +20,7 @@ from votecast.votes.record import Record
 class SoftVote:
     study: MetricStudy  # of its accuracy, with the plain vote beside it
     contest: Contest  # of "vote" and "soft", with all members
-    own: Estimate | None  # the model's own score, if it predicts by the soft vote
+    own: float | None  # the model's own score, if it predicts by the soft vote
     better: Better | None
 
 
@@ -46,19 +44,14 @@ def study_soft(record: Record, *, ties: str, tolerance: float = 0.005) -> SoftVo
         soft = (value + influences / truths.weights).clip(0, 1)
         entry = contest(record, items, {"vote": hard, "soft": soft}).entries["soft"]
         better = Better("soft", recommended.size, entry.accuracy, entry.gain)
-    return SoftVote(study, of_all, _own_score(record) if outputs.averages else None, better)
-
-
-def _own_score(record: Record) -> Estimate:
-    scoring = Scoring.of(record, CurveRequest("soft"))
-    measured = scoring.metric.measure(scoring.of_all[None], scoring.truths)
-    return scoring.metric.estimate(measured, scoring.truths)
+    # Whatever `ties` is, the model gives a tie to the first class.
+    own = (combined(scoring.outputs, "soft").argmax(axis=1) == truths.columns) @ truths.weights
+    return SoftVote(study, of_all, float(own) if outputs.averages else None, better)
 
 
 def soft_winners(record: Record) -> pl.DataFrame:
     """A row for each item: the `answer` with the highest mean `probability`."""
     outputs = outputs_for(record, "soft")
-    last = outputs.rows[outputs.starts[1:] - 1]
-    chances = outputs.values[last] if outputs.staged else means(outputs)
+    chances = combined(outputs, "soft")
     answers = pl.Series(outputs.classes).gather(chances.argmax(axis=1))
     return pl.DataFrame({"answer": answers, "probability": chances.max(axis=1)})

@@ -1,5 +1,6 @@
 """What a report needs of any curve but that of the plain vote's accuracy."""
 
+import math
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -41,6 +42,7 @@ class MetricStudy:
     recommended: Recommended | None = None
     target: sizing.Target | None = None
     endless: Estimate | None = None  # the forecast for endless votes, where a formula gives it
+    endless_size: int | None = None  # the forecast of the size within the tolerance of that
     beside: pl.DataFrame | None = None  # the soft vote beside the hard one, or the reverse
 
     @property
@@ -61,7 +63,11 @@ class MetricStudy:
 
     @property
     def limit(self) -> Estimate | None:
-        return None if self.metric == STANDARD_ERROR else self.at(self.last_size)
+        """With all recorded votes, each once: a curve from the pool does not end there."""
+        if self.metric == STANDARD_ERROR:
+            return None
+        from_pool = self.scoring is not None and self.draw == "pool"
+        return self.scoring.limit if self.scoring and from_pool else self.at(self.last_size)
 
     @property
     def shown_sizes(self) -> list[int]:
@@ -111,7 +117,7 @@ def study_metric(
         record=record,
         combine=request.combine,
         metric=recorded.columns[1],
-        draw=request.draw or "fresh",
+        draw=scoring.draw if scoring else request.draw or "fresh",
         tolerance=tolerance,
         cost=cost,
         curve=curve_at(_asked_sizes(record, request, sizes, forecast)),
@@ -119,13 +125,11 @@ def study_metric(
         typical_size=int(sizes[sizes <= np.quantile(counts, 0.5, method="higher")][-1]),
         scoring=scoring,
     )
-    ahead = scoring is not None and scoring.has_formula and counts.max() > 1
+    ahead = scoring is not None and scoring.has_forecast and counts.max() > 1
     if study.metric != STANDARD_ERROR:
         study = _with_sizes(study, errors, len(counts))
         if ahead and study.draw == "fresh":
-            study = replace(
-                study, endless=Estimate(*curve_at(np.array([LARGEST_SIZE])).row(0)[1:4])
-            )
+            study = _with_endless(study, Estimate(*curve_at(np.array([LARGEST_SIZE])).row(0)[1:4]))
     if target is not None:
         reach = np.union1d(sizes, sizes_up_to(sizing.TARGET_HORIZON)) if ahead else sizes
         study = replace(study, target=_target(study, curve_at(reach), target))
@@ -161,6 +165,22 @@ def _with_sizes(study: MetricStudy, errors: Floats | None, items: int) -> Metric
             items=None if smooth else items,
         ),
     )
+
+
+def _with_endless(study: MetricStudy, endless: Estimate) -> MetricStudy:
+    """A mean's squared error exceeds that of endless votes by one vote's excess over the size."""
+    power = 2 if METRICS[study.metric].root else 1
+    least = endless.value**power
+    excess, allowed = (
+        study.at(1).value ** power - least,
+        ((1 + study.tolerance) ** power - 1) * least,
+    )
+    known = excess < allowed * LARGEST_SIZE
+    size = max(1, math.ceil(excess / allowed)) if known and allowed else None
+    found = study.recommended
+    if found and size and size > study.typical_size:
+        found = found._replace(high=None)
+    return replace(study, endless=endless, endless_size=size, recommended=found)
 
 
 def _target(study: MetricStudy, curve: pl.DataFrame, target: Any) -> sizing.Target:

@@ -225,7 +225,8 @@ class EarlyExitForest(ClassifierMixin, BaseEstimator):
         steps, forest = opened(model)
         trees = pack_trees(forest)
         self._checked_threshold(len(forest.classes_))
-        self._steps, self._trees, self.estimator_ = steps, trees, model
+        self._steps = deepcopy(steps)  # the owner may fit the pipeline again
+        self._trees, self.estimator_ = trees, model
         self._order = rng.permutation(len(forest.estimators_)).astype(np.uint32)
         self.classes_ = forest.classes_.copy()
         self.n_features_in_ = forest.n_features_in_

@@ -76,7 +76,7 @@ def from_ensemble(model: Any, X: Any, y: ArrayLike | None = None, *, oob: bool =
         np.full(rows, np.nan) if truths is None else truths,
         ids=np.arange(rows),
         weights=pool.weights,
-        notes=[*notes, *_unknown_label_notes(pool, truths, labels)],
+        notes=[*notes, *_model_notes(pool), *_unknown_label_notes(pool, truths, labels)],
         oob=oob,
         model="" if pool.ensemble is None else type(pool.ensemble).__name__,
         averages=pool.averages,
@@ -145,6 +145,14 @@ def _out_of_bag_notes(pool: Pool, verified: bool) -> Iterator[str]:
         yield (
             "The pipeline's earlier steps were fitted on all rows. If one of them used the truth, "
             "as feature selection does, out-of-bag scores are too good."
+        )
+
+
+def _model_notes(pool: Pool) -> Iterator[str]:
+    if pool.averages and len(pool.classes):
+        yield (
+            f"{type(pool.ensemble).__name__} averages its members' probabilities, so its own "
+            'predictions may differ from the hard vote. For its own curve use combine="soft".'
         )
 
 

@@ -60,6 +60,8 @@ class Pool:
         """Whether the ensemble itself predicts with the mean of its members' outputs."""
         if isinstance(self.ensemble, _VOTING):
             return getattr(self.ensemble, "voting", "soft") == "soft"
+        if isinstance(self.ensemble, sk.BaggingClassifier):
+            return hasattr(self.members[0].model, "predict_proba")
         return isinstance(self.ensemble, (*FORESTS, *_BAGGING, EarlyExitForest))
 
     def transformed(self, X: Any) -> Any:
