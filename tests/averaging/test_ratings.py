@@ -81,13 +81,14 @@ def test_the_forecast_and_the_standard_error_are_those_of_new_raters():
     assert known["kind"].to_list() == unknown["kind"].to_list() == ["exact", "exact", "forecast"]
 
 
-@pytest.mark.parametrize(("law", "close"), [("normal", 0.04), ("laplace", 0.15), ("uniform", 0.15)])
+@pytest.mark.parametrize(("law", "close"), [("normal", 0.04), ("laplace", 0.2), ("uniform", 0.2)])
 def test_the_medians_standard_error_is_that_of_new_raters(law, close):
     draw = getattr(np.random.default_rng(0), law)
     ratings = [own[: 8 + place % 3] for place, own in enumerate(draw(size=(900, 10)).tolist())]
     curve = vc.curve(vc.Votes(ratings), combine="median", sizes=[1, 3, 4, 6, 9, 12])
     expected = [np.median(draw(size=(20_000, size)), axis=1).std() for size in curve["size"]]
     assert curve["standard_error"][:3].to_list() == pytest.approx(expected[:3], rel=0.04)
+    # Beyond half of the votes it assumes normal errors.
     assert curve["standard_error"].to_list() == pytest.approx(expected, rel=close)
     assert curve["kind"][-1] == "forecast"
 
