@@ -142,6 +142,13 @@ def test_a_late_accent_and_a_misleading_suffix(tmp_path):
     }
 
 
+@pytest.mark.parametrize("word", ["niño", "größer", "Ångström", "élève", "ÉTÉ", "½", "“yes”"])
+@pytest.mark.parametrize("rows", [2, 3000])
+def test_one_western_word_is_taken_for_no_other_script(tmp_path, word, rows):
+    text = "item,answer\n" + "q1,A\n" * rows + f"q2,{word}\n"
+    assert contents(vc.read(saved(tmp_path, text.encode("cp1252"))))["q2"][0] == {word: 1}
+
+
 def test_a_quote_within_a_cell_is_a_character(tmp_path):
     path = saved(tmp_path, 'item,answer\nx^1,5" disk\nx^1,"Hi" he said\nx^1,3" disk\n')
     assert contents(vc.read(path))["x^1"][0] == {'5" disk': 1, '"Hi" he said': 1, '3" disk': 1}

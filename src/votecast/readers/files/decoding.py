@@ -10,11 +10,8 @@ from votecast.base.errors import VotecastError
 from votecast.readers import limits
 from votecast.readers.files.opening import name_of, open_bytes
 
-# Given other one-byte encodings, chardet takes a column of "José" for Russian.
-_ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp932", "gb18030", "cp949"),
-)
+# Given any more encodings, chardet takes "José" for Russian, or "größer" for Chinese.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
 def text_blocks(
