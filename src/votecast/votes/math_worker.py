@@ -51,7 +51,7 @@ def read(latex: str) -> Reading:
         [_WHOLE_BOX],
         fallback_mode="no_fallback",
         extraction_mode="first_match",
-        parsing_timeout=None,
+        parsing_timeout=0,
     )
     if not found:
         return Reading()
@@ -173,7 +173,7 @@ def _reply(request: list[str]) -> Any:
         pair = a.equation, b.equation
     else:
         pair = a.value.doit(), b.value.doit()
-    return verify(*pair, timeout_seconds=None) or verify(*reversed(pair), timeout_seconds=None)
+    return verify(*pair, timeout_seconds=0) or verify(*reversed(pair), timeout_seconds=0)
 
 
 def _evaluate_only_atoms() -> None:

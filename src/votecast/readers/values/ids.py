@@ -27,8 +27,7 @@ def tidy(texts: pl.Series) -> pl.Series:
     """Looking is several times as quick as trimming, and ids are seldom padded."""
     if texts.str.len_bytes().sum() != texts.str.len_chars().sum():
         return texts.str.normalize("NFC").str.strip_chars().str.strip_chars("\ufeff\u200b")
-    last_bytes = texts.cast(pl.Binary).bin.get(-1, null_on_oob=True)
-    padded = (texts < "!").any() or (last_bytes <= ord(" ")).any()
+    padded = (texts < "!").any() or (texts.str.tail(1) < "!").any()
     return texts.str.strip_chars() if padded else texts
 
 
