@@ -119,11 +119,19 @@ TOKENS = (
 PROMPT_TOKENS = _joined("prompt input numinput numprompt", "tokens")
 MEASUREMENT = _names("token latency duration second cost length", "s")
 TRUTH_ROWS = ("truth", "gold", "ground truth", "ground_truth", "y_true", "answer key")
-RESPONDENT = _names("respondent emailaddress email username", "id")
-FORM_DETAIL = _names("startdate enddate starttime completiontime responseid ipaddress")
-WITHDRAWN = _names(
-    "rejected discarded withdrawn cancelled canceled deleted skipped expired returned tainted draft"
+RESPONDENT = _names("respondent emailaddress email username student prolificpid", "id")
+FORM_DETAIL = _names(
+    "startdate enddate starttime completiontime lastmodifiedtime responseid ipaddress recordeddate "
+    "recipientlastname recipientfirstname recipientemail externalreference locationlatitude "
+    "locationlongitude distributionchannel userlanguage durationinseconds collectorid totalpoints"
 )
+ABOUT_A_PERSON = _names("age gender sex country consent firstname lastname progress finished")
+# Work that should not count has one of these words as its status, or a column named after one.
+WITHDRAWN = _names(
+    "rejected reject rejection discarded withdrawn cancelled canceled deleted skipped expired "
+    "returned tainted draft timedout incomplete abandoned revoked excluded exclude spam spammer"
+)
+UPHELD = _names("approved finished completed submitted attention consent")
 
 # Beside a column for each voter, these are not voters. A summary is made from the votes.
 SUMMARY = _names(

@@ -18,8 +18,7 @@ from votecast.readers.grids.grid import Format, Grid
 from votecast.readers.grids.json_tables import LateKey
 from votecast.readers.logs import Logs, read_logs
 from votecast.readers.roles.doubts import ask_if_never_right
-from votecast.readers.roles.roles import Names, Options, Reading, Roles
-from votecast.readers.rows.selection import Condition
+from votecast.readers.roles.roles import Condition, Names, Options, Reading, Roles
 from votecast.readers.rows.shaping import UnusableColumn
 from votecast.readers.rows.table_parts import open_tables
 from votecast.readers.rows.truths import id_columns, is_in_memory, truth_grid, truth_part
@@ -141,7 +140,7 @@ def read(
     options = Options(
         roles,
         ignore=_names("ignore", ignore),
-        where=_names("where", where),
+        where=tuple(map(Condition.of, _names("where", where))),
         transpose=transpose,
         named_voters=named_voters,
         use_verdicts=use_verdicts,
@@ -150,13 +149,11 @@ def read(
         decimal=decimal,
         empty_cells=empty_cells,
     )
-    told = (*roles.names, *(Condition.of(text).column for text in options.where))
-    given = Format(separator, decimal, encoding, sheet, header, told)
+    given = Format(separator, decimal, encoding, sheet, header, (*roles.names, *options.tested))
     if match == "json" or str(extract).startswith("json"):
         voted = (*names.ANSWER, *names.ANSWER_LISTS, *names.TRUTH, *names.OTHER_TRUTH)
-        given = replace(
-            given, whole=frozenset((*voted, *map(names.key, (*roles.answer, *roles.truth))))
-        )
+        asked = map(names.key, (*roles.answer, *roles.truth))
+        given = replace(given, whole=frozenset((*voted, *names.SAMPLE, *asked)))
     counted = partial(
         records_from_parts,
         match=match,

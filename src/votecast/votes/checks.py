@@ -1,14 +1,17 @@
 """Whether a result is believable: one set of checks, for every source. None changes a score.
 
-A doubt could change the headline, and names the option that settles it.
+A doubt could change the headline, and names the option that settles it. The checks run once for
+each group, so they use plain Python on a sample: a call of Polars costs more than a small group.
 """
 
 import re
 import shlex
+import unicodedata
+from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from votecast.base.notes import Note
 from votecast.base.sorting import sums_by
@@ -16,12 +19,17 @@ from votecast.base.text import counted, one_line, percent, quoted
 from votecast.votes.record import Record
 
 _MANY_BLANKS = 0.1
-_FREQUENT = 0.05  # of the items
+_FREQUENT = 0.05  # of the items, or of the votes
 _MOST_CLASSES = 50
-_MOST_COMPARED = 2_000  # items
+_MOST_ITEMS = 2_000
+_MOST_ANSWERS = 10_000
 _MOST_IDS = 200_000
-_MARKERS = {"-1", "-99", "-100", "-999", "99", "999", "unknown", "unlabeled", "unlabelled", "tbd"}
-_MARKERS |= {"abstain", "skip", "skipped", "error", "invalid", "missing", "failed", "timeout"}
+_MARKER = re.compile(
+    r"(?i)\W+|-1|-100|-?99+|unk(nown)?|unlabell?ed|tbd|idk|abstain(ed)?|skip(ped)?|missing|timeout"
+    r"|failed|invalid|(\w+[ _])?error|no[ _-]?(answer|label|gold|majority|consensus|agreement)"
+)
+_OBJECT = re.compile(r"""(```\w*)?[\s\[]*\{\s*["']""")
+_LISTING = re.compile(r"\W*+\w[\w -]*+(?:[]'\")]*+[,;|#+&]\W*+\w[\w -]*+)++\W*+")
 _DRESSING = re.compile(
     r"\\(?:text|textbf|mathrm|mbox|boxed|left|right|circ)\b|\\[!,;: ]|^(?:the )?answer(?: is|:)"
     r"|^[a-z] ?=|(?<=\d),(?=\d{3}(?!\d))|\.$|(?<!\d)0(?=\.\d)|\^(?=\{?\\circ)|[\s$%°*_\"'`{}\\]"
@@ -32,139 +40,170 @@ _RATIO = re.compile(r"(-?\d{1,15})/([1-9]\d{0,14})")
 _BOOLEANS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
+class _Winner(NamedTuple):
+    item: str
+    truth: str
+    answer: str
+    right: bool
+
+
+class _Sample:
+    """Some items, spread over all, with their distinct answers; the first of each is its winner."""
+
+    def __init__(self, record: Record) -> None:
+        tally = record.tally
+        items = np.flatnonzero(np.diff(tally.starts))
+        step = max(len(items) // _MOST_ITEMS, min(len(tally.counts) // _MOST_ANSWERS, 50)) + 1
+        items, self.partial = items[::step], step > 1
+        own = tally.take(items)
+        self.items, self.counts = own.answer_items, own.counts.astype(float)
+        self.answers: list[str] = tally.spellings.gather(own.labels).to_list()
+        self.truths: list[str | None] = record.truths.gather(items).to_list()
+        self.winners = [
+            _Winner(item, truth, self.answers[first], own.right[first])
+            for item, truth, first in zip(
+                record.ids.gather(items), self.truths, own.starts.tolist(), strict=False
+            )
+            if truth is not None
+        ]
+        self.sizes = sums_by(self.items, self.counts)
+        self.pairs = float(self.sizes @ (self.sizes - 1))
+        shares = sums_by(own.labels, self.counts) / max(self.counts.sum(), 1)
+        # The chance that two votes are equal: on one item, and on any two.
+        self.agreement = float(self.counts @ (self.counts - 1)) / max(self.pairs, 1)
+        self.chance = float(shares @ shares)
+
+    def numbers(self) -> np.ndarray | None:
+        try:
+            numbers = np.array(self.answers, float)
+        except ValueError:
+            return None
+        return numbers if len(numbers) and np.abs(numbers).max() < 1e100 else None
+
+
 def check(record: Record, commonest_blank: tuple[str, int]) -> list[Note]:
     """`commonest_blank` is the marker that most blanks were written as, and how many were."""
-    answered = not record.marks_only
-    doubts = [*_ratings(record)] if answered else []
-    if answered and not doubts:
-        doubts += (
-            [*_objects(record), *_reordered(record)] or _never_right(record) or _one_sided(record)
-        )
-    doubts += [*_shape(record), *_class_as_blank(record, *commonest_blank)]
-    remarks = [*_left_out(record), *_respelled(record), *_similar_ids(record)]
+    sample, doubts = _Sample(record), []
+    if not record.marks_only:  # one cause is enough, and the first explains the others
+        causes = (_ratings, _objects, _reordered, _never_right)
+        doubts = next(filter(None, ([*cause(record, sample)] for cause in causes)), [])
+        doubts = doubts or [*_markers(record, sample, commonest_blank[0])]
+    doubts += [*_shape(record, sample), *_class_as_blank(record, *commonest_blank)]
+    remarks = [*_left_out(record), *_respelled(record, sample), *_similar_ids(record)]
     return [*(Note(text, "doubt") for text in doubts), *map(Note, remarks)]
 
 
-def _winners(record: Record) -> pl.DataFrame:
-    """The id, truth and most frequent answer of some of the items that have answers."""
-    tally = record.tally
-    items = np.flatnonzero(np.diff(tally.starts))
-    items = items[:: len(items) // _MOST_COMPARED + 1]
-    firsts = tally.starts[items]
-    winners = tally.spellings.gather(tally.labels[firsts])
-    columns = record.ids.gather(items), record.truths.gather(items), winners, tally.right[firsts]
-    return pl.DataFrame(dict(zip(("item", "truth", "winner", "right"), columns, strict=True)))
-
-
-def _answers(record: Record) -> pl.Series:
-    """The answers of the first items, as many as are quick to compare."""
-    return record.tally.spellings.gather(record.tally.labels[: 10 * _MOST_COMPARED])
-
-
-def _ratings(record: Record) -> Iterator[str]:
+def _ratings(record: Record, sample: _Sample) -> Iterator[str]:
     """Numbers on one scale, which lie close together on an item and are seldom equal."""
-    numbers = _answers(record).cast(pl.Float64, strict=False).to_numpy()
-    if len(np.unique(numbers)) < 2 or not np.ptp(numbers) <= 200:
+    numbers = sample.numbers()
+    if numbers is None or sample.pairs < 20 or max(sample.agreement, sample.chance) == 1:
         return
-    tally = record.tally
-    items, counts = tally.answer_items[: len(numbers)], tally.counts[: len(numbers)].astype(float)
-    sizes = sums_by(items, counts)
-    pairs = sizes @ (sizes - 1)
-    if pairs < 100:
-        return
-    _, kinds = np.unique(numbers, return_inverse=True)
-    agreement, shares = counts @ (counts - 1) / pairs, sums_by(kinds, counts) / counts.sum()
+    items, counts, sizes = sample.items, sample.counts, sample.sizes
     # Half the mean squared distance between two unequal answers: on one item, and on any two.
-    means = sums_by(items, counts * numbers) / sizes.clip(min=1)
-    within = (
-        (counts * sizes[items]) @ (numbers - means[items]) ** 2 / max(pairs * (1 - agreement), 1)
-    )
-    close = within < 0.9 * np.cov(numbers, aweights=counts, ddof=0) / (1 - shares @ shares)
-    graded = len(shares) > 7 and agreement < (0.15 if record.voters is None else 0.6)
-    truths = record.truths.head(len(sizes)).cast(pl.Float64, strict=False).drop_nulls().to_numpy()
-    between = not (numbers % 1).any() and 4 * np.count_nonzero(truths % 1) > len(truths)
-    if close and (graded or between):
+    means = sums_by(items, counts * numbers) / sizes
+    within = (counts * sizes[items]) @ (numbers - means[items]) ** 2
+    within /= sample.pairs * (1 - sample.agreement)
+    overall = counts @ (numbers - sizes @ means / sizes.sum()) ** 2
+    overall /= sizes.sum() * (1 - sample.chance)
+    # On a short scale, equal ratings are common.
+    short = np.ptp(numbers) <= 200 and sample.pairs >= 100
+    seldom = 0.6 if short and record.voters else 0.15 if np.ptp(numbers) <= 200 else 0.1
+    graded = sample.agreement < seldom and len(set(numbers.tolist())) > 7
+    fractions = sum(bool(re.fullmatch(r"-?\d*\.\d*[1-9]0*", one.truth)) for one in sample.winners)
+    between = short and not (numbers % 1).any() and 4 * fractions > len(sample.winners)
+    if within < (0.9 if short else 0.5) * overall and (graded or between):
         yield (
-            "The answers look like ratings, and were voted on as classes: a near miss counts as "
-            "wrong. To average them, use --combine mean or --combine median."
+            "The answers look like ratings or estimates, and were voted on as classes: a near miss "
+            "counts as wrong. To average them, use --combine mean or --combine median."
         )
 
 
-def _objects(record: Record) -> Iterator[str]:
-    objects = _answers(record).str.contains(r"""^(```\w*)?[\s\[]*\{\s*["']""")
-    if record.match != "json" and 2 * objects.sum() > len(objects):
+def _objects(record: Record, sample: _Sample) -> Iterator[str]:
+    objects = sum(map(bool, map(_OBJECT.match, sample.answers)))
+    if record.match != "json" and 2 * objects > len(sample.answers):
         yield (
             "The answers are objects, and were compared as plain text. Use --match json to compare "
             "them as values, or --extract json:FIELD to vote on one field."
         )
 
 
-def _reordered(record: Record) -> Iterator[str]:
+def _reordered(record: Record, sample: _Sample) -> Iterator[str]:
     """Two answers to one item, or an answer and the truth, with the same words."""
-    answers = _answers(record)
-    listing = r"^\W*\pL[\w -]*(\W*[,;|#+&]\W*\pL[\w -]*)+\W*$"
-    if record.match != "text" or not answers.str.contains(listing).any():
-        return
-    items = record.tally.answer_items[: len(answers)]
-    texts = pl.concat([answers, record.truths.gather(items).rename(answers.name)])
-    frame = pl.DataFrame({"item": np.tile(items, 2), "text": texts}).filter(
-        texts.str.contains(listing)
-    )
-    words = pl.col("text").str.to_lowercase().str.extract_all(r"\w+")
-    frame = frame.with_columns(words=words.list.join(" "), bag=words.list.sort().list.join(" "))
-    twins = frame.sort("text").unique(["item", "words"], keep="first", maintain_order=True)
-    twins = twins.filter(pl.len().over("item", "bag") > 1).sort("item", "bag", "text")
-    if len(twins):
+    texts = [*zip(sample.items.tolist(), sample.answers, strict=True), *enumerate(sample.truths)]
+    lists = [(item, text) for item, text in texts if text and _LISTING.fullmatch(text[:1000])]
+    seen: dict[tuple[object, ...], tuple[list[str], str]] = {}
+    for item, text in sorted(lists) if record.match == "text" else ():
+        words = re.findall(r"\w+", text.lower())
+        order, first = seen.setdefault((item, *sorted(words)), (words, text))
+        # A few lists of numbers among other answers are points or intervals.
+        labels = all(word[0].isalpha() for word in words) or 3 * len(lists) > len(sample.answers)
+        if order != words and labels:
+            yield (
+                f"{quoted(first)} and {quoted(text)} have the same labels in another order, and "
+                "were taken for different answers. If order does not matter, use --match set; if "
+                "it does, --match exact."
+            )
+            return
+
+
+def _never_right(record: Record, sample: _Sample) -> Iterator[str]:
+    if len(sample.winners) > 1 and not record.tally.right.any():
+        item, truth, answer, _ = sample.winners[0]
+        average = " If a near miss should count, use --combine mean."
         yield (
-            f"{quoted(twins['text'][0])} and {quoted(twins['text'][1])} have the same labels in "
-            "another order, and were taken for different answers. If order does not matter, use "
-            "--match set; if it does, --match exact."
+            f"No vote is right: item {quoted(item)} has the answer {quoted(answer)} and the truth "
+            f"{quoted(truth)}. If they are written in different ways, use --extract or --match; if "
+            "these are the wrong columns, --answer and --truth, or --ignore."
+            f"{'' if sample.numbers() is None else average}"
         )
 
 
-def _never_right(record: Record) -> list[str]:
-    winners = _winners(record).drop_nulls("truth")
-    if len(winners) < 2 or record.tally.right.any():
-        return []
-    item, truth, winner, _ = winners.row(0)
-    return [
-        f"No vote is right: item {quoted(item)} has the answer {quoted(winner)} and the truth "
-        f"{quoted(truth)}. If they are written in different ways, use --extract or --match; if "
-        "these are the wrong columns, --answer and --truth."
-    ]
+def _markers(record: Record, sample: _Sample, blank: str) -> Iterator[str]:
+    """An answer that may mean no answer, or a truth that may mean no truth."""
+    found = _one_sided(record, sample) if record.scored.any() else _abstentions(sample)
+    for text, finding, meaning in found:
+        markers = filter(None, (text, blank))  # the option replaces the usual markers
+        option = " ".join(f"--blanks={shlex.quote(one_line(one))}" for one in markers)
+        yield f"{quoted(text)} {finding}. If it means {meaning}, use {option}."
 
 
-def _one_sided(record: Record) -> list[str]:
+def _one_sided(record: Record, sample: _Sample) -> Iterator[tuple[str, str, str]]:
     """Among few classes, a frequent winner that is never a truth, or a truth that gets no vote."""
-    winners = _winners(record).drop_nulls("truth")
-    classes = winners["truth"].n_unique()
-    if not 1 < classes <= min(_MOST_CLASSES, len(winners) / 2) or not record.tally.right.any():
-        return []
-    tally, doubts = record.tally, []
-    voted = tally.spellings.gather(np.flatnonzero(np.bincount(tally.labels)))
+    winners, tally = sample.winners, record.tally
+    if not 1 < len({one.truth for one in winners}) <= min(_MOST_CLASSES, len(winners) / 2):
+        return
     sides = {
-        "winner": (record.truths, "wins on {} of the items and is never a truth", "no answer"),
-        "truth": (voted, "is the truth of {} of the items and no vote gives it", "no truth"),
+        "answer": ("wins on {} of the items and is never a truth", "no answer"),
+        "truth": ("is the truth of {} of the items and no vote gives it", "no truth"),
     }
-    for side, (others, finding, meaning) in sides.items():
+    for side, (finding, meaning) in sides.items():
+        won = {getattr(one, side) for one in winners if one.right}
+        lost = Counter(text for one in winners if (text := getattr(one, side)) not in won)
+        often = max(_FREQUENT * len(winners), 3 if side == "answer" else 2)
+        suspects = [text for text in sorted(lost) if lost[text] >= often or _MARKER.fullmatch(text)]
+        if not suspects:
+            continue
+        others = record.truths if side == "answer" else tally.spellings[np.unique(tally.labels)]
         known = set(others.drop_nulls().unique().str.to_lowercase())
-        own = winners.filter(~pl.col("right").any().over(side))[side].value_counts()
-        for text, count in sorted(own.rows(), key=lambda row: (-row[1], row[0])):
-            marker = text.lower() in _MARKERS or not any(map(str.isalnum, text))
-            if text.lower() not in known and (marker or count >= max(_FREQUENT * len(winners), 3)):
-                doubts.append(
-                    f"{quoted(text)} {finding.format(percent(count / len(winners), 0))}."
-                    f" If it means {meaning}, use {_blanks_option(text)}."
-                )
-                break
-    return doubts
+        if suspects := [text for text in suspects if text.lower() not in known]:
+            text = max(suspects, key=lost.__getitem__)
+            yield text, finding.format(percent(lost[text] / len(winners), 0)), meaning
 
 
-def _blanks_option(text: str) -> str:
-    return f"--blanks={shlex.quote(one_line(text))}"
+def _abstentions(sample: _Sample) -> Iterator[tuple[str, str, str]]:
+    """A frequent marker. Voters agree on where a class such as -1 belongs, and abstain anywhere."""
+    for text in sorted(filter(_MARKER.fullmatch, set(sample.answers)))[:_MOST_CLASSES]:
+        own = np.array([answer == text for answer in sample.answers])
+        counts, sizes = sample.counts[own], sample.sizes[sample.items[own]]
+        share = counts.sum() / sample.counts.sum()
+        beside = counts @ (sizes - 1)
+        agreed = counts @ (counts - 1) / max(beside, 1)
+        at_random = beside >= 30 and agreed - share < 0.15 * (1 - share)
+        if share >= _FREQUENT and at_random and len(set(sample.answers)) > 2:
+            yield text, f"is the answer of {percent(share, 0)} of the votes", "no answer"
 
 
-def _shape(record: Record) -> Iterator[str]:
+def _shape(record: Record, sample: _Sample) -> Iterator[str]:
     tally, items = record.tally, len(record.ids)
     if items > 1 and tally.sizes.max() == 1:
         yield (
@@ -178,7 +217,8 @@ def _shape(record: Record) -> Iterator[str]:
             "(temperature 0), and then they say nothing about voting. If the votes are in another "
             "column, name it with --answer."
         )
-    if 1 < items <= 12 and record.voters is not None and tally.typical_size >= 20 + 3 * items:
+    alike = sample.agreement - sample.chance < 0.05 * (1 - sample.chance)  # as voters' answers are
+    if 1 < items <= 12 and record.voters and alike and tally.typical_size >= 20 + 3 * items:
         yield (
             f"There are far more votes on an item ({tally.typical_size:,}) than items ({items}). "
             "If voters and items changed places, use --transpose, or --item and --voter."
@@ -215,27 +255,23 @@ def _left_out(record: Record) -> Iterator[str]:
             yield f"All voters weigh 0 on {counted(weightless, 'item')}: counted as wrong."
 
 
-def _respelled(record: Record) -> Iterator[str]:
+def _respelled(record: Record, sample: _Sample) -> Iterator[str]:
     """Winners that count as wrong and look like the truth; answers that differ in a full stop."""
-    lost = _winners(record).drop_nulls("truth").filter(~pl.col("right"))
-    bare = {text: _bare(text) for text in {*lost["winner"], *lost["truth"]}}
-    alike = [row for row in lost.rows() if bare[row[2]] and bare[row[2]] == bare[row[1]]]
-    if alike:
+    lost = [one for one in sample.winners if not one.right]
+    bare = {text: _bare(text) for text in {text for one in lost for text in one[1:3]}}
+    if alike := [one for one in lost if bare[one.answer] and bare[one.answer] == bare[one.truth]]:
         item, truth, winner, _ = alike[0]
         remedy = {"exact": "Try --match text.", "text": "Try --match math or --extract."}
+        at_least = "at least " if sample.partial else ""
         yield (
-            f"On {'at least ' * (len(record.ids) >= _MOST_COMPARED)}{counted(len(alike), 'item')} "
-            f"the winner counts as wrong but looks like the truth in another spelling, such as "
-            f"{quoted(winner)} for {quoted(truth)} on item {quoted(item)}. "
-            f"{remedy.get(record.match, 'Check them.')}"
+            f"On {at_least}{counted(len(alike), 'item')} the winner counts as wrong but "
+            f"looks like the truth in another spelling, such as {quoted(winner)} for "
+            f"{quoted(truth)} on item {quoted(item)}. {remedy.get(record.match, 'Check them.')}"
         )
-    answers = _answers(record)
-    stopped = answers.str.contains(r"\pL\.$").arg_true()
-    items = record.tally.answer_items[: len(answers)]
-    known = set(zip(items, answers.str.to_lowercase(), strict=True)) if len(stopped) else ()
-    for text in [answers[at] for at in stopped if (items[at], answers[at][:-1].lower()) in known][
-        :1
-    ]:
+    answers = list(zip(sample.items.tolist(), sample.answers, strict=True))
+    stopped = [(item, text) for item, text in answers if text[-1:] == "." and text[-2:-1].isalpha()]
+    known = {(item, text.lower()) for item, text in answers} if stopped else set()
+    for text in [text for item, text in stopped if (item, text[:-1].lower()) in known][:1]:
         yield (
             f"{quoted(text)} and {quoted(text[:-1])} differ only in a full stop, and were taken "
             "for different answers. If they are one, spell them the same, or use --extract."
@@ -261,11 +297,11 @@ def _similar_ids(record: Record) -> Iterator[str]:
     for what, ids in (("item", record.ids), ("voter", voters)):
         if ids is None or len(ids) > _MOST_IDS:
             continue
-        plain = ids.str.normalize("NFKC").str.to_lowercase()
-        plain = plain.str.strip_suffix(".0").str.strip_suffix(".")
-        if plain.n_unique() < len(plain):
-            twins = pl.DataFrame({"plain": plain, "id": ids}).filter(plain.is_duplicated())
-            first, second = twins.sort("plain", "id")["id"].head(2)
+        joined = unicodedata.normalize("NFKC", "\0".join(ids.to_list()) + "\0").lower()
+        plain = joined.replace(".0\0", "\0").replace(".\0", "\0").split("\0")[:-1]
+        if len(set(plain)) < len(plain) == len(ids):
+            twin = min(text for text, count in Counter(plain).items() if count > 1)
+            first, second, *_ = sorted(ids.filter([text == twin for text in plain]))
             yield (
                 f"The {what} ids {quoted(first)} and {quoted(second)} look alike, and were taken "
                 f"for different {what}s. If they are one, spell them the same."

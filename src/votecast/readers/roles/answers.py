@@ -102,7 +102,7 @@ def _unusual(columns: Columns, truth: Names) -> list[str]:
         for name in columns.singles(columns.free)
         if not (name in truth or columns.head[name].dtype.is_nested() or names.is_unnamed(name))
         and names.key(name) not in _NO_ANSWERS
-        and not (names.words(name) & _ASIDES and not _is_a_judges_verdict(columns, name))
+        and not (names.words(name) & _ASIDES and not _is_a_judges_verdict(columns, name, truth))
     ]
     if repeats := not columns.is_unique(key):
         found = [name for name in found if not columns.is_fixed(name, key)]
@@ -112,15 +112,18 @@ def _unusual(columns: Columns, truth: Names) -> list[str]:
         lambda name: repeats and columns.holds_responses(name),
         lambda name: any(names.last_word(name) == names.last_word(one) for one in truth),
         lambda name: (
-            _is_a_judges_verdict(columns, name)
+            _is_a_judges_verdict(columns, name, truth)
             and any(columns.share_among(name, [one]) for one in truth)
         ),
     )
     return next(filter(None, (list(filter(test, found)) for test in tests)), [])
 
 
-def _is_a_judges_verdict(columns: Columns, name: str) -> bool:
-    return names.last_word(name) in ("verdict", "winner") and not columns.holds_marks(name)
+def _is_a_judges_verdict(columns: Columns, name: str, truth: Names) -> bool:
+    """A 'verdict' of yes or no is a mark, unless it goes with truths of yes or no."""
+    return names.last_word(name) in ("verdict", "winner") and (
+        not columns.holds_marks(name) or any(columns.agree(name, one) for one in truth)
+    )
 
 
 def _only_other(columns: Columns) -> list[str]:
@@ -222,7 +225,11 @@ def holds_votes(columns: Columns, name: str) -> bool:
         # What one voter says is one answer, unless the truth is one of its members.
         if roles.truth and not list_truth:
             return columns.share_among(roles.truth[0], [name]) >= 0.25
-        return plural and key != columns.key and not list_truth
+        # A voter's 'labels' may be a set or a sequence; 'answers' that repeat are samples.
+        members = columns.text(name).str.split(",").list
+        repeating = 2 * (members.n_unique() < members.len()).sum() > columns.height
+        sampled = repeating and names.key(name) not in ("labels", "annotations", "ratings")
+        return plural and not list_truth and (key != columns.key or (sampled and bool(roles.voter)))
     if list_truth and not plural:
         return False
     return plural or not key or columns.head[name].dtype != pl.String

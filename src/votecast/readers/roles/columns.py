@@ -21,6 +21,7 @@ from votecast.readers.values.marks import are_marks
 from votecast.votes.matching import text_column
 
 RESPONSE = r"(?i)\\boxed|####|answer(?: is|[* ]*:)|</?think>"
+PLAINLY = 2  # standard errors
 
 
 class Columns:
@@ -70,7 +71,7 @@ class Columns:
         return bool(self.roles.truth) or self.options.has_truth_file
 
     def resolve(self, asked: Sequence[str], option: str) -> Names:
-        """The columns that an option names: as written, in any case, by place or by pattern."""
+        """The columns that an option names: in any case, by inner name, place or pattern."""
         return tuple(dict.fromkeys(name for text in asked for name in self._resolve(text, option)))
 
     def _resolve(self, text: str, option: str) -> Sequence[str]:
@@ -80,8 +81,10 @@ class Columns:
         if self.is_pattern(text):
             if found := [name for name in self.free if fnmatchcase(name.lower(), text.lower())]:
                 return found
-        elif len(found := self._by_key[0].get(names.key(text), [])) == 1:
-            return found
+        else:
+            for index in self._by_key:
+                if len(found := index.get(names.key(text), [])) == 1:
+                    return found
         if "," in text.strip(","):
             return self.resolve([piece.strip() for piece in text.split(",") if piece], option)
         if text.isdecimal() and len(text) < 9 and 1 <= int(text) <= len(columns):
@@ -161,14 +164,10 @@ class Columns:
         found = self.values(name).drop_nulls().is_in(known)
         return int(found.sum()) / max(len(found), 1)
 
-    def sameness(self, name: str, within: str) -> float:
-        """The chance that two rows with one value of `within` have one value of this column."""
-        size = pl.col("len").cast(pl.Int64)
-        same, every = (
-            rows.group_by(rows.columns).len().select(size.dot(size - 1)).item()
-            for rows in (self._rows([within, name]), self._rows([within]))
-        )
-        return same / max(every, 1)
+    def goes_with(self, answer: str, one: Sequence[str], other: Sequence[str]) -> bool:
+        """Whether answers plainly agree more within these columns than within the others."""
+        groups = (self.rows(columns).hash_rows() for columns in (one, other))
+        return leaning(self.text(answer), *groups) > PLAINLY
 
     def holds_marks(self, name: str) -> bool:
         return are_marks(self.values(name))
@@ -176,11 +175,11 @@ class Columns:
     def holds_responses(self, name: str) -> bool:
         return self.share(name, RESPONSE) >= 0.5
 
-    def _rows(self, columns: Iterable[str]) -> pl.DataFrame:
+    def rows(self, columns: Iterable[str]) -> pl.DataFrame:
         return pl.DataFrame({str(at): self.text(name) for at, name in enumerate(columns)})
 
     def distinct(self, *columns: str) -> int:
-        return self._rows(columns).n_unique()
+        return self.rows(columns).n_unique()
 
     def is_unique(self, columns: Collection[str], share: float = 1.0) -> bool:
         return not columns or self.distinct(*columns) >= share * self.height
@@ -189,7 +188,7 @@ class Columns:
         """Whether a column has at most one value for each value of `within`."""
         if not within or name in within:
             return True
-        rows = self._rows([name, *within]).drop_nulls()
+        rows = self.rows([name, *within]).drop_nulls()
         return rows.n_unique() == rows.drop("0").n_unique()
 
     def is_list(self, name: str) -> bool:
@@ -197,6 +196,10 @@ class Columns:
         if self.head[name].dtype != pl.String:
             return self.head[name].dtype == pl.List
         return self.has(name, "[") and self.share(name, r"(?s)^\s*\[.*\]\s*$") >= 0.9
+
+    def is_nested(self, name: str) -> bool:
+        """Whether a cell is more than one answer can be."""
+        return self.head[name].dtype.is_nested() and self.options.match not in ("json", "set")
 
     def singles(self, columns: Iterable[str]) -> list[str]:
         """Those that hold no lists."""
@@ -213,6 +216,23 @@ class Columns:
         if column.dtype != pl.String or not len(values := column.drop_nulls()):
             return 0.0
         return int(values.str.contains(pattern).sum()) / len(values)
+
+
+def leaning(answers: pl.Series, one: pl.Series, other: pl.Series) -> float:
+    """How much more often two answers are equal within `one` than within `other`, as a z-score.
+
+    Votes agree on an item, and hardly within a voter. A difference under 0.1 counts as none.
+    """
+    shares, variance = [], 0.0
+    for groups in (one, other):
+        rows = pl.DataFrame({"answer": answers, "group": groups}).drop_nulls()
+        sizes = (rows.group_by(by).len()["len"].cast(float) for by in (rows.columns, "group"))
+        same, pairs = (float((size * (size - 1)).sum()) / 2 for size in sizes)
+        if not pairs:
+            return 0.0
+        shares.append(same / pairs)
+        variance += 0.25 / pairs
+    return (shares[0] - shares[1]) / math.sqrt(variance) * (abs(shares[0] - shares[1]) > 0.1)
 
 
 def plain_text(column: pl.Series) -> pl.Series:

@@ -1,11 +1,13 @@
 """Which columns tell items, voters and models apart."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from votecast.base.errors import Question, VotecastError
 from votecast.readers import names
 from votecast.readers.roles.answers import named
-from votecast.readers.roles.columns import Columns, plain_text
+from votecast.readers.roles.columns import PLAINLY, Columns, leaning, plain_text
 from votecast.readers.roles.roles import Names, Roles
 
 _MOST_GROUPS = 100
@@ -18,10 +20,7 @@ _REPEATING = 0.7  # a column of items has fewer values than this for each row
 def find_item(columns: Columns) -> Names:
     roles = columns.roles
     voted = roles.voted or named(columns)
-    if columns.options.transpose:
-        people = columns.singles(columns.usual(names.PERSON, names.MODEL, names.RESPONDENT))
-        item = tuple(people[:1]) or row_item(columns)
-    elif has_voter(columns) or (
+    if has_voter(columns) or (
         voted and len(roles.voted) < 2 and columns.singles(voted) == [*voted]
     ):
         item = _long_item(columns) or (() if voted else row_item(columns))
@@ -48,20 +47,26 @@ def _with_truth(columns: Columns, name: str) -> int:
     return _in_truths(columns, columns.values(name).unique())
 
 
-def truths_name_the_columns(columns: Columns) -> bool:
+def truths_name_the_columns(columns: Columns, item: Names) -> bool:
     """Whether the truth file's ids are the columns' names, or the inner keys, and no row's id."""
-    if not columns.options.has_truth_file or any(
-        _with_truth(columns, one) for one in columns.roles.item
-    ):
+    if not columns.options.has_truth_file or any(_with_truth(columns, one) for one in item):
         return False
-    return _in_truths(columns, plain_text(column_titles(columns))) > 1
+    keys = [columns.values(name).unique() for name in inner_keys(columns)]
+    titles = pl.Series([*columns.roles.answer, *columns.free], dtype=pl.String)
+    return _in_truths(columns, keys[0] if keys else plain_text(titles)) > 1
 
 
-def column_titles(columns: Columns) -> pl.Series:
-    """What the votes of a row go by: the keys of its object of answers, or the columns' names."""
-    keys = [name for name in columns.head if name.endswith(".voter") and columns.is_list(name)]
-    titles = [*columns.roles.answer, *columns.free]
-    return columns.head[keys[0]].explode().unique() if keys else pl.Series(titles, dtype=pl.String)
+def inner_keys(columns: Columns) -> list[str]:
+    """The list that tells a row's votes apart: the keys of an object, or the ids of its members."""
+    usual = ("voter", *names.ITEM, *names.MAYBE_ITEM)
+    lists = [name for name in columns.head if "." in name and columns.head[name].dtype == pl.List]
+    return [name for key in usual for name in lists if names.inner_key(name) == key][:1]
+
+
+def row_voter(columns: Columns) -> Names:
+    """The voter's column, where a voter has one row."""
+    people = columns.singles(columns.usual(names.PERSON, names.MODEL, names.RESPONDENT))
+    return tuple([name for name in people if columns.distinct(name) > 1][:1]) or row_item(columns)
 
 
 def row_item(columns: Columns) -> Names:
@@ -107,22 +112,39 @@ def _long_item(columns: Columns) -> Names:
     item = _by_name(columns, usual, long=True)
     key = names.key(item[0]) if item else ""
     repeats = bool(item) and not columns.is_unique(item)
-    if key in names.ITEM or (repeats and key not in (*names.SAMPLE, "idx", "index", "no")):
+    if key in names.ITEM:
         return item
     # What is named like an id may number the rows or each item's samples, while another column
     # holds the items.
-    others = [name for name in (*usual, *_other_ids(columns, bool(voter))) if gathers_votes(name)]
-    if repeats and has_one_truth(item[0]):
-        voted = [*(columns.roles.voted or named(columns))][:1]
-        others = [
-            name
-            for name in others
-            for answer in voted
-            if not truth and columns.sameness(answer, name) > columns.sameness(answer, item[0])
-        ]
+    others = [*usual, *_other_ids(columns, bool(voter))]
+    if repeats:
+        one_truth = has_one_truth(item[0])
+        numbering = key in (*names.SAMPLE, "idx", "index", "no")
+        if (one_truth and truth) or not (numbering or (key == "id" and truth)):
+            return item
+        others += crossing(columns, item)
+        if one_truth:
+            voted = [*(columns.roles.voted or named(columns))][:1]
+            others = [
+                name
+                for name in others
+                if any(columns.goes_with(answer, [name], item) for answer in voted)
+            ]
+    others = list(filter(gathers_votes, dict.fromkeys(others)))
     if others and (truth or voter or columns.grid.whole):
         return (_choose(columns, others, long=True),)
     return item
+
+
+def crossing(columns: Columns, item: Sequence[str]) -> list[str]:
+    """Free columns of no known meaning whose values come again on other items, not on the same."""
+    return [
+        name
+        for name in columns.singles(list(columns.free)[:50])
+        if names.inner_key(name) not in _NO_ITEMS - {"name"}
+        and 1 < columns.distinct(name) <= columns.height / 2
+        and columns.is_unique([*item, name], share=0.95)
+    ]
 
 
 def _other_ids(columns: Columns, rated: bool) -> list[str]:
@@ -182,8 +204,19 @@ def _first_if_ids(columns: Columns) -> Names:
 
 
 def _people(columns: Columns) -> list[str]:
-    """A 'hypothesis' or a 'user' that holds sentences is no voter."""
-    return [name for name in columns.usual(names.PERSON) if columns.share(name, r" .* .* ") < 0.8]
+    """A 'hypothesis' or a 'user' that holds sentences, or each item's own text, is no voter."""
+    item = columns.roles.item
+    repeats = not columns.is_unique(item, _REPEATING)
+    return [
+        name
+        for name in columns.usual(names.PERSON)
+        if columns.share(name, r" .* .* ") < 0.8
+        and not (repeats and columns.share(name, " ") > 0.8 and _is_the_items(columns, name))
+    ]
+
+
+def _is_the_items(columns: Columns, name: str) -> bool:
+    return columns.distinct(name) > 1 and columns.is_fixed(name, columns.roles.item)
 
 
 def has_voter(columns: Columns) -> bool:
@@ -282,5 +315,5 @@ def _seem_swapped(columns: Columns, item: str, voter: str, answer: str) -> bool:
     """Answers go with the item more than with the voter, and items get like numbers of votes."""
     items, voters = (columns.text(name).unique_counts() for name in (item, voter))
     even = voters.n_unique() == 1 < items.n_unique() and len(voters) > len(items)
-    alike = columns.sameness(answer, voter) > columns.sameness(answer, item)
-    return columns.height >= 50 and (even or alike)
+    alike = leaning(*map(columns.text, (answer, voter, item)))
+    return alike > 1 or (even and alike > -PLAINLY and columns.height >= 50)

@@ -29,7 +29,7 @@ def with_notation(columns: Columns, reading: Reading) -> Reading:
     if columns.options.extract is not None:
         return replace(reading, extract=Extractor(columns.options.extract).spec)
     if reading.layout == "tallies":
-        return replace(reading, class_numbers=_are_class_numbers(columns))
+        return replace(reading, first_class=_first_class(columns))
     if reading.pair or columns.options.match == "json":
         return reading
     answers = _first_answers(columns, reading)
@@ -50,15 +50,16 @@ def with_notation(columns: Columns, reading: Reading) -> Reading:
     return reading
 
 
-def _are_class_numbers(columns: Columns) -> bool:
+def _first_class(columns: Columns) -> int | None:
+    """0 or 1, where the truths number the columns of counts and show from which."""
     titles = names.counted_answers(columns.roles.answer)
     truths = {text for name in columns.roles.truth for text in columns.text(name).drop_nulls()}
-    numbered = "0" in truths and truths <= set(map(str, range(len(titles))))
-    if numbered and not any(map(is_number, titles)):
-        columns.note(
-            f"The truths 0, 1, ... were taken for {names.listed(titles, 4)}, in that order."
-        )
-    return numbered and not any(map(is_number, titles))
+    fitting = [at for at in (0, 1) if truths <= set(map(str, range(at, at + len(titles))))]
+    if len(fitting) != 1 or any(map(is_number, titles)):
+        return None
+    (first,), listed = fitting, names.listed(titles, 4)
+    columns.note(f"The truths {first}, {first + 1}, ... were taken for {listed}, in that order.")
+    return first
 
 
 def has_written_lists(columns: Columns, truth: str) -> bool:
@@ -152,7 +153,8 @@ def _with_decimal(columns: Columns, reading: Reading) -> Reading:
     amounts = [*roles.item_weights, *roles.voter_weights, *roles.count, *roles.total]
     amounts += roles.voted if layout in ("totals", "tallies") else ()
     marks = decimal_marks((columns.head[name] for name in amounts), dressed=True)
-    formatted = () if reading.list_separator else _formatted(columns, answers, marks)
+    separating = reading.list_separator or columns.options.match in ("json", "set")
+    formatted = () if separating else _formatted(columns, answers, marks)
     marks = marks or {mark for _, mark in formatted}
     if not marks and not columns.grid.commas_may_be_decimal:
         marks = {"."}

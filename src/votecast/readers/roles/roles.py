@@ -1,10 +1,12 @@
 """What the user said of a table, and the reading that was settled on."""
 
+import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import polars as pl
 
+from votecast.base.errors import VotecastError
 from votecast.base.notes import Note
 from votecast.base.text import counted, quoted
 from votecast.readers import names
@@ -43,13 +45,25 @@ class Roles:
         return self.answer or self.correct
 
 
+class Condition(NamedTuple):
+    column: str
+    equal: bool
+    value: str
+
+    @classmethod
+    def of(cls, text: str) -> "Condition":
+        if (found := re.fullmatch(r"(?s)(.+?)([!=]?)=(.*)", text)) is None:
+            raise VotecastError(f"where must be COLUMN=VALUE or COLUMN!=VALUE, not {quoted(text)}.")
+        return cls(found[1].strip(), found[2] != "!", found[3].strip().lower())
+
+
 @dataclass(frozen=True)
 class Options:
     """What was given to `read`, as far as it bears on what a column means."""
 
     roles: Roles
     ignore: Names = ()
-    where: Names = ()
+    where: tuple[Condition, ...] = ()
     transpose: bool = False
     truths: pl.DataFrame | None = None  # the first rows of a truth file, without the truths
     named_voters: bool | None = None
@@ -58,6 +72,11 @@ class Options:
     extract: str | None = None
     decimal: str | None = None
     empty_cells: str | None = None
+
+    @property
+    def tested(self) -> Names:
+        """The columns that `where` names."""
+        return tuple(condition.column for condition in self.where)
 
     @property
     def has_truth_file(self) -> bool:
@@ -88,7 +107,7 @@ class Reading:
     pair: Names = ()  # the roles of the two values that each member of a list holds
     truth_lists: bool = False  # truths are written as '["a", "b"]'
     lists_are_answers: bool = False  # a list is one answer, such as a set of labels
-    class_numbers: bool = False  # a truth is the place of its column of counts, from 0
+    first_class: int | None = None  # a truth is the place of its column of counts, from 0 or 1
     decimal: str | None = None  # of weights and counts
     score_decimal: str | None = None
     formatted: tuple[tuple[str, str], ...] = ()  # answers and truths as 1.234,5, with their mark
@@ -122,8 +141,8 @@ class Reading:
             "truths in": roles.truth,
             "verdicts in": roles.correct if roles.answer else (),
             "numbers of votes in": roles.count,
-            "item weights in": roles.item_weights,
-            "voter weights in": roles.voter_weights,
+            f"{item} weights in": roles.item_weights,
+            f"{voter} weights in": roles.voter_weights,
             "scores in": roles.score,
             "tokens in": roles.tokens,
             "prompt tokens in": roles.prompt_tokens,

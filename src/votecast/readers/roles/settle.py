@@ -29,17 +29,20 @@ def settle(columns: Columns) -> Reading:
     )
     if columns.grid.headless and not asked.voted:
         asked = _from_options(columns, ids.by_position(columns))
-    if not columns.roles.item:
-        columns.give("item", ids.find_item(columns))
+    item = columns.roles.item or (() if options.transpose else ids.find_item(columns))
+    transposed = options.transpose or ids.truths_name_the_columns(columns, item)
+    columns.give("item", ids.row_voter(columns) if transposed else item)
     if not columns.roles.truth:
         columns.give("truth", answers.named_truth(columns))
-    columns.give("item_weights", columns.usual(names.ITEM_WEIGHT)[:1])
-    columns.give("voter_weights", columns.usual(names.VOTER_WEIGHT)[:1])
+    weights = (names.ITEM_WEIGHT, names.VOTER_WEIGHT)[:: -1 if transposed else 1]
+    for role, vocabulary in zip(("item_weights", "voter_weights"), weights, strict=True):
+        columns.give(role, columns.usual(vocabulary)[:1])
     for role in ("answer", "correct"):  # last, so that '*' is what has no other meaning
         columns.give(role, columns.resolve(getattr(asked, role), role))
 
-    transposed = options.transpose or ids.truths_name_the_columns(columns)
     layout = _asked_layout(columns) or _found_layout(columns, transposed)
+    if transposed and layout == "nested":
+        columns.give("voter", ids.inner_keys(columns))
     _find_beside_votes(columns, layout)
     optional = _find_measures(columns, layout)
     reading = Reading(layout, columns.roles, optional, transposed=transposed)
@@ -56,7 +59,13 @@ def settle(columns: Columns) -> Reading:
 
 def _as_stored(asked: Roles) -> Roles:
     """In a transposed table, the voters stand where items usually do."""
-    return replace(asked, item=asked.voter, voter=asked.item)
+    return replace(
+        asked,
+        item=asked.voter,
+        voter=asked.item,
+        item_weights=asked.voter_weights,
+        voter_weights=asked.item_weights,
+    )
 
 
 def _from_options(columns: Columns, asked: Roles) -> Roles:
@@ -107,7 +116,7 @@ def _found_layout(columns: Columns, transposed: bool) -> Layout:
         raise VotecastError(
             f"{columns.grid.name} has no answer column. Name it with --answer (several, or a "
             "pattern such as 'run_*', for a column per voter), or right/wrong marks with "
-            f"--correct. {columns.listing}"
+            f"--correct. If a row is a voter, as in a form, use --transpose. {columns.listing}"
         )
     return _marks_layout(columns)
 
@@ -157,6 +166,8 @@ def _find_beside_votes(columns: Columns, layout: Layout) -> None:
 def _find_measures(columns: Columns, layout: Layout) -> tuple[str, ...]:
     """Scores and tokens by their usual names, where each vote has one."""
     found: list[str] = []
+    if layout == "wide":
+        voter_columns.pair_by_number(columns)
     for role, vocabulary in _MEASURES.items():
         if getattr(columns.roles, role) or layout in ("totals", "tallies"):
             continue

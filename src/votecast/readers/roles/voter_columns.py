@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -94,6 +95,7 @@ def wide_layout(columns: Columns) -> Layout | None:
 def item_columns(columns: Columns) -> list[str]:
     """Where a row is a voter, every column is an item but those that describe the voter."""
     about_voter = {*_NO_VOTERS, *names.PERSON, *names.RESPONDENT, *names.FORM_DETAIL}
+    about_voter |= {*names.ABOUT_A_PERSON, *map(names.key, columns.options.tested)}
     found = [name for name in columns.free if names.key(name) not in about_voter]
     if others := sorted(columns.free.keys() - found):
         columns.note(
@@ -106,7 +108,7 @@ def beside_each(columns: Columns, vocabulary: Sequence[str]) -> list[str]:
     """A column such as 'tokens_2' or 'ann_score' for each voter's column, or none."""
 
     def owner(name: str, own_words: Sequence[str]) -> frozenset[str]:
-        number = names.key(name).removeprefix(names.stem(name) or "")
+        number = _number(name)
         return frozenset([number] if number.isdecimal() else names.words(name) - {*own_words})
 
     found = {
@@ -120,6 +122,20 @@ def beside_each(columns: Columns, vocabulary: Sequence[str]) -> list[str]:
         if sorted(map(sorted, wanted)) == sorted(map(sorted, found))
         else []
     )
+
+
+def pair_by_number(columns: Columns) -> None:
+    """The option for 'reward_2' means the vote in 'run_2', in whatever order the columns stand."""
+    wanted = list(map(_number, columns.roles.answer))
+    for role in ("correct", "score", "tokens"):
+        found = {_number(name): name for name in getattr(columns.roles, role)}
+        if sorted(found) == sorted(wanted) and len(found) == len(getattr(columns.roles, role)):
+            columns.roles = replace(columns.roles, **{role: tuple(map(found.get, wanted))})
+
+
+def _number(name: str) -> str:
+    """'12' for 'run_12'."""
+    return names.key(name).removeprefix(names.stem(name) or "")
 
 
 def are_numbered(voters: Sequence[str]) -> bool:
@@ -138,7 +154,7 @@ def candidates(columns: Columns) -> list[str]:
             names.key(name) in _NO_VOTERS
             or _is_aside(name)
             or names.is_unnamed(name)
-            or columns.head[name].dtype.is_nested()
+            or columns.is_nested(name)
         )
     ]
 
@@ -248,7 +264,7 @@ def _facts(columns: Columns, found: Sequence[str], truth: Names) -> pl.DataFrame
 def _set_against_values(columns: Columns, voters: Names, left_out: set[str], truth: Names) -> Names:
     """Add the columns that agree with the votes, and drop those that are nothing like them."""
     used = {*voters, *truth}
-    others = [n for n in columns.free if n not in used and not columns.head[n].dtype.is_nested()]
+    others = [n for n in columns.free if n not in used and not columns.is_nested(n)]
     samples = len(voters) > 1 and are_numbered(voters)  # 'greedy' is no sample like 'run_1'
     known = (*truth, *voters[:2])
     for name in others[:_MOST_COMPARED]:
@@ -330,10 +346,12 @@ def _count_columns(columns: Columns, truth: Names) -> tuple[Names, bool]:
         return (), False
     values = np.array([columns.text(name).cast(pl.Float64) for name in counts])
     # One count rises as another falls, whereas voters' answers rise and fall together.
-    offset = bool(values.sum(axis=0).var() < 0.25 * values.var(axis=1).sum())
+    of_sum, of_each = values.sum(axis=0).var(), values.var(axis=1).sum()
+    offset = bool(of_sum < 0.25 * of_each)
+    uneven = of_sum < 0.6 * of_each and columns.height >= _ENOUGH_ROWS and not values.min()
     if not truths <= titles:
-        return (counts if offset and columns.height > 4 else ()), False
+        return (counts if uneven or (offset and columns.height > 4) else ()), False
     no_answers = bool(truths) and not {f"{value:.0f}" for value in np.unique(values)} <= titles
     one_total = columns.height > 2 and not np.ptp(values.sum(axis=0))
     sure = (offset and columns.height >= _ENOUGH_ROWS) or (no_answers and one_total)
-    return (counts if no_answers or offset else ()), sure
+    return (counts if no_answers or offset or (uneven and not truths) else ()), sure

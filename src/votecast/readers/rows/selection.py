@@ -1,9 +1,7 @@
 """Keeping only some rows: `--where COLUMN=VALUE` and `--where COLUMN!=VALUE`."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import polars as pl
 
@@ -12,19 +10,7 @@ from votecast.base.text import quoted
 from votecast.readers import names
 from votecast.readers.grids.grid import WIDTH, Batch, EmptyTable, Grid, Rows
 from votecast.readers.roles.columns import Columns, plain_text
-from votecast.readers.roles.roles import Options, Roles
-
-
-class Condition(NamedTuple):
-    column: str
-    equal: bool
-    value: str
-
-    @classmethod
-    def of(cls, text: str) -> "Condition":
-        if (found := re.fullmatch(r"(?s)(.+?)([!=]?)=(.*)", text)) is None:
-            raise VotecastError(f"where must be COLUMN=VALUE or COLUMN!=VALUE, not {quoted(text)}.")
-        return cls(found[1].strip(), found[2] != "!", found[3].strip().lower())
+from votecast.readers.roles.roles import Condition, Options, Roles
 
 
 def selected(grid: Grid, conditions: Sequence[Condition]) -> Grid:
@@ -33,6 +19,12 @@ def selected(grid: Grid, conditions: Sequence[Condition]) -> Grid:
         return grid
     columns = Columns(grid, Options(Roles()))
     own = [one._replace(column=columns.resolve([one.column], "where")[0]) for one in conditions]
+    for name in (one.column for one in own if "." not in one.column):
+        if columns.is_list(name):
+            raise VotecastError(
+                f"{grid.name}: --where cannot test {quoted(name)}, which holds lists. Save a row "
+                "for each vote, or each vote as an object with that field."
+            )
     rows = _Selected(grid.rows, own)
     head = rows.kept(grid.head)
     later = () if len(head) or grid.whole else rows(grid.columns, True)
@@ -61,5 +53,13 @@ class _Selected:
     def kept(self, frame: pl.DataFrame) -> pl.DataFrame:
         for column, equal in {condition[:2] for condition in self.conditions}:
             values = [one.value for one in self.conditions if one[:2] == (column, equal)]
-            frame = frame.filter(plain_text(frame[column]).fill_null("").is_in(values) == equal)
+            if frame[column].dtype != pl.List:
+                frame = frame.filter(plain_text(frame[column]).fill_null("").is_in(values) == equal)
+                continue
+            # A field of a list of objects: the other fields lose the same members.
+            text = pl.element().cast(pl.String).str.strip_chars().str.to_lowercase().fill_null("")
+            places = frame[column].list.eval((text.is_in(values) == equal).arg_true())
+            outer = column.partition(".")[0] + "."
+            fields = [one for one in frame if one.name.startswith(outer) and one.dtype == pl.List]
+            frame = frame.with_columns(one.list.gather(places, null_on_oob=True) for one in fields)
         return frame

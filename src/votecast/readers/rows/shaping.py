@@ -76,7 +76,9 @@ class TableVotes:
 
 def _transposed(votes: pl.DataFrame) -> pl.DataFrame:
     """Items and voters change places, and a row named like the truth gives the truths."""
-    votes = votes.rename({"item": "voter", "voter": "item"})
+    votes = votes.rename(
+        {"item": "voter", "voter": "item", "item_weight": "voter_weight"}, strict=False
+    )
     is_truth = votes["voter"].str.to_lowercase().is_in(names.TRUTH_ROWS).fill_null(False)
     if "answer" not in votes or not is_truth.any():
         return votes
@@ -101,8 +103,8 @@ class _Slice:
         if layout == "tallies":
             counts = pl.concat(self._counts(self.frame[name], empty=0) for name in roles.answer)
             titles = names.counted_answers(roles.answer)
-            if self.reading.class_numbers:
-                numbers = list(map(str, range(len(titles))))
+            if (first := self.reading.first_class) is not None:
+                numbers = list(map(str, range(first, first + len(titles))))
                 votes = votes.with_columns(
                     pl.col("truth").str.strip_chars().replace(numbers, titles)
                 )
@@ -191,7 +193,14 @@ class _Slice:
         column = self.frame[name]
         if name == self.roles.voted[0] or column.dtype == pl.List:
             return True
-        return column.dtype == pl.String and column.str.starts_with("[").any()
+        measure = name in (*self.roles.score, *self.roles.tokens)
+        sign = (measure and self.reading.list_separator) or None
+        return (
+            column.dtype == pl.String
+            and (
+                column.str.contains(sign, literal=True) if sign else column.str.starts_with("[")
+            ).any()
+        )
 
     def _cells(self, name: str) -> pl.Series:
         """A column's value for each vote. Lists go with the list of votes, member by member."""

@@ -1,7 +1,7 @@
 """Questions that only all the rows can answer."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +19,10 @@ from votecast.readers.values.ids import ids, is_empty
 from votecast.votes.matching import text_column
 
 Tables = Sequence[tuple[Grid, Reading]]
+
+_MOST_STATUSES = 1000
+_YES = ("true", "1", "yes", "y")
+_NO = ("false", "0", "00", "no", "n", "fail", "failed")
 
 
 def with_groups_checked(tables: Tables) -> Tables:
@@ -123,28 +127,38 @@ def with_empty_cells_settled(tables: Tables, empty_cells: str | None) -> Tables:
 
 
 def withdrawn_work(tables: Tables) -> list[Note]:
-    """Doubts on rows that a column marks as rejected, cancelled or the like."""
-    found: Counter[tuple[str, str]] = Counter()
+    """Doubts on votes that a column marks as rejected, cancelled or the like."""
+    found: dict[str, Counter[str]] = defaultdict(Counter)
     for grid, reading in tables:
         for batch in grid.batches(reading.statuses) if reading.statuses else ():
             for name in reading.statuses:
-                flagged = not names.words(name).isdisjoint(names.WITHDRAWN)
-                values = ids(batch, (name,)).rename("value").drop_nulls()
-                words = ("true", "1", "yes") if flagged else names.WITHDRAWN
-                withdrawn = values.filter(values.str.to_lowercase().is_in(words))
-                found.update(
-                    {(name, value): rows for value, rows in withdrawn.value_counts().rows()}
-                )
-    return [
-        Note(
-            f"{counted(rows, 'row')} with {quoted(value)} in {quoted(name)} "
-            f"counted like any other. To leave them out, use "
-            f"{option_text('where', f'{name}!={value}')}; to keep them, "
-            f"{option_text('ignore', name)}.",
-            "doubt",
-        )
-        for (name, value), rows in sorted(found.items())[:3]
-    ]
+                cells = batch.frame[name]
+                cells = text_column(cells.explode() if cells.dtype == pl.List else cells)
+                counts = cells.str.strip_chars().fill_null("").rename("").value_counts()
+                found[name].update(dict(counts.top_k(_MOST_STATUSES, by="count").rows()))
+    notes = []
+    for name, counts in sorted(found.items()):
+        values = sorted(value for value in counts if _withdraws(name, value, counts))
+        if values and len(values) < len(counts):
+            kept = [f"{name}!={value}" for value in values]
+            if len(values) > 3:
+                kept = [f"{name}={value}" for value in sorted(counts.keys() - values)]
+            text = (
+                f"{counted(sum(map(counts.__getitem__, values)), 'row')} with "
+                f"{names.listed(values, 3)} in {quoted(name)} counted like any other. To leave "
+                f"them out, use {option_text('where', *kept)}; to keep them, "
+                f"{option_text('ignore', name)}."
+            )
+            notes.append(Note(text, "doubt"))
+    return notes[:3]
+
+
+def _withdraws(column: str, value: str, values: Collection[str]) -> bool:
+    """'rejected' in any column, true or a reason in 'rejected', and false in 'approved'."""
+    key, words = names.key(value), names.words(column)
+    if words & {*names.WITHDRAWN}:  # beside 'chosen', every row has a 'rejected' text
+        return key in _YES or (key not in (*_NO, "") and "" in values)
+    return key in names.WITHDRAWN or (key in _NO and bool(words & {*names.UPHELD}))
 
 
 def pooled_rows(tables: Tables) -> list[Note]:

@@ -21,10 +21,10 @@ from votecast.readers.grids.frames import frame_grids
 from votecast.readers.grids.grid import EmptyTable, Format, Grid, RowsWithConstants
 from votecast.readers.replies import Replies
 from votecast.readers.roles.columns import Columns
-from votecast.readers.roles.roles import Options, Reading
+from votecast.readers.roles.roles import Condition, Options, Reading
 from votecast.readers.roles.settle import settle
 from votecast.readers.rows import survey
-from votecast.readers.rows.selection import Condition, selected
+from votecast.readers.rows.selection import selected
 from votecast.readers.rows.shaping import Seen, TableVotes, voter_places
 from votecast.votes.parts import Part
 
@@ -71,8 +71,7 @@ def open_tables(
         name_of(path): partial(_file_grid, path, given, constants)
         for path, constants in zip(files, _path_columns(files, given), strict=True)
     }
-    conditions = list(map(Condition.of, options.where))
-    grids, empty = _opened([*openers.items(), *_frame_openers(frames, given)], conditions)
+    grids, empty = _opened([*openers.items(), *_frame_openers(frames, given)], options.where)
     columns, tables = _settled(grids, options)
     tables = survey.with_empty_cells_settled(
         survey.with_groups_checked(tables), options.empty_cells
@@ -129,7 +128,7 @@ def _path_columns(files: Sequence[Path], given: Format) -> list[dict[str, str]]:
 
 
 def _opened(
-    openers: Sequence[tuple[str, Callable[[], Grid]]], conditions: list[Condition]
+    openers: Sequence[tuple[str, Callable[[], Grid]]], conditions: Sequence[Condition]
 ) -> tuple[list[Grid], list[str]]:
     """The tables, and the names of the empty ones. Of many shards only some keep their head."""
     grids, empty, size, headers = [], [], 0.0, set()

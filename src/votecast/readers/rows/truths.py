@@ -34,14 +34,14 @@ _TRUTH_NAMES = (
 def truth_grid(source: Any, given: Format) -> Grid:
     """A truth file has a form of its own: of the votes' options only the encoding carries over."""
     if isinstance(source, Path):
-        own = Format(encoding=given.encoding, names=given.names)
+        own = Format(encoding=given.encoding, names=given.names, whole=given.whole)
         grid = open_grid(source, own)
         known = {*names.KNOWN, *map(names.key, given.names)}
         if not grid.headless and not known & set(map(names.key, grid.columns)):
             return open_grid(source, replace(own, header=False))
         return grid
     if library_of(source) in ("polars", "pandas"):
-        return frame_grids(source)[0]
+        return frame_grids(source, given.whole)[0]
     pairs = list(source.items())
     columns = [
         column_of(name, [pair[at] for pair in pairs]) for at, name in enumerate(("item", "truth"))
