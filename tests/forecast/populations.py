@@ -58,3 +58,22 @@ def simulated_accuracy(population, size, ties="split", items=40_000):
 def pilot(population, items, votes, seed=0):
     rng = np.random.default_rng(seed)
     return tally_of(rng.multinomial(votes, population(rng, items)))
+
+
+def random_population(rng):
+    """One to three kinds of items, each with its own law of being right, and perhaps blanks."""
+    kinds = rng.integers(1, 4)
+    mix, centres = rng.dirichlet(np.ones(kinds)), rng.beta(2, 1.2, kinds)
+    tightness = np.exp(rng.uniform(np.log(0.5), np.log(20), kinds))
+    rivals, scatter = rng.choice([1, 3, 12]), np.exp(rng.uniform(np.log(0.1), np.log(2)))
+    blanks = rng.choice([0, 0, 0.1, 0.3])
+
+    def population(rng, items):
+        kind = rng.choice(kinds, items, p=mix)
+        right = rng.beta((centres * tightness)[kind], ((1 - centres) * tightness)[kind])[:, None]
+        blank = rng.beta(0.5, 0.5 / blanks - 0.5, (items, 1)) if blanks else 0 * right
+        wrong = (1 - right) * rng.dirichlet(np.full(rivals, scatter), items)
+        chances = np.hstack([blank, (1 - blank) * right, (1 - blank) * wrong])
+        return chances / chances.sum(axis=1, keepdims=True)
+
+    return population

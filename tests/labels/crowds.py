@@ -28,12 +28,15 @@ def accuracy(table, truths, start=0):
 def plain_posterior(answers, classes, truths):
     """`truths` belong to the first items."""
     said, eye, known = np.eye(classes)[answers], np.eye(classes), len(truths)
-    shares = said.mean(axis=1)
-    beliefs, weights = shares.copy(), np.where(np.arange(len(answers)) < known, 5, 1)
+    beliefs, weights = said.mean(axis=1), np.where(np.arange(len(answers)) < known, 5, 1)
     for _ in range(200):
         beliefs[:known] = eye[truths]
         counts = np.einsum("i,ivs,it->vst", weights, said, beliefs)
         right, votes = np.einsum("vss->v", counts), counts.sum(axis=(1, 2))
+        above = right - (counts.sum(axis=2) * counts.sum(axis=1)).sum(axis=1) / votes
+        room = votes - (counts.sum(axis=1) ** 2).sum(axis=1) / votes
+        parts = np.clip(2 * above / room / (above.sum() / room.sum()), 0.01, 1)
+        shares = np.average(said, axis=1, weights=parts)
         skill = ((right + 2 * right.sum() / votes.sum()) / (votes + 2))[:, None, None]
         counts += 2 * (skill * eye + (1 - skill) * (1 - eye) / (classes - 1))
         logs = np.log(counts / counts.sum(axis=1, keepdims=True))

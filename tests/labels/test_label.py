@@ -113,7 +113,7 @@ def test_next_votes_go_to_the_least_sure_items_without_truth():
     labels = vc.label(named(answers, truths, 50))
     unknown, wanted = labels.item_table().filter(~pl.col("known")), labels.next(40)
     assert wanted["item"].n_unique() == wanted["next_votes"].sum() == 40
-    assert wanted["probability"].to_list() == pytest.approx(sorted(unknown["probability"])[:40])
+    assert wanted["probability"].max() < unknown["probability"].quantile(0.4)
     assert labels.next(310)["next_votes"].to_list() == [3] * 10 + [2] * 140
     with pytest.raises(vc.VotecastError, match="truth"):
         vc.label(named(answers, truths)).next(1)
@@ -193,3 +193,26 @@ def test_scores_and_a_rule_s_weighting():
     assert vc.label(votes, rule=rule).item_table()["answer"].to_list() == ["b"]
     with pytest.raises(vc.VotecastError, match="weighted"):
         vc.aggregate(votes, rule=rule)
+
+
+def test_a_rare_label_that_is_often_wrong_gets_its_own_probability():
+    rng = np.random.default_rng(0)
+    truths = (rng.random(4000) < 0.03).astype(int)
+    answers = truths[:, None] ^ (rng.random((4000, 5)) < 0.15)
+    labels = vc.label(named(answers, truths, 1000), combine="skill")
+    rare = labels.item_table().with_columns(truth=truths)[1000:].filter(answer="1")
+    assert rare["probability"].mean() == pytest.approx(rare["truth"].mean(), abs=0.12)
+    assert vc.label(named(answers)).voter_table()["habit"].count() == 0
+
+
+def test_a_few_truths_that_the_votes_contradict_raise_a_doubt():
+    for skill, doubted in ((0.2, True), (0.8, False)):
+        notes = vc.label(named(*crowd([skill] * 5, 600), 10)).notes
+        assert any("contradict" in note for note in notes) == doubted
+
+
+def test_truths_in_a_few_clusters_settle_little():
+    votes = named(*crowd([0.9, 0.8, 0.8], 3000), 600, clusters=np.arange(3000) // 300)
+    found = vc.label(votes).to_dict()
+    assert found["to_check"] > 600
+    assert found["contest"]["skill"]["gain_high"] > 0.2

@@ -88,6 +88,13 @@ def test_a_truth_that_no_vote_gave_is_the_label():
     assert table["support"].to_list()[:5] == [0] * 5
 
 
+@pytest.mark.parametrize(("classes", "constant"), [(2, 2), (3, 4)])
+def test_voters_with_one_answer_do_no_harm(classes, constant):
+    answers, truths = crowd([0.85, 0.8, 0.75], 600, classes)
+    spoiled = np.hstack([answers, np.zeros((600, constant), int)])
+    assert accuracy(skill(named(spoiled)), truths) > accuracy(skill(named(answers)), truths) - 0.01
+
+
 def test_copies_count_once():
     answers, truths = crowd([0.55, 0.8, 0.8, 0.8, 0.8], 600)
     labels = vc.label(named(np.hstack([answers, answers[:, [0, 0, 0, 0]]])))

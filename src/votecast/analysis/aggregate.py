@@ -122,6 +122,6 @@ def settled_items(tally: Tally) -> Bools:
     return clearly_leads(support * tally.sizes, second * tally.sizes)
 
 
-def answers_of(tally: Tally, cells: Ints) -> pl.Series:
-    """The text of each cell; null for -1."""
-    return tally.spellings.gather(np.append(tally.labels, 0)[cells])
+def answers_of(tally: Tally, answers: Ints) -> pl.Series:
+    """The text of each answer of the tally; null for -1."""
+    return tally.spellings.gather(np.append(tally.labels, 0)[answers])

@@ -134,6 +134,13 @@ def notes(found: Labelling) -> list[Note]:
                 "items that are picked at random."
             )
             made.append(Note(text, "doubt"))
+    if found.checked is None and found.missed > max(2, (truths := record.scored.sum()) / 2):
+        text = (
+            f"The votes contradict {found.missed} of the {truths} truths, so most other labels may "
+            "be wrong too. See whether voters and truths mean the same by each answer, and give "
+            f"{LEAST_TRUTHS} truths or more."
+        )
+        made.append(Note(text, "doubt"))
     if record.voters is None:
         text = (
             "The voters are unnamed, so their skill is unknown. Name their column with --voter; "
@@ -259,7 +266,7 @@ def _to_check(found: Labelling, precision: float) -> str:
     if needed <= known:
         return f"The {known:,} truths are enough to {goal}, if their items were picked at random."
     if needed >= total:
-        return f"To {goal} takes {needed:,} truths, so check all {total:,} by hand."
+        return f"To {goal} takes {needed:,} truths, so check every item by hand."
     return (
         f"To {goal}, check {needed - known:,}{' more' * bool(known)} of the items by hand, and "
         "give their truths with --truth-file. Pick them at random, not from the doubtful ones."

@@ -65,10 +65,11 @@ def paired_gain(record: Record, items: Ints, differences: Floats) -> Band:
 
     The item that the sample may have missed moves as far as the one that moved most, not from
     right to wrong: a method that only shifts chances a little could otherwise never be told apart.
+    Few items say little of how far that is.
     """
     means, weights = units(record, items, differences)
     reach = np.abs(means).max(axis=0)
-    reach = np.where(reach > 0, reach, 1)
+    reach = np.where(reach > 0, np.minimum(reach + 1 / len(means), 1), 1)
     return Band(*(reach * each for each in difference_interval(means / reach, weights)))
 
 

@@ -38,9 +38,9 @@ def bar_chances(tally: Tally, patterns: Patterns) -> Floats:
     strongest = _strongest_rival(patterns, owners, urns, rng)
     place = np.interp(strongest / (1 + strongest), BARS, np.arange(len(BARS)))
     below = np.minimum(place.astype(np.int64), len(BARS) - 2)
-    cells, size = owners * len(BARS) + below, rows * len(BARS)
-    counts = np.bincount(cells, 1 - (place - below), size)
-    counts += np.bincount(cells + 1, place - below, size)
+    places, size = owners * len(BARS) + below, rows * len(BARS)
+    counts = np.bincount(places, 1 - (place - below), size)
+    counts += np.bincount(places + 1, place - below, size)
     return counts.reshape(rows, -1) / draws[:, None]
 
 

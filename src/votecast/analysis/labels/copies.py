@@ -15,13 +15,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from votecast.analysis.labels.ballots import Ballots
+from votecast.analysis.labels.answered import Answered
 from votecast.analysis.labels.classes import Classes
 from votecast.base.arrays import Bools, Floats, Ints, read_only
 from votecast.base.kernels import kernel
 
 _BUSIEST = 100
-_MOST_BALLOTS = 500_000  # beyond them, items are taken at even steps
+_MOST_VOTES = 500_000  # beyond them, items are taken at even steps
 _LEAST_SHARED = 20
 _LEAST_KAPPA = 0.8
 _MOST_RELIABLE = 0.7  # r^2
@@ -32,30 +32,30 @@ class Copies:
     voters: Ints  # those who have a copy
     kappa: Floats  # between them; 0 for two who are not copies of each other
 
-    def weights(self, ballots: Ballots) -> Floats:
-        """A ballot is shared with the voter's copies on the same item."""
+    def weights(self, answered: Answered) -> Floats:
+        """A vote is shared with the voter's copies on the same item."""
         if not len(self.voters):
-            return ballots.weights
-        places = np.full(ballots.voter_count, -1, np.int8)
+            return answered.weights
+        places = np.full(answered.voter_count, -1, np.int8)
         places[self.voters] = np.arange(len(self.voters))
-        rows = np.flatnonzero(places[ballots.voters] >= 0)
-        items, voters = ballots.items[rows], places[ballots.voters[rows]]
-        sharing = np.ones(len(ballots.items))
+        rows = np.flatnonzero(places[answered.voters] >= 0)
+        items, voters = answered.items[rows], places[answered.voters[rows]]
+        sharing = np.ones(len(answered.items))
         for place, kappa in enumerate(self.kappa):
-            present = np.zeros(ballots.item_count, bool)
+            present = np.zeros(answered.item_count, bool)
             present[items[voters == place]] = True
             sharing[rows] += present[items] * kappa[voters]
-        return ballots.weights / sharing
+        return answered.weights / sharing
 
 
-def find_copies(ballots: Ballots, classes: Classes) -> Copies:
-    busiest = np.argsort(-np.bincount(ballots.voters), kind="stable")[:_BUSIEST]
+def find_copies(answered: Answered, classes: Classes) -> Copies:
+    busiest = np.argsort(-np.bincount(answered.voters), kind="stable")[:_BUSIEST]
     size = len(busiest)
-    places = np.full(ballots.voter_count, -1)
+    places = np.full(answered.voter_count, -1)
     places[busiest] = np.arange(size)
     pairs, habits = np.zeros((2, size, size)), np.zeros((size, len(classes) + 1))
-    arrays = (ballots.starts, ballots.answers, ballots.voters, classes.candidates)
-    step = len(ballots.items) // _MOST_BALLOTS + 1
+    arrays = (answered.starts, answered.answers, answered.voters, classes.candidates)
+    step = len(answered.items) // _MOST_VOTES + 1
     starts, answers, voters, candidates = map(read_only, arrays)
     heard = np.zeros((2, size), np.int64)
     _count_pairs(starts, answers, voters, candidates, places, step, heard, pairs, habits)
@@ -102,8 +102,8 @@ def _count_pairs(
     """For each two voters, the items that they share and agree on. Repeats are passed over."""
     for item in range(0, len(starts) - 1, step):
         count = 0
-        for ballot in range(starts[item], starts[item + 1]):
-            place, answer = places[voters[ballot]], answers[ballot]
+        for vote in range(starts[item], starts[item + 1]):
+            place, answer = places[voters[vote]], answers[vote]
             if place < 0 or (count and heard[0, count - 1] == place):
                 continue
             habits[place, min(candidates[answer], habits.shape[1] - 1)] += 1

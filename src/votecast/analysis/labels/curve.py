@@ -5,7 +5,7 @@ import polars as pl
 
 from votecast.analysis.combine.request import CurveRequest
 from votecast.analysis.intervals import mean_interval
-from votecast.analysis.labels.ballots import ballots_of, check_named
+from votecast.analysis.labels.answered import answered_of, check_named
 from votecast.analysis.labels.classes import classes_of
 from votecast.analysis.labels.skill import SkillModel
 from votecast.analysis.options import checked_draw, checked_sizes, sizes_up_to
@@ -42,7 +42,7 @@ def skill_curve(record: Record, request: CurveRequest) -> pl.DataFrame:
             "sizes up to that."
         )
 
-    classes = classes_of(record, ballots_of(record).voter_count)
+    classes = classes_of(record, answered_of(record).voter_count)
     effort = sum(int(np.minimum(tally.sizes, size).sum()) + 2000 for size in sizes)
     orders = int(np.clip(_EFFORT // effort, 1, _MOST_ORDERS))
     scores, rng = np.zeros((len(items), len(sizes))), np.random.default_rng(0)
@@ -52,7 +52,7 @@ def skill_curve(record: Record, request: CurveRequest) -> pl.DataFrame:
             turns = ranks_of(shuffled) - table.starts[table.items]
             for place, size in enumerate(sizes):
                 if size < most or not order:  # all votes are one subset
-                    model = SkillModel(tally, ballots_of(record, turns < size), classes)
+                    model = SkillModel(tally, answered_of(record, turns < size), classes)
                     share = 1 / orders if size < most else 1
                     scores[:, place] += share * _scores(model, request.ties)[items]
                 advance(1)
@@ -65,11 +65,11 @@ def skill_curve(record: Record, request: CurveRequest) -> pl.DataFrame:
 
 
 def _scores(model: SkillModel, ties: str) -> Floats:
-    tally, ballots = model.tally, model.ballots
-    labels = model.fit(np.zeros(ballots.item_count, bool)).labels()
+    tally, answered = model.tally, model.answered
+    labels = model.fit(np.zeros(answered.item_count, bool)).labels()
     leaders = tally.sum_by_item(labels.leaders)
     split = tally.sum_by_item(labels.leaders & tally.right) / np.maximum(leaders, 1)
     scores = np.where(
         leaders > 1, split * (ties == "split"), labels.are_right(tally, model.classes)
     )
-    return scores * (np.diff(ballots.starts) > 0)
+    return scores * (np.diff(answered.starts) > 0)

@@ -1,6 +1,5 @@
 """The labels of a record, and what is known of their quality."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +9,8 @@ from votecast.analysis.combine.contest import Contest, Entry
 from votecast.analysis.combine.request import CurveRequest
 from votecast.analysis.curve import combined_curve
 from votecast.analysis.intervals import mean_interval
-from votecast.analysis.labels.ballots import check_answers, check_named
-from votecast.analysis.labels.calibration import LEAST_TRUTHS, calibration
+from votecast.analysis.labels.answered import check_answers, check_named
+from votecast.analysis.labels.calibration import LEAST_TRUTHS
 from votecast.analysis.labels.methods import SELECTIONS, HeldOut, Methods, hold_out, winner_of
 from votecast.analysis.labels.skill import model_of
 from votecast.analysis.labels.table import labels_table
@@ -46,6 +45,7 @@ class Labelling:
     items: pl.DataFrame
     sureness: Floats  # for each item: the lowest is the most in doubt
     voters: pl.DataFrame | None = None
+    missed: int = 0  # truths that the votes would have labelled otherwise
     checked: Checked | None = None
     best: tuple[str, ...] = ()  # the voters who decide, under "best_voter" or "best_few"
     rmse: Estimate | None = None  # of numbers, against their truths
@@ -76,10 +76,10 @@ class Labelling:
 
 def skill_table(record: Record) -> pl.DataFrame:
     check_named(record)
-    model, calibrated = model_of(record), None
+    model, calibration = model_of(record), None
     if _enough_truths(record):
-        calibrated = _calibration(hold_out(Methods(record, model, selecting=False)), "skill")
-    return labels_table(record, model.classes, model.fit(record.scored).labels(), calibrated)
+        calibration = hold_out(Methods(record, model, selecting=False)).calibration("skill")
+    return labels_table(record, model.classes, model.fit(record.scored).labels(), calibration)
 
 
 def label_items(record: Record, combine: str | None) -> Labelling:
@@ -97,20 +97,22 @@ def label_items(record: Record, combine: str | None) -> Labelling:
     if held is not None and combine is None:
         method = winner_of(held.contest())
     taught = methods.teach(record.scored)
-    labels = taught.labels(method, model.ballots)
+    voters = voter_table(record, model, taught.posterior)
+    labels = taught.labels(method, model.answered)
     sureness = np.where(labels.candidates < 0, -np.inf, labels.leads)
-    calibrated = checked = None
+    calibration = checked = None
     if held is not None:
-        calibrated = _calibration(held, method)
-        checked = _check(held, combine, calibrated, sureness)
+        calibration = held.calibration(method)
+        checked = _check(held, combine, calibration.chances(labels.leads, labels.candidates))
     best = np.argsort(taught.ranks)[: taught.members.get(method, 0)]
     return Labelling(
         record=record,
         method=method,
         chosen=combine is None,
-        items=labels_table(record, model.classes, labels, calibrated),
+        items=labels_table(record, model.classes, labels, calibration),
         sureness=sureness,
-        voters=voter_table(record, model, taught.posterior),
+        voters=voters,
+        missed=int((record.scored & ~labels.are_right(record.tally, model.classes)).sum()),
         checked=checked,
         best=() if record.voters is None else tuple(record.voters.names.gather(best)),
     )
@@ -137,23 +139,16 @@ def _enough_truths(record: Record) -> bool:
     return int(np.count_nonzero(counting)) >= LEAST_TRUTHS
 
 
-def _calibration(held: HeldOut, method: str) -> Callable[[Floats], Floats]:
-    labelled = held.spellings[method] > 0
-    return calibration(held.leads[method][labelled], held.right[method][labelled])
-
-
-def _check(
-    held: HeldOut, combine: str | None, calibrated: Callable[[Floats], Floats], sureness: Floats
-) -> Checked:
+def _check(held: HeldOut, combine: str | None, everywhere: Floats) -> Checked:
+    """`everywhere` has each label's probability. A fold's method and map come from the others."""
     record, items = held.record, held.items
-    right, leads, spellings = (np.zeros(len(items), kind) for kind in (bool, float, int))
+    right, chances, spellings = (np.zeros(len(items), kind) for kind in (bool, float, int))
     for fold in np.unique(held.folds):
         own = held.folds == fold
         method = combine or ("vote" if own.all() else winner_of(held.contest(~own)))
-        right[own], leads[own] = held.right[method][own], held.leads[method][own]
-        spellings[own] = held.spellings[method][own]
-    chances = np.where(spellings > 0, calibrated(leads), 0)
-    everywhere = calibrated(sureness)
+        right[own], spellings[own] = held.right[method][own], held.spellings[method][own]
+        leads, candidates = held.leads[method][own], held.candidates[method][own]
+        chances[own] = held.calibration(method, ~own).chances(leads, candidates)
     everywhere[items] = chances
 
     def accuracy(accepted: Bools) -> Estimate:
@@ -195,6 +190,9 @@ def truths_needed(precision: float, checked: Checked | None) -> int:
     """
     share = 0.5 if checked is None else min(max(0.5, checked.accuracy.low), checked.accuracy.high)
     needed = 1.96**2 * share * (1 - share) / precision**2 + 1 / precision
+    if checked is not None:  # clusters and item weights make truths worth less
+        reach = (checked.accuracy.high - checked.accuracy.low) / 2
+        needed = max(needed, checked.truths * (reach / precision) ** 2 * (reach > precision))
     return max(int(np.ceil(needed)), LEAST_TRUTHS)
 
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from votecast.analysis.combine.contest import FOLDS, Contest, contest, folds
-from votecast.analysis.labels.ballots import Ballots
+from votecast.analysis.labels.answered import Answered
+from votecast.analysis.labels.calibration import Calibration, calibrate
 from votecast.analysis.labels.skill import Labels, Posterior, SkillModel
 from votecast.analysis.plurality import item_limits
 from votecast.analysis.voters.committees import committee_sizes, score_committees
@@ -21,7 +22,7 @@ from votecast.votes.tally import Tally
 SELECTIONS = ("best_voter", "best_few")
 # What skill gains on the average real crowd. Truths too few to rule that out do not unseat it.
 USUAL_GAIN = 0.03
-_MANY_BALLOTS, _FOLDS_OF_MANY = 1_000_000, 3
+_MANY_VOTES, _FOLDS_OF_MANY = 1_000_000, 3
 
 
 @dataclass(frozen=True)
@@ -32,22 +33,22 @@ class Taught:
     ranks: Ints
     members: dict[str, int]
 
-    def labels(self, method: str, ballots: Ballots) -> Labels:
+    def labels(self, method: str, answered: Answered) -> Labels:
         """Skill settles the ties of the others."""
         tally = self.posterior.tally
         if method == "skill":
             return self.posterior.labels()
         if method == "vote":
             return self.posterior.labels(tally.leads)
-        return self.posterior.labels(_leaders(tally, ballots, self.ranks, self.members[method]))
+        return self.posterior.labels(_leaders(tally, answered, self.ranks, self.members[method]))
 
 
-def _leaders(tally: Tally, ballots: Ballots, ranks: Ints, members: int) -> Bools:
+def _leaders(tally: Tally, answered: Answered, ranks: Ints, members: int) -> Bools:
     """The answers that lead among each item's best-ranked voters."""
-    order = order_by(ballots.items, ranks[ballots.voters])
-    turns = run_numbers(run_openers(ballots.items, ballots.voters[order]))
-    kept = order[turns - turns[ballots.starts[ballots.items]] < members]
-    masses = sums_by(ballots.answers[kept], ballots.weights[kept], len(tally.counts)).round(9)
+    order = order_by(answered.items, ranks[answered.voters])
+    turns = run_numbers(run_openers(answered.items, answered.voters[order]))
+    kept = order[turns - turns[answered.starts[answered.items]] < members]
+    masses = sums_by(answered.answers[kept], answered.weights[kept], len(tally.counts)).round(9)
     return (masses > 0) & (masses == tally.max_by_item(masses)[tally.answer_items])
 
 
@@ -58,19 +59,19 @@ class Methods:
         self.record, self.model, self._panel = record, model, None
         self.names = ["vote"] if record.voters is None else ["vote", "skill"]
         if selecting and record.voters is not None and record.table is not None:
-            entries = entries_of(record, record.table, model.ballots.voter_count)
+            entries = entries_of(record, record.table, model.answered.voter_count)
             if len(entries.items):
                 self._panel = draw_panel(record, record.table, record.voters, entries)
                 self._sizes = committee_sizes(self._panel)
                 self.names += SELECTIONS[: len(self._sizes)]
 
     def teach(self, known: Bools) -> Taught:
-        posterior, panel, ballots = self.model.fit(known), self._panel, self.model.ballots
+        posterior, panel, answered = self.model.fit(known), self._panel, self.model.answered
         if panel is None:
             return Taught(posterior, np.zeros(0, np.int32), {})
         # Voters whom the truths do not tell apart go by how well they agree with the labels.
-        agreed = sums_by(ballots.voters, posterior.chances[ballots.answers], ballots.voter_count)
-        keys: list[Floats] = [-agreed / (np.bincount(ballots.voters, minlength=len(agreed)) + 1)]
+        agreed = sums_by(answered.voters, posterior.chances[answered.answers], answered.voter_count)
+        keys: list[Floats] = [-agreed / (np.bincount(answered.voters, minlength=len(agreed)) + 1)]
         if len(choosing := panel.entries.items[known[panel.entries.items]]):
             keys.append(-gather_evidence(panel.entries, choosing).skill())
         ranks = ranks_of(np.lexsort(keys))
@@ -87,8 +88,10 @@ class HeldOut:
     record: Record
     items: Ints
     folds: Ints
+    class_count: int
     right: dict[str, Bools]
     leads: dict[str, Floats]
+    candidates: dict[str, Ints]
     spellings: dict[str, Ints]
 
     def contest(self, among: Bools | slice = slice(None), ties: str = "split") -> Contest:
@@ -98,30 +101,36 @@ class HeldOut:
         scores["vote"] = item_limits(self.record.tally.take(items), ties)
         return contest(self.record, items, scores)
 
+    def calibration(self, method: str, among: Bools | slice = slice(None)) -> Calibration:
+        leads, candidates = self.leads[method][among], self.candidates[method][among]
+        return calibrate(leads, candidates, self.right[method][among], self.class_count)
+
 
 def hold_out(methods: Methods) -> HeldOut:
     record, model = methods.record, methods.model
     weighty = True if record.item_weights is None else record.item_weights > 0
     items = np.flatnonzero(record.scored & weighty)
-    count = _FOLDS_OF_MANY if len(model.ballots.items) > _MANY_BALLOTS else FOLDS
-    right, leads, spellings = (
-        {name: np.zeros(len(items), kind) for name in methods.names} for kind in (bool, float, int)
+    count = _FOLDS_OF_MANY if len(model.answered.items) > _MANY_VOTES else FOLDS
+    right, leads, candidates, spellings = (
+        {name: np.zeros(len(items), kind) for name in methods.names}
+        for kind in (bool, float, np.int32, np.int32)
     )
-    held = HeldOut(record, items, folds(record, items, count), right, leads, spellings)
+    fold_of = folds(record, items, count)
     with progress("Scoring on truths that are held out", count) as advance:
-        for fold in np.unique(held.folds):
-            places, known = held.folds == fold, record.scored.copy()
+        for fold in np.unique(fold_of):
+            places, known = fold_of == fold, record.scored.copy()
             own = items[places]
             known[own] = False
             taught = methods.teach(known)
-            ballots = model.ballots.take((record.scored & ~known)[model.ballots.items])
+            answered = model.answered.take((record.scored & ~known)[model.answered.items])
             for name in methods.names:
-                labels = taught.labels(name, ballots)
+                labels = taught.labels(name, answered)
                 right[name][places] = labels.are_right(record.tally, model.classes)[own]
                 spellings[name][places] = labels.spellings(record.tally, model.classes)[own]
                 leads[name][places] = labels.leads[own]
+                candidates[name][places] = labels.candidates[own]
             advance(1)
-    return held
+    return HeldOut(record, items, fold_of, len(model.classes), right, leads, candidates, spellings)
 
 
 def winner_of(result: Contest) -> str:

@@ -2,7 +2,8 @@
 
 Each round learns the voters' confusion matrices from the mean of two beliefs about an item: its
 posterior and its shares of votes. The shares keep a few voters who err alike from teaching the
-model that they are never wrong.
+model that they are never wrong. Voters who tell little of the truth lose their part in the shares,
+or those who always give one answer would pull every belief towards it.
 
 References
 ----------
@@ -15,7 +16,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from votecast.analysis.labels.ballots import Ballots, ballots_of
+from votecast.analysis.labels.answered import Answered, answered_of
 from votecast.analysis.labels.classes import UNKNOWN, Classes, classes_of
 from votecast.analysis.labels.copies import find_copies
 from votecast.base.arrays import Bools, Floats, Ints, read_only
@@ -23,11 +24,13 @@ from votecast.base.kernels import kernel
 from votecast.votes.record import Record
 from votecast.votes.tally import Tally
 
+_HELD = 0.5  # the part of a belief that the shares of votes give
 _PSEUDO_VOTES = 2
 _TRUTH_WEIGHT = 5
 _SMALL_MATRIX = 5  # classes
 _MOST_ROUNDS = 20
-_SETTLED = 0.01  # the most that any item's probability moved
+_SETTLED = 0.001  # how far the probability of the average item's label still moves
+_LEAST_PART = 0.01
 _TIE = 1e-9
 
 
@@ -88,10 +91,10 @@ class Posterior:
 
 
 class SkillModel:
-    def __init__(self, tally: Tally, ballots: Ballots, classes: Classes) -> None:
-        self.tally, self.ballots, self.classes = tally, ballots, classes
-        self.copies = find_copies(ballots, classes)
-        self._weights = self.copies.weights(ballots)
+    def __init__(self, tally: Tally, answered: Answered, classes: Classes) -> None:
+        self.tally, self.answered, self.classes = tally, answered, classes
+        self.copies = find_copies(answered, classes)
+        self._weights = self.copies.weights(answered)
         # Rows are what was said: a class, a wrong rare answer, the right rare answer. Columns
         # are what is true: a class, a rare answer.
         count = len(classes)
@@ -103,8 +106,8 @@ class SkillModel:
 
     def fit(self, known: Bools) -> Posterior:
         """Use the truths of these items, and of no others."""
-        ballots, classes, items = self.ballots, self.classes, len(known)
-        votes = (ballots.starts, ballots.answers, ballots.voters, self._weights)
+        answered, classes, items = self.answered, self.classes, len(known)
+        votes = (answered.starts, answered.answers, answered.voters, self._weights)
         truths = np.where(known, classes.truths, UNKNOWN)
         answers = (self.tally.starts, classes.candidates, classes.rare_counts, truths)
         sweep: Callable[..., float] = _sweep
@@ -114,20 +117,24 @@ class SkillModel:
         scratch = np.zeros((2, len(classes) + 1 + int(classes.rare_counts.max())))
         # Without classes, the truth is one more rare answer beside the wrong ones.
         rare = classes.variety + (len(classes) == 0)
-        logs: Floats = np.zeros((ballots.voter_count, *self._right.shape))
-        prior = np.zeros(len(classes) + 1)
+        logs: Floats = np.zeros((answered.voter_count, *self._right.shape))
+        prior, parts = np.zeros(len(classes) + 1), np.ones(answered.voter_count)
         for turn in range(_MOST_ROUNDS + 1):
             counts, sizes = np.zeros(logs.shape), np.ones(len(prior))
             outputs = (counts, sizes, gaps, likeliest, leads, tops)
-            moved = sweep(*given, logs, prior, rare, 0.5 if turn else 1.0, scratch, *outputs)
-            if turn and moved < _SETTLED:
+            held = _HELD if turn else 1.0
+            moved = sweep(*given, logs, prior, parts, rare, held, scratch, *outputs)
+            if turn and moved <= _SETTLED * np.count_nonzero(tops):
                 break
-            logs, prior = self._log_confusions(counts), np.log(sizes)
+            (logs, parts), prior = self._learn(counts), np.log(sizes)
             prior[-1] -= np.log(max(rare, 1))
         return Posterior(self.tally, classes, gaps, likeliest, leads, tops)
 
-    def _log_confusions(self, counts: Floats) -> Floats:
-        """A voter's skill leans to the crowd's, and each column to that skill."""
+    def _learn(self, counts: Floats) -> tuple[Floats, Floats]:
+        """Each voter's log confusion matrix, and their part in the shares of votes.
+
+        A voter's skill leans to the crowd's, and each column to that skill.
+        """
         totals = np.einsum("vst->vt", counts)
         votes, right = totals.sum(axis=1), counts.reshape(len(counts), -1) @ self._right.ravel()
         crowd = (right.sum() + 1) / (votes.sum() + 2)
@@ -139,13 +146,30 @@ class SkillModel:
             needed = 2 * count * (count - _SMALL_MATRIX)
             logs += (np.log(even) - logs) * (needed / (needed + votes))[:, None, None]
         logs[:, -2] -= np.log(max(self.classes.variety, 1))
-        return logs
+        said, true = np.einsum("vst->vs", counts)[:, :count], totals[:, :count]
+        above, room = beyond_chance(votes, right, said, true)
+        usual = max(above.sum() / (room.sum() + 1), _LEAST_PART)
+        told = (above / usual + 1) / (room + 1)  # 1 for the average voter, and for a new one
+        return logs, np.clip(2 * told, _LEAST_PART, 1)
+
+
+def beyond_chance(
+    votes: Floats, right: Floats, said: Floats, true: Floats
+) -> tuple[Floats, Floats]:
+    """How many more votes are right than the same answers in a random order, and could be.
+
+    `said` and `true` count each voter's votes by class. The ratio is Youden's J: 0 for a guesser
+    and 1 without errors, however rare a class is.
+    """
+    said_chance, true_chance = (np.einsum("vc,vc->v", each, true) for each in (said, true))
+    scale = np.maximum(votes, 1e-9)
+    return right - said_chance / scale, votes - true_chance / scale
 
 
 def model_of(record: Record, rows: Bools | None = None) -> SkillModel:
     """For all votes, or for these rows of the table."""
-    ballots = ballots_of(record, rows)
-    return SkillModel(record.tally, ballots, classes_of(record, ballots.voter_count))
+    answered = answered_of(record, rows)
+    return SkillModel(record.tally, answered, classes_of(record, answered.voter_count))
 
 
 @kernel()
@@ -160,6 +184,7 @@ def _sweep(
     truths: Ints,
     logs: Floats,
     prior: Floats,
+    parts: Floats,
     rare: float,
     held: float,
     scratch: Floats,
@@ -179,15 +204,15 @@ def _sweep(
         width, total = other + 1 + rare_counts[item], 0.0
         for each in range(width):
             scores[each], beliefs[each] = prior[each] if each <= other else 0.0, 0.0
-        for ballot in range(starts[item], starts[item + 1]):
-            voter, weight, own = voters[ballot], weights[ballot], candidates[answers[ballot]]
+        for vote in range(starts[item], starts[item + 1]):
+            voter, weight, own = voters[vote], weights[vote], candidates[answers[vote]]
             said = min(own, other)
             for true in range(other + 1):
                 scores[true] += weight * logs[voter, said, true]
             if own > other:
                 scores[own] += weight * (logs[voter, other + 1, other] - logs[voter, other, other])
-            beliefs[own] += weight
-            total += weight
+            beliefs[own] += weight * parts[voter]
+            total += weight * parts[voter]
 
         unseen = max(rare - rare_counts[item], 0.0)
         top, second = -np.inf, scores[other] if unseen else -np.inf
@@ -207,7 +232,7 @@ def _sweep(
             else:
                 scores[each] = 1.0 if scores[each] == top else np.exp(scores[each] - top)
             odds += scores[each]
-        moved = max(moved, abs(1 / odds - tops[item]))
+        moved += abs(1 / odds - tops[item])
         tops[item], leads[item] = 1 / odds, min(top - second, 1e6)
 
         known, some_rare = truths[item] != UNKNOWN, 0.0
@@ -218,9 +243,9 @@ def _sweep(
                 beliefs[each] = each == truths[item]
             sizes[min(each, other)] += beliefs[each]
             some_rare += beliefs[each] * (each >= other)
-        for ballot in range(starts[item], starts[item + 1]):
-            voter, own = voters[ballot], candidates[answers[ballot]]
-            said, weight = min(own, other), weights[ballot] * (_TRUTH_WEIGHT if known else 1)
+        for vote in range(starts[item], starts[item + 1]):
+            voter, own = voters[vote], candidates[answers[vote]]
+            said, weight = min(own, other), weights[vote] * (_TRUTH_WEIGHT if known else 1)
             for true in range(other):
                 counts[voter, said, true] += weight * beliefs[true]
             counts[voter, said, other] += weight * some_rare

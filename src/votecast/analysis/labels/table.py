@@ -1,19 +1,18 @@
 """Labels as a row for each item."""
 
-from collections.abc import Callable
-
 import numpy as np
 import polars as pl
 
+from votecast.analysis.labels.calibration import Calibration
 from votecast.analysis.labels.classes import Classes
 from votecast.analysis.labels.skill import Labels
 from votecast.analysis.leads import clearly_leads
-from votecast.base.arrays import Floats, Ints
+from votecast.base.arrays import Ints
 from votecast.votes.record import Record
 
 
 def labels_table(
-    record: Record, classes: Classes, labels: Labels, calibrated: Callable[[Floats], Floats] | None
+    record: Record, classes: Classes, labels: Labels, calibration: Calibration | None
 ) -> pl.DataFrame:
     """The columns of `aggregate`. An item with a truth has that for its label."""
     tally, known = record.tally, record.scored
@@ -31,7 +30,9 @@ def labels_table(
     counts = np.append(tally.counts, 0)
     rivals = tally.starts[:-1] + (answers == tally.starts[:-1])
     behind = np.where(rivals < tally.starts[1:], counts[np.minimum(rivals, len(owners))], 0)
-    chances = labels.probabilities if calibrated is None else calibrated(labels.leads)
+    chances = labels.probabilities
+    if calibration is not None:
+        chances = calibration.chances(labels.leads, labels.candidates)
     chances = np.where(known, 1.0, chances)
     if texts.has_nulls():
         chances[texts.is_null().to_numpy()] = np.nan

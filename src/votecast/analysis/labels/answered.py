@@ -12,10 +12,10 @@ from votecast.votes.record import Record
 
 
 @dataclass(frozen=True)
-class Ballots:
+class Answered:
     """The votes that are not blank, sorted by item.
 
-    Votes whose voter is unknown go to one further voter, the last, as a ballot for each answer.
+    Votes whose voter is unknown go to one further voter, the last, as a row for each answer.
     """
 
     items: Ints
@@ -29,7 +29,7 @@ class Ballots:
     def starts(self) -> Ints:
         return np.append(0, np.cumsum(np.bincount(self.items, minlength=self.item_count)))
 
-    def take(self, rows: Ints | Bools) -> "Ballots":
+    def take(self, rows: Ints | Bools) -> "Answered":
         return replace(
             self,
             items=self.items[rows],
@@ -57,7 +57,7 @@ def check_answers(record: Record) -> None:
         )
 
 
-def ballots_of(record: Record, rows: Bools | None = None) -> Ballots:
+def answered_of(record: Record, rows: Bools | None = None) -> Answered:
     """Of all votes, or of these rows of the table. A voter's repeated votes share one weight."""
     tally, table, count = record.tally, record.table, len(record.ids)
     if record.voters is None or table is None or table.voters is None:
@@ -68,12 +68,12 @@ def ballots_of(record: Record, rows: Bools | None = None) -> Ballots:
     if not firsts.all():
         runs = run_numbers(firsts)
         weights /= np.bincount(runs)[runs]
-    named = Ballots(items, answers, voters, weights, count, len(record.voters.names))
+    named = Answered(items, answers, voters, weights, count, len(record.voters.names))
     if table.complete or rows is not None:
         return named
     unlisted = np.flatnonzero((np.diff(table.starts) == 0)[tally.answer_items]).astype(np.int32)
     rest = _unnamed(record, unlisted, named.voter_count)
-    both = Ballots(
+    both = Answered(
         np.append(items, rest.items),
         np.append(answers, rest.answers),
         np.append(voters, rest.voters),
@@ -84,7 +84,7 @@ def ballots_of(record: Record, rows: Bools | None = None) -> Ballots:
     return both.take(order_by(both.items))
 
 
-def _unnamed(record: Record, answers: Ints, voter: int) -> Ballots:
+def _unnamed(record: Record, answers: Ints, voter: int) -> Answered:
     items, counts = record.tally.answer_items[answers], record.tally.counts[answers]
     voters = np.full(len(answers), voter, np.int32)
-    return Ballots(items, answers, voters, counts.astype(np.float64), len(record.ids), voter + 1)
+    return Answered(items, answers, voters, counts.astype(np.float64), len(record.ids), voter + 1)
