@@ -157,7 +157,7 @@ def test_unfit_pilots_are_refused_with_the_pilot_that_is_needed():
     votes = vc.Votes([list("aab"), list("aabbb")])
     marks = vc.read(pl.DataFrame({"item": [1, 1, 2, 2], "correct": [True, False, True, True]}))
     for pilot, budget, message in [
-        (votes, 5, r"1 of 2 items.*--size 5.*lower the budget to 3"),
+        (votes, 6, r"more than 5 votes.*--size 6.*lower the budget to [35]"),
         (vc.Votes._of(replace(votes._record, stopped_early=True)), 3, "stopped early.*--size 3"),
         (marks, 2, "right/wrong marks"),
         (vc.Votes([list("ab")], voter_weights=[1, 2]), 2, "voter weights"),
@@ -222,11 +222,32 @@ def test_rounds_and_tokens_are_those_of_live_votes(max_rounds, tmp_path):
     assert np.mean([outcome(list(map(str, order)), rule, "")[1] for order in orders]) < 0.03
 
 
-def test_items_short_of_the_budget_are_left_out_and_counted():
-    answers = mixed_answers(30, 12).tolist()
-    uneven = vc.calibrate(vc.Votes([*answers, *[[0, 1, 1]] * 45]), budget=10)
-    assert uneven == vc.calibrate(vc.Votes(answers), budget=10)
-    assert "45 items" in uneven.measured.notes[0]
+@pytest.mark.parametrize("fewest", [3, 10])
+def test_an_uneven_pilot_is_used_whole_and_keeps_the_promise(fewest):
+    sizes = np.random.default_rng(0).integers(fewest, 21, 300)
+    answers = [row[:size] for row, size in zip(mixed_answers(300, 20).tolist(), sizes, strict=True)]
+    rule = vc.calibrate(vc.Votes(answers, [0] * 300), budget=20, max_changed=0.02)
+    assert rule.measured.items == 300
+    assert f"{(sizes < 20).sum()} of 300" in rule.measured.notes[0]
+    assert vc.calibrate(vc.Votes(answers[::-1]), budget=20, max_changed=0.02) == rule
+    new = mixed_answers(3000, 20, seed=1).astype(str).tolist()
+    size, changed, right = np.mean([outcome(order, rule, "0") for order in new], axis=0)
+    assert changed < 0.025
+    assert size < 8
+    assert rule.measured.accuracy.low < right < rule.measured.accuracy.high
+
+
+@pytest.mark.parametrize("weights", [(), (1.0, 2.0, 3.0, 9.0)])
+def test_lacking_votes_follow_the_rule_of_succession(weights):
+    """Three wrong votes, a right one and a blank: the next is right with chance (1 + 1) / 7."""
+    item, rng = Profile((3, 1), 1, 1, weights, 1 if weights else -1), np.random.default_rng(0)
+    whole = [item.completed(12, rng) for _ in range(2000)]
+    assert {len(each.urn()) for each in whole} == {12}
+    right = [each.credits()[each.urn()].sum() for each in whole]
+    assert np.mean(right) == pytest.approx(1 + 7 * 2 / 7, abs=0.12)
+    for each in whole if weights else ():
+        is_right = each.urn()[: len(each.weights)] == each.right_place
+        assert np.array_equal(np.array(each.weights) == 9, is_right)
 
 
 def test_a_rule_carries_its_weighting_to_live_votes(tmp_path):

@@ -39,7 +39,7 @@ MaxRounds = Annotated[
 
 @reads_votes
 def calibrate(
-    pilot: Annotated[list[str], Argument(help="Recorded votes, --budget or more an item.")],
+    pilot: Annotated[list[str], Argument(help="Recorded votes, best with --budget an item.")],
     budget: Annotated[int, Option(metavar="N", help="The most votes that an item gets.")] = 40,
     max_changed: Annotated[
         float, Option(metavar="SHARE", help="Of the full budget's answers; 0.01 means 1%.")

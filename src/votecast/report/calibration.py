@@ -49,12 +49,14 @@ def html(rule: Calibrated, source: str, reading: Sequence[str]) -> str:
 def notes(measured: Measured, caveats: Caveats) -> list[Note]:
     found, budget = [], len(measured.fixed)
     if caveats.short_items:
-        remedy = f" A budget of {caveats.typical_size} would keep half or more."
         short = (
-            f"Left out for having fewer than {budget} votes: {counted(caveats.short_items, 'item')}"
-            f". The promise is for items like the other {measured.items:,}."
+            f"There are fewer than {budget} votes on {caveats.short_items:,} of "
+            f"{counted(measured.items, 'item')}. What they lack, {percent(caveats.simulated)} of "
+            "all votes, is simulated from what they have, so the promise is approximate."
         )
-        found.append(Note(short + remedy * (caveats.typical_size < budget), "doubt"))
+        if caveats.typical_size < budget:
+            short += f" Most items have enough for a budget of {caveats.typical_size}."
+        found.append(Note(short, "doubt"))
     if caveats.weights_useless:
         found.append(Note("No weighting clearly beat the plain vote, so all votes count alike."))
     if caveats.sampled_from:

@@ -15,7 +15,7 @@ from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError, check_choice, check_count, check_share
 from votecast.base.estimate import Estimate
 from votecast.base.sorting import sums_by
-from votecast.base.text import counted, quoted
+from votecast.base.text import counted
 from votecast.stopping import pilot
 from votecast.stopping.calibration.calibrated import Bounded, Calibrated
 from votecast.stopping.calibration.checks import best_checks
@@ -28,7 +28,6 @@ from votecast.votes.record import Record
 from votecast.votes.votes import Votes, record_of
 
 _MOST_ITEMS = 20_000
-_FEWEST_KEPT = 10  # of an uneven pilot, unless that is most of it
 _REPLAYS = 2_000_000  # over all items
 _LEAST_ORDERS, _MOST_ORDERS = 20, 4000  # for one item
 
@@ -44,8 +43,8 @@ def calibrate(
     """The cheapest rule that changes at most `max_changed` of the answers that `budget` votes give.
 
     An answer is changed if it is not among the full budget's leaders. The share holds for new
-    items from the pilot's source, on average over pilots. Items with fewer than `budget` votes are
-    left out; truth is optional, and only adds accuracy. Print the result to see what it costs.
+    items from the pilot's source, on average over pilots. The votes that some items lack of the
+    budget are simulated. Truth is optional, and only adds accuracy. Print the result for its costs.
 
     `max_rounds` limits the batches of votes that an item waits for. With `combine="weighted"` the
     rule carries a weighting of votes by score or length, learned from the pilot's truths.
@@ -94,14 +93,11 @@ def _learned(record: Record) -> tuple[Weighting | None, Floats]:
 def _pilot_items(record: Record, budget: int, *, weighted: bool) -> Ints:
     """The items to replay, chosen and ordered by their counts and never by their position."""
     tally, weights = record.tally, pilot.item_weights(record)
-    usable = (tally.sizes >= budget) & (weights > 0)
-    if usable.sum() < _FEWEST_KEPT and 2 * usable.sum() <= np.count_nonzero(weights):
-        fewest, median = int(tally.sizes.argmin()), np.quantile(tally.sizes, 0.5, method="lower")
+    usable = (tally.sizes > 0) & (weights > 0)
+    if (most := int(tally.sizes[usable].max(initial=0))) < budget:
         raise VotecastError(
-            f"The budget is {budget}, but there are fewer votes on "
-            f"{(tally.sizes < budget).sum():,} of {counted(len(weights), 'item')} (item "
-            f"{quoted(record.ids[fewest])} has {tally.sizes[fewest]}). {pilot.needed(budget)}. "
-            f"Record more, or lower the budget to {max(median, 1)}."
+            f"The budget is {budget}, but no item has more than {counted(most, 'vote')}. "
+            f"{pilot.needed(budget)}. Record more, or lower the budget to {tally.typical_size}."
         )
     if weighted and record.table:
         usable &= np.diff(record.table.starts) > 0
@@ -130,7 +126,11 @@ class _Fit:
 
     @cached_property
     def profiles(self) -> list[Profile]:
-        return profiles_of(self.record.tally.take(self.items))
+        return self.completed(profiles_of(self.record.tally.take(self.items)))
+
+    def completed(self, profiles: list[Profile]) -> list[Profile]:
+        rng = np.random.default_rng(0)
+        return [profile.completed(self.family.budget, rng) for profile in profiles]
 
     @cached_property
     def replayed(self) -> Replay:
@@ -139,13 +139,14 @@ class _Fit:
     def replay(self, slopes: Floats | None) -> Replay:
         profiles = self.profiles
         if self.weighting:
-            profiles = weighed(self.record, self.items, self.weighting, slopes)
+            profiles = self.completed(weighed(self.record, self.items, self.weighting, slopes))
         orders = int(_REPLAYS * self.family.effort) // len(self.items)
         return replay(profiles, self.family, min(max(orders, _LEAST_ORDERS), _MOST_ORDERS))
 
     @cached_property
     def control(self) -> RiskControl:
-        worst = _worst_changed(self.family, int(self.record.tally.sizes[self.items].min()))
+        fewest = int(self.record.tally.sizes[self.items].min())
+        worst = _worst_changed(self.family, max(fewest, self.family.budget))
         return RiskControl(self.replayed.changed, worst, self.weights, self.max_changed)
 
     @cached_property
@@ -215,8 +216,10 @@ def _caveats(fit: _Fit, *, weights_useless: bool) -> Caveats:
     sizes = np.average(fit.replayed.size, axis=0, weights=fit.weights)
     changed = np.average(fit.replayed.changed, axis=0, weights=fit.weights)
     saving = 1 - sizes[np.argmax(changed <= fit.max_changed)] / sizes[fit.control.rule()]
+    lacking = np.maximum(fit.family.budget - record.tally.sizes[fit.items], 0)
     return Caveats(
-        short_items=int((record.tally.sizes < fit.family.budget).sum()),
+        short_items=int(np.count_nonzero(lacking)),
+        simulated=float(np.average(lacking, weights=fit.weights)) / fit.family.budget,
         typical_size=record.tally.typical_size,
         sampled_from=len(record.ids) if sampled and len(record.ids) > _MOST_ITEMS else None,
         further_saving=float(saving) if fit.max_changed and not sampled else 0.0,

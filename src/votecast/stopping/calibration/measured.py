@@ -22,7 +22,8 @@ class FixedSize:
 class Caveats:
     """What the notes are made from."""
 
-    short_items: int  # left out, for having fewer votes than the budget
+    short_items: int  # with fewer votes than the budget
+    simulated: float  # the share of the replayed votes that stands in for those they lack
     typical_size: int
     sampled_from: int | None  # the items of a pilot that was too large to replay whole
     further_saving: float  # the share of the rule's votes that pays for items not yet seen

@@ -35,6 +35,28 @@ class Profile(NamedTuple):
             counts = np.random.default_rng(seed).multinomial(_LARGEST_URN, counts / counts.sum())
         return np.repeat(np.append(np.arange(len(self.counts)), -1), counts)
 
+    def completed(self, budget: int, rng: np.random.Generator) -> "Profile":
+        """With the votes that it lacks of the budget, drawn from Pólya's urn.
+
+        The urn starts with the recorded votes and one more for the leader and for a rival, as in
+        Laplace's rule of succession, so that a few equal votes do not pass for an easy item.
+        """
+        lacking = budget - sum(self.counts) - self.blanks
+        if lacking <= 0:
+            return self
+        held = np.array([*self.counts, 0, 0, self.blanks])
+        shares = rng.gamma(held + (np.arange(len(held)) < 2))
+        *counts, blanks = (held + rng.multinomial(lacking, shares / shares.sum())).tolist()
+        order = sorted(np.flatnonzero(counts).tolist(), key=lambda place: -counts[place])
+        ranked = tuple(counts[place] for place in order)
+        if not self.weights:
+            right = counts[self.counts.index(self.right)] if self.right else 0
+            return Profile(ranked, blanks, right)
+        own = np.split(np.array(self.weights), held[:-2].cumsum())
+        weights = (np.resize(own[at] if held[at] else self.weights, counts[at]) for at in order)
+        place = -1 if self.right_place < 0 else order.index(self.right_place)
+        return Profile(ranked, blanks, 0, tuple(np.concatenate(list(weights)).tolist()), place)
+
     def credits(self) -> Floats:
         """For each answer, and last for a blank. Answers that are alike share the credit."""
         if self.weights:
