@@ -1,10 +1,10 @@
 """Planning the spending.
 
 A plan to lose at most 0.5 points is chosen on half of the items, and scored on new orders of the
-other half, over 200 splits. Votes cost alike. The yardstick is 32 votes of the model that was best
-on the first half; beside it is that model under the Beta rule at 0.95. A negative loss is a gain.
-Each item is replayed once for all splits. The sets are GPQA (phi4, nemotron, gpt-oss), MATH-500
-(two models) and both years of AIME (eleven models), on which the kinds of plan were also designed.
+other half, over 200 splits. Votes cost alike. The loss is against 32 votes of the first half's best
+model, which Beta at 0.95 also uses. In brackets it is against the best on all items, which is
+chosen in sight of the scored half. A negative loss is a gain. The kinds of plan were designed on
+these sets: GPQA (three models), MATH-500 (two) and both years of AIME (eleven).
 """
 
 import time
@@ -43,7 +43,7 @@ def mean(values: np.ndarray) -> Mean:
 
 
 def over_splits(models: Models, max_rounds: int | None) -> np.ndarray:
-    """The mean votes and loss of the plan, and of the Beta rule."""
+    """The mean votes and both losses of the plan, and of the Beta rule."""
     costs = np.ones(models.rows.shape)
     plans = candidates(models.most, costs[0], max_rounds)
     search, items = Search(models, plans, costs, None), range(len(costs))
@@ -67,12 +67,13 @@ def over_splits(models: Models, max_rounds: int | None) -> np.ndarray:
         chosen = Scores(best, *means, plans.model_counts).choose(AIM)
         ours = new[rest, 1, chosen], new[rest, 0, full] - new[rest, 0, chosen]
         theirs = beta[best][rest, 0], exact[rest, best] - beta[best][rest, 2]
-        results.append(np.mean([ours, theirs], axis=2))
+        hindsight = exact[rest, exact.mean(axis=0).argmax()] - exact[rest, best]
+        results.append(np.mean([(*each, each[1] + hindsight) for each in (ours, theirs)], axis=2))
     return np.mean(results, axis=0)
 
 
-def cell(votes: float, loss: float) -> str:
-    return f"{BUDGET / votes:.1f}x cheaper, loss {100 * loss:+.2f}"
+def cell(votes: float, loss: float, hindsight: float) -> str:
+    return f"{BUDGET / votes:.1f}x cheaper, loss {100 * loss:+.2f} ({100 * hindsight:+.2f})"
 
 
 def run() -> Iterator[Row]:
@@ -83,13 +84,13 @@ def run() -> Iterator[Row]:
     }
     for name, (pilots, least) in sets.items():
         models = side_by_side(records_by_model(pilots, BUDGET), BUDGET)
-        (votes, loss), beta = over_splits(models, None)
+        (votes, loss, hindsight), beta = over_splits(models, None)
         met = BUDGET / votes >= least and loss <= AIM.value
-        yield Row(f"{name}: plan", cell(votes, loss), f"≥ {least}x, ≤ 0.5", met)
+        yield Row(f"{name}: plan", cell(votes, loss, hindsight), f"≥ {least}x, ≤ 0.5", met)
         yield Row(f"{name}: best model with Beta", cell(*beta))
-        three, loss = over_splits(models, 3)[0]
-        kept = (BUDGET - three) / (BUDGET - votes)
-        shown = f"{cell(three, loss)}; keeps {kept:.0%} of the saving"
+        three = over_splits(models, 3)[0]
+        kept = (BUDGET - three[0]) / (BUDGET - votes)
+        shown = f"{cell(*three)}; keeps {kept:.0%} of the saving"
         yield Row(f"{name}: plan in three rounds", shown, "≥ 70%", kept >= 0.7)
 
     start = time.process_time()

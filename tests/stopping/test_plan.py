@@ -146,6 +146,25 @@ def test_a_small_pilot_is_told_how_many_items_would_do():
     assert vc.plan(variants, costs=COSTS, budget=8, max_loss=0.05).items_needed >= 400
 
 
+def test_a_model_that_is_best_by_luck_does_not_make_the_pilot_enough():
+    """Each is right on items that the other misses, and the cheap one on two more."""
+    wrong = {"small": np.arange(400) < 49, "large": np.arange(400) >= 349}
+    votes = {name: vc.Votes(each[:, None] * 1, [0] * 400) for name, each in wrong.items()}
+    plan = vc.plan(votes, costs=COSTS, budget=1, max_loss=0.005)
+    assert plan.items_needed > 2000  # (0.5 / 0.01)^2, for a deviation of 0.5 and a room of 0.01
+    assert "'large'" in plan.notes[-1]
+    assert vc.plan(votes, costs=COSTS, budget=1, reference="small").items_needed is None
+
+
+def test_the_interval_of_the_cost_holds_that_of_the_rule_itself():
+    """The cheap model only just misses the aim, so some folds take it."""
+    wrong = {"small": np.arange(300) < 31, "large": np.arange(300) < 29}
+    votes = {name: vc.Votes(each[:, None] * 1, [0] * 300) for name, each in wrong.items()}
+    plan = vc.plan(votes, costs=COSTS, budget=1, max_loss=0.011)
+    assert plan.cost.value not in COSTS.values()
+    assert plan.cost.low <= COSTS[plan.rule.order[0]] <= plan.cost.high
+
+
 @pytest.mark.parametrize(("match", "half"), [("text", ".50"), ("math", r"\frac{1}{2}")])
 def test_answers_and_truths_are_matched_across_models(match, half):
     """Two wrong answers in turn never agree, so only matched right ones can win early."""

@@ -133,14 +133,14 @@ def _verdict(plan: Plan) -> str:
     }[name]
     if not plan._findings.within_reach:
         return f"The aim of {aim} is beyond every plan on this pilot: this is the most accurate."
-    if _met(plan, 1):
-        return f"The aim of {aim} was met, over the whole 95% interval."
     if plan.items_needed:
         missed = "" if _met(plan, 0) else ", and held-out items missed it"
         return (
             f"A pilot of {plan.items:,} items is too small to keep the promise of {aim}{missed}: "
             f"about {plan.items_needed:,} would do."
         )
+    if _met(plan, 1):
+        return f"The aim of {aim} was met, over the whole 95% interval."
     if _met(plan, 0):
         return f"The aim of {aim} was met on average; the 95% interval still allows a miss."
     return f"The aim of {aim} was missed on held-out items. Ask for a stricter one."
@@ -224,10 +224,11 @@ def notes(plan: Plan) -> list[Note]:
             f"{folds - same} of the {folds} held-out searches chose other models. The figures are "
             "those of the search as a whole, and several plans may do about as well."
         )
-    if not plan._findings.clear_reference:
+    if rivals := plan._findings.rivals:
         remarks.append(
-            f"{quoted(plan.reference)} is only narrowly the best model. Its accuracy on this pilot "
-            "is likely a little high, and so is the plan's loss against it."
+            f"{quoted(plan.reference)} is not clearly better than "
+            f"{_listed([quoted(name) for name in rivals])}. Its accuracy on this pilot is likely a "
+            "little high, and new items may show another model to be the best."
         )
     live = live_notes(
         max(map(listed_truths, records.values())),

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from votecast.analysis.intervals import by_cluster
+from votecast.analysis.intervals import Z, by_cluster
 from votecast.base.arrays import Floats
 from votecast.base.estimate import Estimate
 from votecast.stopping.planned import Planned
@@ -26,25 +26,36 @@ def measured_plan(search: Search, aim: Aim, costs: Costs) -> Plan:
     fits = [search.without(fold) for fold in search.folds]
     chosen, choices = whole.choose(aim), [fit.choose(aim) for fit in fits]
     rule, rules = _rule(search, chosen), [_rule(search, each) for each in choices]
-    right, loss, cost, size, tokens = _held_out(search, whole.reference, choices, costs)
+    held_out, own = _replayed(search, whole.reference, choices, chosen, costs)
+    right, loss, cost = held_out[:3]
 
     def interval(values: Floats, least: float, most: float) -> Estimate:
         return amount_interval(values, least, most, models.weights, models.clusters)
 
-    def spending(values: Floats, of_a_vote: Floats) -> Estimate:
+    def spending(row: int, of_a_vote: Floats) -> Estimate:
         """The item that the pilot may have missed takes all the votes that the plan allows."""
         means = dict(zip(models.names, of_a_vote.mean(axis=0), strict=True))
         whole_order = sum(means[name] for name in rule.order)
-        return interval(values, values.min(), max(values.max(), whole_order))
+        both = held_out[row], own[row]
+        return _spanning(*(interval(x, x.min(), max(x.max(), whole_order)) for x in both))
 
     fixed = _fixed_sizes(search, whole)
     full, full_tokens = fixed[models.names[whole.reference]][-1], None
     if costs.tokens is not None:
         each = np.average(costs.tokens[:, whole.reference], weights=models.weights)
         full_tokens = full.size * float(each)
-    reached, spent = interval(right, 0, 1), spending(cost, costs.money)
-    rounds, rounds_p95 = _delay(search, rules)
-    aimed_at = {"max_loss": loss, "target": right, "max_spend": cost}[aim.name]
+    reached, spent = interval(right, 0, 1), spending(2, costs.money)
+    rounds, rounds_p95 = zip(_delay(search, rules), _delay(search, [rule] * len(fits)), strict=True)
+    behind = _behind(search, whole.reference)
+    gaps = {name: _mean(search, each) for name, each in behind.items()}
+    # Each way to miss the aim: the items' values, and the room that their mean has.
+    if aim.name == "max_loss":
+        risks = [(loss - behind[name], aim.value + gap) for name, (gap, _) in gaps.items()]
+    elif aim.name == "target":
+        risks = [(right, reached.value - aim.value)]
+    else:
+        risks = [(cost / aim.value, 1 - spent.value / aim.value)]
+    needed = max(_items_needed(search, x, max(room, _FINEST[aim.name])) for x, room in risks)
     within_reach = aim.name != "target" or whole.accuracy.value[chosen] >= aim.value
     return Plan(
         rule=rule,
@@ -53,13 +64,13 @@ def measured_plan(search: Search, aim: Aim, costs: Costs) -> Plan:
         agreement=None if models.curves else reached,
         loss=interval(loss, -1 if models.curves else 0, 1),
         cost=spent,
-        size=spending(size, np.ones_like(costs.money)),
-        tokens=None if costs.tokens is None else spending(tokens, costs.tokens),
-        rounds=rounds,
-        rounds_p95=rounds_p95,
+        size=spending(3, np.ones_like(costs.money)),
+        tokens=None if costs.tokens is None else spending(4, costs.tokens),
+        rounds=_spanning(*rounds),
+        rounds_p95=max(rounds_p95),
         saving=full.cost / spent.value,
         items=len(models.items),
-        items_needed=_items_needed(search, aim, aimed_at) if within_reach else None,
+        items_needed=needed if within_reach and needed > len(models.items) else None,
         _findings=Findings(
             aim=aim,
             models=models,
@@ -69,10 +80,15 @@ def measured_plan(search: Search, aim: Aim, costs: Costs) -> Plan:
             fixed=fixed,
             frontier=_frontier(search, fits, fixed),
             same_models=sum(set(each.models) == set(rule.models) for each in rules),
-            clear_reference=all(fit.reference == whole.reference for fit in fits),
+            rivals=[name for name, (gap, error) in gaps.items() if gap < Z * error],
             within_reach=bool(within_reach),
         ),
     )
+
+
+def _spanning(held_out: Estimate, own: Estimate) -> Estimate:
+    """The folds' plans may cost more or less than the one that is run, so the interval has both."""
+    return Estimate(held_out.value, min(held_out.low, own.low), max(held_out.high, own.high))
 
 
 def _rule(search: Search, candidate: int) -> Planned:
@@ -88,27 +104,33 @@ def _rule(search: Search, candidate: int) -> Planned:
     )
 
 
-def _held_out(search: Search, reference: int, choices: list[int], costs: Costs) -> Floats:
-    """Each item's accuracy, loss, cost, votes and tokens, in orders that the search never saw.
+def _replayed(
+    search: Search, reference: int, choices: list[int], chosen: int, costs: Costs
+) -> Floats:
+    """Each item's accuracy, loss, cost, votes and tokens, in orders that the search never saw:
+    under the choice of the other folds, and under the one that all items chose.
 
     The loss is against the best model of the whole pilot. Where models are close, the best of nine
     folds tends to be the worse on the tenth, and a loss against it would flatter the plan.
     """
     models, rows = search.models, []
     blocks = _REPLAYED_VOTES // (len(models.items) * int(models.most.max()) * BLOCK)
-    plans = [search.candidates.only(each) for each in choices]
+    plans = {each: search.candidates.only(each) for each in (*choices, chosen)}
     full_vote = search.candidates.only(search.full_vote(reference))
     tokens = costs.money if costs.tokens is None else costs.tokens
     for item, fold in enumerate(models.folds.tolist()):
         orders = search.orders(item, BLOCK * min(max(blocks, 1), _MOST_BLOCKS), seed=1)
         measures = costs.money[item], np.ones(len(models.names)), tokens[item]
-        results = np.hstack([orders.replay(plans[fold], each) for each in measures])
         full = orders.replay(full_vote, measures[0])[0, 0]
         # Only the difference from the reference is left to the replay; the rest is exact.
         exact = models.curves[reference][item, -1] if models.curves else 1
-        right = min(max(results[0, 0] + exact - full, 0), 1)
-        rows.append((right, exact - right, *results[1]))
-    return np.array(rows).T
+        found = {}
+        for plan in {choices[fold], chosen}:
+            results = np.hstack([orders.replay(plans[plan], each) for each in measures])
+            right = min(max(results[0, 0] + exact - full, 0), 1)
+            found[plan] = right, exact - right, *results[1]
+        rows.append((found[choices[fold]], found[chosen]))
+    return np.moveaxis(np.array(rows), 0, -1)
 
 
 def _delay(search: Search, rules: list[Planned]) -> tuple[Estimate, int]:
@@ -127,22 +149,36 @@ def _delay(search: Search, rules: list[Planned]) -> tuple[Estimate, int]:
     return delay(np.array(rounds), models.weights[some], clusters)
 
 
-def _items_needed(search: Search, aim: Aim, values: Floats) -> int | None:
-    """So many that neither a standard error nor one more item can move the result past its room."""
+def _behind(search: Search, reference: int) -> dict[str, Floats]:
+    """How far below the reference each model that could be the best is, on each item.
+
+    A cheap model that wins the pilot by luck loses nothing against itself, and yet breaks the aim.
+    """
     models = search.models
-    means, weights = by_cluster(values, models.weights, models.clusters)
+    if models.curves is None or search.named_reference is not None:
+        return {models.names[reference]: np.zeros(len(models.items))}
+    gaps = (models.curves[reference][:, -1] - curve[:, -1] for curve in models.curves)
+    return dict(zip(models.names, gaps, strict=True))
+
+
+def _mean(search: Search, values: Floats) -> tuple[float, float]:
+    """And its standard error."""
+    means, weights = by_cluster(values, search.models.weights, search.models.clusters)
     assert weights is not None
     mean = float(np.average(means, weights=weights))
-    deviation = math.sqrt(np.average((means - mean) ** 2, weights=weights))
-    unit = aim.value if aim.name == "max_spend" else 1
-    room = {"max_loss": aim.value, "target": mean - aim.value, "max_spend": aim.value - mean}
-    share = max(room[aim.name] / unit, _FINEST[aim.name])
-    times = (
-        max((deviation / unit / share) ** 2, 1 / share) * (weights @ weights) / weights.sum() ** 2
-    )
-    if times <= 1 + 1e-9:
-        return None
+    variance = np.average((means - mean) ** 2, weights=weights)
+    return mean, math.sqrt(variance * (weights @ weights)) / weights.sum()
+
+
+def _items_needed(search: Search, values: Floats, room: float) -> int:
+    """So many that neither a standard error nor one more item can use up the room."""
+    _, weights = by_cluster(values, search.models.weights, search.models.clusters)
+    assert weights is not None
+    one_item = (weights @ weights) / weights.sum() ** 2
+    times = max((_mean(search, values)[1] / room) ** 2, one_item / room)
     needed = round(times * len(values), 6)
+    if needed <= len(values):
+        return len(values)
     step = 10 ** max(int(math.log10(needed)) - 1, 0)  # two digits, rounded up
     return int(step * math.ceil(needed / step))
 

@@ -35,7 +35,7 @@ class Findings:
     fixed: dict[str, list[Point]]  # each model's fixed sizes
     frontier: list[tuple[float, float]]  # cost and accuracy of the plans for many spends, held out
     same_models: int  # the folds whose search chose the plan's models
-    clear_reference: bool  # every fold found the same model best
+    rivals: list[str]  # models that are not clearly behind the reference
     within_reach: bool  # some plan meets the aim on the whole pilot
 
 
@@ -44,7 +44,8 @@ class Plan:
     """What `plan` returns. Print it, or run its `rule` with `vote`, `avote` or `votecast sample`.
 
     The estimates come from ten folds of the items: each is scored under the plan that the whole
-    search makes from the other nine. Each has a `value`, `low` and `high`.
+    search makes from the other nine. Each has a `value`, `low` and `high`. The intervals of
+    costs and rounds also span what `rule` itself takes.
 
     Attributes
     ----------
@@ -88,9 +89,12 @@ class Plan:
         """What `votecast plan --json` prints."""
         return dict(presenter("plan:document")(self))
 
-    def to_html(self, path: PathLike) -> None:
-        """Write the plan as one web page."""
-        write_text(path, presenter("plan:html")(self))
+    def to_html(self, path: PathLike | None = None) -> str:
+        """The plan as one web page, which is also written to `path` if given."""
+        page = str(presenter("plan:html")(self))
+        if path is not None:
+            write_text(path, page)
+        return page
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Accuracy against cost: this plan, the best for each spend, and all fixed sizes."""
