@@ -154,9 +154,42 @@ def test_a_refused_parameter_is_named_with_its_option(sample, server, options, r
     assert len(server.requests) <= 5
 
 
-def test_a_redirect_is_not_followed(sample, server, other_server):
+def test_a_redirect_is_followed_without_the_key(sample, server, other_server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "main-key")
     server.script = [error(307, headers={"Location": f"{other_server.url}/chat/completions"})]
-    assert (sample("--size", 1).code, other_server.requests) == (2, [])
+    assert sample("--size", 1).code == 0
+    assert (server.keys, other_server.keys) == (["Bearer main-key"], [None])
+
+
+def test_the_environment_is_read_as_openais_client_reads_it(
+    sample, server, other_server, monkeypatch
+):
+    for name in ("no_proxy", "http_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HTTP_PROXY", f"127.0.0.1:{other_server.server_port}")
+    assert sample("--size", 1).code == 0
+    assert (server.keys, other_server.keys) == ([], ["Bearer none"])
+    monkeypatch.setenv("HTTP_PROXY", f"socks5://127.0.0.1:{other_server.server_port}")
+    assert "NO_PROXY" in sample("--size", 2).err
+    monkeypatch.setenv("NO_PROXY", f"127.0.0.1:{server.server_port}")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "authorization: Token t\ncookie: c=1")
+    assert sample("--size", 2).code == 0
+    assert (server.keys, server.cookies) == (["Token t"], ["c=1"])
+
+
+@pytest.mark.parametrize(
+    ("text", "asked"),
+    [
+        ("sep=;\nquestion\na, b?\n", ["a, b?"]),
+        ("My questions,,\n,,\nid,question,truth\n1,a?,7\n", ["a?"]),
+        ("Exported today\n\nid;question\n1;a?\n", ["a?"]),
+        ("text,kind\na?,problem\nb?,sum\n", []),
+    ],
+)
+def test_lines_above_a_table_of_questions(sample, server, text, asked):
+    sample.questions.write_text(text)
+    assert sample("--size", 1).code == (0 if asked else 2)
+    assert list(map(prompt_of, server.requests)) == asked
 
 
 @pytest.mark.parametrize(("interrupts", "kept"), [(1, 3), (2, 0)])

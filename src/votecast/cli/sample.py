@@ -14,7 +14,7 @@ from votecast.cli.output import show, show_json, show_note
 if TYPE_CHECKING:
     from votecast.stopping.rule import Rule
 
-SHAPING = "What shapes a vote (a file keeps these, and refuses others)"
+SHAPING = "What shapes a vote (a file of votes keeps these, and refuses others)"
 SERVER = "The server"
 RESULTS = "Results"
 
@@ -133,7 +133,9 @@ def sample(
         raise VotecastError("Name the model to ask with --model.")
     extras = _json_object(extra_body)
     settings = Settings(system, temperature, max_tokens, extras, extract, keep_cut_off, logprobs)
-    endpoints = endpoints_for(chosen.models, base_url, key_variable, model, endpoint or ())
+    endpoints = endpoints_for(
+        chosen.models, base_url, key_variable, model, endpoint or (), personal=True
+    )
     limits = Limits(concurrency, timeout, retries, max_requests)
     check_writable(filter(None, (output, answers)), filter(None, (questions, rule)))
     asked = read_questions(questions)

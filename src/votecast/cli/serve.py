@@ -12,6 +12,7 @@ from votecast.cli.sample import (
     BaseUrl,
     Endpoints,
     Extract,
+    KeepCutOff,
     Retries,
     RuleFile,
     Size,
@@ -29,9 +30,7 @@ def serve(
     size: Size = None,
     port: Annotated[int, Option(metavar="N", help="Where to listen; 0 takes a free one.")] = 8400,
     extract: Extract = None,
-    keep_cut_off: Annotated[
-        bool, Option("--keep-cut-off", help="Take answers from cut-off replies, not blanks.")
-    ] = False,
+    keep_cut_off: KeepCutOff = False,
     model: Annotated[
         str | None, option(SERVER, "NAME", "Ask this model, whichever a client names.")
     ] = None,

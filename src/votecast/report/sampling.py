@@ -1,4 +1,4 @@
-"""What a run of `votecast sample` did, as text and as JSON."""
+"""What a run of `votecast sample` did, as text and as JSON; and the notes of `votecast serve`."""
 
 import math
 from collections import Counter
@@ -7,8 +7,11 @@ from typing import Any
 
 from votecast.base.text import counted, quoted
 from votecast.readers.logs.samples import is_cut_off
+from votecast.serving.answers import Line, is_prose, vote_of
+from votecast.serving.failures import Failure
 from votecast.serving.run import Outcome
 from votecast.serving.settings import Settings
+from votecast.serving.voting import Voters
 
 _FAILURES_SHOWN = 5
 _ENOUGH_BLANKS = 5  # to end with an error, though nothing is left to buy
@@ -146,6 +149,19 @@ def notes(outcome: Outcome, settings: Settings) -> list[str]:
     if list(outcome.decisions.values()).count(None) > refused:
         why = f", as {outcome.halted}" if outcome.halted else ""
         found.append(f"Unfinished{why}. Run again to resume.")
+    return found
+
+
+def request_notes(voters: Voters, lines: list[Line], failures: list[Failure]) -> list[str]:
+    """What went wrong in one vote of the proxy, for a client that has no other way to learn it."""
+    finder, weighting = voters.finder, voters.rule.weighting
+    found = [f"Votes failed: {why}." for why in dict.fromkeys(map(str, failures))][:_FAILURES_SHOWN]
+    if not finder.keep_cut_off and any(is_cut_off(line["finish"]) for line in lines):
+        found.append("Replies that were cut off are blanks. See max_tokens and --keep-cut-off.")
+    if not finder.extractor and any(map(is_prose, lines)):
+        found.append("Long texts stood as answers, and such texts seldom agree. See --extract.")
+    if weighting and all(getattr(vote_of(line), weighting.signal) is None for line in lines):
+        found.append(f"No reply told its {weighting.signal}, so all counted alike.")
     return found
 
 

@@ -3,9 +3,8 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from ipaddress import ip_address
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 from votecast.base.errors import VotecastError
@@ -17,10 +16,15 @@ _ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PR
 
 @dataclass(frozen=True)
 class Endpoint:
+    """A `personal` one serves a single user, and is asked as OpenAI's own client would ask it."""
+
     base_url: str = field(repr=False)
     model: str | None = None  # its name on that server
     key_variable: str | None = None
+    personal: bool = False
+    key: str = field(default="", repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    proxy: str | None = field(default=None, repr=False)  # the network's own
 
     def url(self, path: str) -> str:
         address = urlsplit(self.base_url)
@@ -35,22 +39,9 @@ class Endpoint:
         """Whether the address holds a name and a password, which then stand in for a key."""
         return "@" in self.server[1]
 
-    @property
-    def key(self) -> str:
-        return self.headers.get("Authorization", "").removeprefix("Bearer ")
-
     def credentials(self, passed: Mapping[str, str]) -> Mapping[str, str]:
         """Its own, or else those that a client has passed."""
         return self.headers or ({} if self.has_login else passed)
-
-    @cached_property
-    def proxy(self) -> str | None:
-        """The network's own proxy, from HTTPS_PROXY and its like."""
-        address = urlsplit(self.base_url)
-        if is_loopback(address.hostname or "") or proxy_bypass(address.hostname or ""):
-            return None
-        proxies = getproxies()
-        return proxies.get(address.scheme) or proxies.get("all")
 
 
 def endpoints_for(
@@ -59,6 +50,8 @@ def endpoints_for(
     key_variable: str | None,
     model: str | None,
     others: Sequence[str],
+    *,
+    personal: bool = False,
 ) -> dict[str | None, Endpoint]:
     """The endpoint of each of a plan's `models`, and under None the one at `base_url`.
 
@@ -66,7 +59,10 @@ def endpoints_for(
     """
     if model is not None and len(models) > 1:
         raise VotecastError("This plan names its own models. Leave out --model; see --endpoint.")
-    main = _endpoint("--base-url", base_url, model, key_variable)
+    main = _checked("--base-url", Endpoint(base_url, model, key_variable, personal))
+    if personal and not main.has_login:  # some local servers want a key, and take any
+        usual = {"Authorization": f"Bearer {main.key or 'none'}"}
+        main = replace(main, headers=usual | _openai_headers())
     found: dict[str | None, Endpoint] = {None: main}
     found |= {name: replace(main, model=model or name) for name in models}
     for text in others:
@@ -80,30 +76,57 @@ def endpoints_for(
         if name not in models:
             known = f"has {', '.join(map(quoted, models))}" if models else "is no plan"
             raise VotecastError(f"--endpoint names the model {quoted(name)}, but the rule {known}.")
-        own = _endpoint("--endpoint", url, given.get("model", name), given.get("key-variable"))
+        own = Endpoint(url, given.get("model", name), given.get("key-variable"), personal)
+        own = _checked("--endpoint", own)
         shares_key = own.key_variable is None and own.server == main.server
         found[name] = replace(main, base_url=url, model=own.model) if shares_key else own
     return found
 
 
-def _endpoint(option: str, url: str, model: str | None, variable: str | None) -> Endpoint:
+def _checked(option: str, endpoint: Endpoint) -> Endpoint:
+    """With the key and the proxy that the environment gives it."""
     try:
-        address = urlsplit(url)
+        address = urlsplit(endpoint.base_url)
         sound = address.scheme in ("http", "https") and address.hostname and address.port != 0
     except ValueError:
         sound = False
-    if not sound or not url.isprintable():
+    if not sound or not endpoint.base_url.isprintable():
         raise VotecastError(f"{option} must be an address such as http://127.0.0.1:8000/v1.")
-    endpoint = Endpoint(url, model, variable)
+    if endpoint.personal or not is_loopback(address.hostname or ""):
+        endpoint = replace(endpoint, proxy=_proxy(address))
+    variable = endpoint.key_variable
     if variable is None or endpoint.has_login:
         return endpoint
-    if variable != USUAL_KEY_VARIABLE:
-        key = secret_in(variable, "--key-variable")
-        return replace(endpoint, headers={"Authorization": f"Bearer {key}"})
+    is_usual = variable == USUAL_KEY_VARIABLE  # which may be empty: a local server needs no key
+    key = _variable(variable) if is_usual else secret_in(variable, "--key-variable")
+    headers = {"Authorization": f"Bearer {key}"} if key else {}
+    return replace(endpoint, key=key, headers=headers | (_openai_headers() if is_usual else {}))
+
+
+def _proxy(address: SplitResult) -> str | None:
+    """From HTTPS_PROXY and its like."""
+    proxies = getproxies()
+    proxy = proxies.get(address.scheme) or proxies.get("all")
+    hosts = address.hostname or "", address.netloc.rpartition("@")[2]
+    if not proxy or any(map(proxy_bypass, hosts)):
+        return None
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    if not proxy.lower().startswith(("http://", "https://")):
+        name = f"{address.scheme.upper()}_PROXY"
+        raise VotecastError(
+            f"Only HTTP proxies are supported. Name one in {name}, or add {hosts[0]} to NO_PROXY."
+        )
+    return proxy
+
+
+def _openai_headers() -> dict[str, str]:
+    """Those that OpenAI's client takes from the environment."""
     headers = {header: value for header, name in _ACCOUNT.items() if (value := _variable(name))}
-    if key := _variable(variable):  # a local server needs none
-        headers["Authorization"] = f"Bearer {key}"
-    return replace(endpoint, headers=headers)
+    for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines():
+        name, colon, value = line.partition(":")
+        if colon:
+            headers[name.strip().title()] = value.strip()
+    return headers
 
 
 def secret_in(variable: str, option: str) -> str:

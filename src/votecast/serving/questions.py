@@ -4,6 +4,7 @@ import csv
 import hashlib
 import io
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +13,7 @@ from typing import Any
 
 from votecast.base.errors import VotecastError
 from votecast.base.progress import announce
-from votecast.base.text import one_line, quoted
+from votecast.base.text import counted, one_line, quoted
 from votecast.readers.files.decoding import text_blocks
 from votecast.readers.files.json_records import json_records, parse_json
 from votecast.readers.files.opening import name_of
@@ -23,6 +24,7 @@ _NAMES = {
     "question": ("question", "prompt", "problem", "messages", "input"),
     "truth": ("truth", "answer", "target", "gold", "expected_answer"),
 }
+_LINES_ABOVE = 20  # the header
 # What a question may add to its request, and the types that each may have.
 _EXTRAS: dict[str, type | tuple[type, ...]] = {
     "tools": list,
@@ -82,8 +84,11 @@ def _records(path: Path) -> Iterator[tuple[str, Any]]:
 
 
 def _rows(text: str, name: str) -> Iterator[tuple[str, dict[str, str]]]:
-    separator = max(",;\t", key=text.lstrip().partition("\n")[0].count)
-    reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True)
+    lines = list(io.StringIO(text))
+    skipped, separator = _table_start(lines)
+    if any(line.strip() and "sep=" not in line for line in lines[:skipped]):
+        announce(f"Skipped {counted(skipped, 'line')} above the table in {name}.")
+    reader = csv.reader(["\n"] * skipped + lines[skipped:], delimiter=separator, strict=True)
     rows = (row for row in reader if "".join(row).strip())
     limit = csv.field_size_limit(len(text))
     try:
@@ -99,6 +104,20 @@ def _rows(text: str, name: str) -> Iterator[tuple[str, dict[str, str]]]:
         ) from error
     finally:
         csv.field_size_limit(limit)
+
+
+def _table_start(lines: list[str]) -> tuple[int, str]:
+    """The lines above the header, such as a title or Excel's "sep=;", and the separator."""
+    first, widest = next(line for line in lines if line.strip()), 0
+    told = re.match(r'"?sep=([,;|\t])', first)
+    for at, line in enumerate(lines[:_LINES_ABOVE]):
+        separator = told[1] if told else max(",;\t|", key=line.count)
+        cells = {cell.strip().strip('"').strip().lower() for cell in line.split(separator)} - {""}
+        # Below a line that is as wide, "problem" would be a value and no name.
+        if cells.intersection(_NAMES["question"]) and widest < max(len(cells), 2):
+            return at, separator
+        widest = max(widest, len(cells))
+    return 0, max(",;\t", key=first.count)
 
 
 def _question(record: Any, number: str, place: str, unsent: set[str]) -> Question:

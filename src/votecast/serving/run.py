@@ -148,7 +148,7 @@ class _Run:
                 if not self._answered and question.item in self._blanks:
                     self._waiting.note_setback(question, strike=False)
 
-        async with open_session() as session:
+        async with open_session(personal=True) as session:
             upstream = self._upstream = Upstream(session, self._limits, self._tell_of_retry)
             with first_interrupt(self._interrupt):
                 await together([partial(work, self._waiting.take)] * self._limits.concurrency)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import math
+import os
 import random
 import ssl
 import sys
@@ -45,8 +46,8 @@ class Limits:
             raise VotecastError(f"--timeout must be a number of seconds, not {self.timeout}.")
 
 
-def open_session() -> aiohttp.ClientSession:
-    """Connections to share. They keep no cookies, which would pass from one client to the next."""
+def open_session(*, personal: bool = False) -> aiohttp.ClientSession:
+    """Only a `personal` one keeps cookies, which else would pass from one client to the next."""
     if sys.platform != "win32":
         import resource
 
@@ -54,12 +55,15 @@ def open_session() -> aiohttp.ClientSession:
         wanted = 2 * MOST_CONNECTIONS if hard < 0 else min(2 * MOST_CONNECTIONS, hard)
         if 0 <= soft < wanted:  # often 256 or 1,024, and each connection takes one
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-    trusted = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    trusted: ssl.SSLContext = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR"):
+        trusted = ssl.create_default_context()  # the stores of macOS and Windows ignore these
+    json_only = dict.fromkeys(("Accept", "Content-Type"), "application/json")
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=MOST_CONNECTIONS, ssl=trusted),
-        cookie_jar=aiohttp.DummyCookieJar(),
+        cookie_jar=aiohttp.CookieJar(unsafe=True) if personal else aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(total=None),
-        headers={"User-Agent": f"votecast/{VERSION}", "Content-Type": "application/json"},
+        headers={"User-Agent": f"votecast/{VERSION}", **json_only},
     )
 
 
@@ -121,7 +125,7 @@ class Upstream:
     async def send(
         self, endpoint: Endpoint, path: str, request: bytes | None, headers: Mapping[str, str]
     ) -> tuple[Any, Mapping[str, str]]:
-        """The body and the headers of one exchange that succeeds. No redirect is followed."""
+        """The body and the headers of one exchange that succeeds."""
         try:
             async with (
                 asyncio.timeout(self._limits.timeout),
@@ -131,7 +135,7 @@ class Upstream:
                     data=request,
                     headers=headers,
                     proxy=endpoint.proxy,
-                    allow_redirects=False,
+                    allow_redirects=endpoint.personal,  # the key stays with its own server
                 ) as response,
             ):
                 content = await response.read()

@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from votecast.readers.logs.samples import is_cut_off
+from votecast.base.presenting import presenter
 from votecast.serving.answers import (
     Answer,
     AnswerFinder,
     Line,
     decision_of,
-    is_prose,
     needs_scores,
     vote_of,
 )
@@ -124,6 +123,7 @@ class Voting:
         choice["index"] = 0
         if needs_scores(self._voters.rule) and not self._request.get("logprobs"):
             choice["logprobs"] = None
+        lines = [line for _, line in self._arrived.values()]
         counted = sum(count for _, count in decision.tally)
         about = {
             "item": self._item,
@@ -135,23 +135,10 @@ class Voting:
             "rounds": self._rounds,
             "reason": decision.reason,
             "models": dict(Counter(map(self._name, self._arrived))),
-            "notes": list(self._notes()),
+            "notes": presenter("sampling:request_notes")(self._voters, lines, self._failures),
         }
         usage = self._upstream.usage or None
         return {**reply.body, "choices": [choice], "usage": usage, "votecast": about}
-
-    def _notes(self) -> Iterator[str]:
-        """What went wrong, for a client that has no other way to learn it."""
-        for failure in list(dict.fromkeys(map(str, self._failures)))[:5]:
-            yield f"Votes failed: {failure}."
-        finder, weighting = self._voters.finder, self._voters.rule.weighting
-        lines = [line for _, line in self._arrived.values()]
-        if not finder.keep_cut_off and any(is_cut_off(line["finish"]) for line in lines):
-            yield "Replies that were cut off are blanks. See max_tokens and --keep-cut-off."
-        if not finder.extractor and any(map(is_prose, lines)):
-            yield "Long texts stood as answers, and such texts seldom agree. See --extract."
-        if weighting and all(getattr(vote_of(line), weighting.signal) is None for line in lines):
-            yield f"No reply told its {weighting.signal}, so all counted alike."
 
     def lines(self, *, with_prompt: bool) -> list[Line]:
         """The votes, as `votecast sample` stores them."""
