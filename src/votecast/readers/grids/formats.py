@@ -10,7 +10,7 @@ from votecast.readers.files.decoding import text_blocks
 from votecast.readers.files.opening import name_of, open_bytes
 from votecast.readers.grids.delimited import delimited_grid
 from votecast.readers.grids.excel import excel_grid
-from votecast.readers.grids.frames import columnar_grid
+from votecast.readers.grids.frames import FrameRows
 from votecast.readers.grids.grid import Format, Grid, no_rows
 from votecast.readers.grids.json_tables import json_grid
 
@@ -36,7 +36,8 @@ def open_grid(path: Path, given: Format) -> Grid:
     if not start:
         raise no_rows(name)
     if start.startswith((b"PAR1\x15", b"PAR1\x19", b"ARROW1\0")):
-        return columnar_grid(path, "Parquet" if start.startswith(b"PAR1") else "Arrow", given.whole)
+        kind = "Parquet" if start.startswith(b"PAR1") else "Arrow"
+        return FrameRows(path, name, given.whole, kind).grid()
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return excel_grid(path, given)
     if start[257:263] in (b"ustar\0", b"ustar "):
