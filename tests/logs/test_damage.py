@@ -1,6 +1,5 @@
 """A damaged log is read or refused with a VotecastError, and never ends in another error."""
 
-import io
 import json
 import random
 import shutil
@@ -14,7 +13,7 @@ from hypothesis import strategies as st
 import votecast as vc
 from tests.logs import layouts
 from tests.logs.helpers import WRITTEN, logs_of
-from votecast.readers.logs import json_stream
+from votecast.readers.files.json_stream import JsonStream
 
 ODD_VALUES = [None, True, -1, 1.5, float("nan"), 10**30, "", "\ud800", [], [None], [[]], {}, [{}]]
 TRIES = 40
@@ -113,11 +112,6 @@ def test_a_zip_that_unpacks_beyond_the_limit_is_refused_unread(tmp_path, monkeyp
         logs_of(tmp_path)
 
 
-class Trickle(io.BufferedReader):
-    def read(self, size):
-        return super().read(3)
-
-
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=30),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner),
@@ -129,5 +123,5 @@ VALUES = st.recursive(
 @given(st.lists(VALUES, max_size=4), st.sampled_from([None, 2]))
 def test_streamed_json_is_the_standard_librarys(values, indent):
     text = json.dumps(values, indent=indent)
-    stream = json_stream.JsonStream(Trickle(io.BytesIO(text.encode())), "text")
-    assert json.dumps(list(stream.values())) == json.dumps(values)
+    stream = JsonStream((text[at : at + 3].encode() for at in range(0, len(text), 3)), "text")
+    assert json.dumps(list(stream.elements())) == json.dumps(values)

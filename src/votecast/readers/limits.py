@@ -3,6 +3,7 @@
 MIB = 2**20
 
 ROW_BYTES = 64 * MIB  # a line or a table row, and so also a cell
+RECORD_BYTES = 200 * MIB  # of a log: one sample with its whole transcript, or one labelled task
 NESTING = 100  # lists and objects inside each other
 COLUMNS = 100_000
 DOCUMENT_BYTES = 1024 * MIB  # what cannot be streamed: a JSON document, a workbook's contents

@@ -14,8 +14,8 @@ from typing import Any
 from votecast.base.errors import VotecastError
 from votecast.base.progress import announce
 from votecast.base.text import counted, one_line, quoted
-from votecast.readers.files.decoding import text_blocks
-from votecast.readers.files.json_records import json_records, parse_json
+from votecast.readers.files.decoding import Text
+from votecast.readers.files.json_stream import JsonStream
 from votecast.readers.files.opening import name_of
 from votecast.votes.matching import as_text
 
@@ -72,15 +72,16 @@ def read_questions(path: Path) -> list[Question]:
 
 
 def _records(path: Path) -> Iterator[tuple[str, Any]]:
-    text = b"".join(text_blocks(path)).decode().lstrip("\ufeff")
+    text = b"".join(Text(path).blocks())
+    stream = JsonStream([text], name_of(path))
     start = text.lstrip()[:1]
-    if start == "[":
-        records = enumerate(parse_json(text, name_of(path)), 1)
-        yield from ((f"question {number}", record) for number, record in records)
-    elif start == "{":
-        yield from ((f"line {line}", record) for line, record in json_records(path))
+    if start == b"[":
+        listed = (one for _ in iter(stream.next_mark, "") for one in stream.elements())
+        yield from ((f"question {number}", record) for number, record in enumerate(listed, 1))
+    elif start == b"{":
+        yield from ((f"line {line}", record) for line, record in stream.records())
     elif start:
-        yield from _rows(text, name_of(path))
+        yield from _rows(text.decode(), name_of(path))
 
 
 def _rows(text: str, name: str) -> Iterator[tuple[str, dict[str, str]]]:

@@ -1,7 +1,8 @@
 """Text in any encoding and with any line end, as blocks of whole lines in UTF-8."""
 
 import codecs
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -14,58 +15,63 @@ from votecast.readers.files.opening import name_of, open_bytes
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
-def text_blocks(
-    path: Path,
-    encoding: str | None = None,
-    size: int = limits.BATCH_BYTES,
-    notes: list[str] | None = None,
-) -> Generator[bytes, None, None]:
-    """Yield blocks of about `size` bytes. Each ends with a line feed; no line ends in CR alone."""
-    rest = b""
-    for count, piece in enumerate(
-        _utf8_pieces(path, encoding, size, [] if notes is None else notes)
-    ):
-        piece = rest + (piece if count else piece.removeprefix(codecs.BOM_UTF8))
-        end = piece.rfind(b"\n") + 1 or piece.rfind(b"\r", 0, -1) + 1
-        check_row_size(max(piece.find(b"\n"), 0) if end else len(piece), name_of(path))
-        if end:
-            yield _with_line_feeds(piece[:end])
-        rest = piece[end:]
-    if rest := rest.rstrip(b"\x1a"):  # DOS programs end a file with this byte
-        yield _with_line_feeds(rest + b"\n")
+@dataclass(frozen=True)
+class Text:
+    path: Path
+    encoding: str | None = None
+    notes: list[str] = field(default_factory=list)  # reading may add to them
 
+    @property
+    def name(self) -> str:
+        return name_of(self.path)
 
-def _utf8_pieces(path: Path, encoding: str | None, size: int, notes: list[str]) -> Iterator[bytes]:
-    """ASCII is the same in most encodings, so the first piece that is more decides."""
-    decoder = None if encoding is None else _decoder(encoding)
-    done = 0
-    with open_bytes(path) as stream:
-        while piece := stream.read(size) + stream.readline(limits.MIB):
-            if decoder is None and (b"\0" in piece or not piece.isascii()):
-                encoding = _encoding_of(piece, path, notes)
-                decoder = _decoder(encoding)
-            try:
-                yield (
-                    piece if decoder is None else decoder.decode(piece, not stream.peek()).encode()
-                )
-            except UnicodeError as error:
-                raise _undecodable(path, encoding, done + getattr(error, "start", 0)) from None
-            done += len(piece)
+    def blocks(self, size: int = limits.MIB) -> Generator[bytes, None, None]:
+        """Blocks of about `size` bytes. Each ends with a line feed; no line ends in CR alone."""
+        rest = b""
+        for count, piece in enumerate(self.pieces(size)):
+            piece = rest + (piece if count else piece.removeprefix(codecs.BOM_UTF8))
+            end = piece.rfind(b"\n") + 1 or piece.rfind(b"\r", 0, -1) + 1
+            check_row_size(max(piece.find(b"\n"), 0) if end else len(piece), self.name)
+            if end:
+                yield _with_line_feeds(piece[:end])
+            rest = piece[end:]
+        if rest := rest.rstrip(b"\x1a"):  # DOS programs end a file with this byte
+            yield _with_line_feeds(rest + b"\n")
 
+    def pieces(self, size: int = limits.MIB) -> Generator[bytes, None, None]:
+        """ASCII is the same in most encodings, so the first piece that is more decides."""
+        encoding = self.encoding
+        decoder = None if encoding is None else _decoder(encoding)
+        with open_bytes(self.path) as stream:
+            line = 1
+            while piece := stream.read(size) + stream.readline(limits.MIB):
+                if decoder is None and (b"\0" in piece or not piece.isascii()):
+                    decoder = _decoder(encoding := self._encoding_of(piece))
+                try:
+                    piece = decoder.decode(piece, not stream.peek()).encode() if decoder else piece
+                except UnicodeError as error:
+                    line += piece.count(b"\n", 0, getattr(error, "start", 0))
+                    raise VotecastError(
+                        f"{self.name}, line {line}: the text is not valid {encoding}. Name its "
+                        "encoding with --encoding (such as cp1252, cp1251, gbk, shift_jis or "
+                        "cp949), or save it as UTF-8."
+                    ) from None
+                line += count_byte(piece, "\n")
+                yield piece
 
-def _encoding_of(piece: bytes, path: Path, notes: list[str]) -> str:
-    import chardet
+    def _encoding_of(self, piece: bytes) -> str:
+        import chardet
 
-    encoding = chardet.detect(piece, max_bytes=len(piece), include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
-        raise VotecastError(
-            f"{name_of(path)} is neither text nor a format that votecast reads. Save it as CSV, "
-            "JSON Lines, Parquet or Excel."
-        )
-    note = f"The text was read as {encoding}, not UTF-8. If letters look wrong, use --encoding."
-    if not encoding.lower().startswith("utf-8") and note not in notes:
-        notes.append(note)
-    return encoding
+        found = chardet.detect(piece, max_bytes=len(piece), include_encodings=_ENCODINGS)
+        if (encoding := found["encoding"]) is None:
+            raise VotecastError(
+                f"{self.name} is neither text nor a format that votecast reads. Save it as CSV, "
+                "JSON Lines, Parquet or Excel."
+            )
+        note = f"The text was read as {encoding}, not UTF-8. If letters look wrong, use --encoding."
+        if not encoding.lower().startswith("utf-8") and note not in self.notes:
+            self.notes.append(note)
+        return encoding
 
 
 def _decoder(encoding: str) -> codecs.IncrementalDecoder:
@@ -76,18 +82,6 @@ def _decoder(encoding: str) -> codecs.IncrementalDecoder:
             f"There is no text encoding named {encoding!r}. Try utf-8, utf-16, cp1252 or gbk."
         ) from None
     return codecs.getincrementaldecoder(encoding)()
-
-
-def _undecodable(path: Path, encoding: str | None, offset: int) -> VotecastError:
-    line = 1
-    with open_bytes(path) as stream:
-        while offset > 0 and (piece := stream.read(min(offset, limits.MIB))):
-            line += piece.count(b"\n")
-            offset -= len(piece)
-    return VotecastError(
-        f"{name_of(path)}, line {line}: the text is not valid {encoding}. Name its encoding with "
-        "--encoding (such as cp1252, cp1251, gbk, shift_jis or cp949), or save it as UTF-8."
-    )
 
 
 def _with_line_feeds(block: bytes) -> bytes:

@@ -2,6 +2,8 @@
 
 import io
 import os
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -42,13 +44,17 @@ def is_packed(path: Path) -> bool:
 
 
 def read_whole(path: Path) -> bytes:
-    """The contents of a file that cannot be streamed."""
     with open_bytes(path) as stream:
-        pieces: list[bytes] = []
-        while piece := stream.read(limits.MIB):
-            pieces.append(piece)
-            check_whole_size(len(pieces) * limits.MIB, name_of(path))
-    return b"".join(pieces)
+        return joined(iter(partial(stream.read, limits.MIB), b""), name_of(path))
+
+
+def joined(pieces: Iterable[bytes], name: str) -> bytes:
+    """The contents of a file that cannot be streamed."""
+    contents = io.BytesIO()
+    for piece in pieces:
+        check_whole_size(contents.tell() + len(piece), name)
+        contents.write(piece)
+    return contents.getvalue()
 
 
 def check_whole_size(size: int, name: str) -> None:

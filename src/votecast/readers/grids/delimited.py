@@ -2,11 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
-from pathlib import Path
+from itertools import islice, tee
 
 import numpy as np
 import polars as pl
@@ -16,8 +15,7 @@ from votecast.base.errors import VotecastError
 from votecast.base.notes import Note
 from votecast.base.text import counted
 from votecast.readers import limits, names
-from votecast.readers.files.decoding import check_row_size, text_blocks
-from votecast.readers.files.opening import name_of
+from votecast.readers.files.decoding import Text, check_row_size
 from votecast.readers.grids.grid import (
     ROW,
     WIDTH,
@@ -41,10 +39,11 @@ from votecast.readers.grids.splitter import BrokenQuote, Split, split_block, typ
 _SEPARATORS = ",\t;| "
 
 
-def delimited_grid(path: Path, given: Format) -> Grid:
-    name = name_of(path)
-    notes: list[str] = []
-    text = _first_text(path, given, notes)
+def delimited_grid(file: Text, blocks: Iterator[bytes], given: Format) -> Grid:
+    """`blocks` are those of the file, small enough for a look at its start."""
+    name, notes = file.name, file.notes
+    blocks, looked_at = tee(blocks)
+    text = _first_text(looked_at)
     told = re.match(r'"?sep=([ -/:-@|~^\t])"?\W*?\n', text)  # a line that is meant for Excel
     skipped = 1 if told else 0
     text = text[told.end() :] if told else text
@@ -58,10 +57,9 @@ def delimited_grid(path: Path, given: Format) -> Grid:
     notes += start.notes
     header, width = _fitted(start.header, rows[start.first_row :], separator)
     skipped += text.count("\n", 0, [0, *ends][start.first_row])
-    source = _Lines(path, name, given.encoding, separator, skipped, header, width, notes)
-    columns = names.distinct(header)
-    with closing(source.read(columns, True, limits.HEAD_BYTES)) as batches:
-        first = list(islice((batch for batch in batches if batch.frame.height), 2))
+    source = _Lines(file, name, separator, skipped, header, width)
+    batches = source.read(names.distinct(header), True, blocks)
+    first = list(islice((batch for batch in batches if batch.frame.height), 2))
     if not first:
         raise no_rows(name)
     return Grid(
@@ -75,15 +73,14 @@ def delimited_grid(path: Path, given: Format) -> Grid:
     )
 
 
-def _first_text(path: Path, given: Format, notes: list[str]) -> str:
+def _first_text(blocks: Iterator[bytes]) -> str:
     """The start of the file, with a few whole rows even if their cells are long."""
     start = b""
-    with closing(text_blocks(path, given.encoding, limits.HEAD_BYTES, notes)) as blocks:
-        for block in blocks:
-            start += block
-            closed = start.count(b'"') > 10 or start.count(b'"') % 2 == 0
-            if (start.count(b"\n") > 10 and closed) or len(start) > limits.ROW_BYTES:
-                break
+    for block in blocks:
+        start += block
+        closed = start.count(b'"') > 10 or start.count(b'"') % 2 == 0
+        if (start.count(b"\n") > 10 and closed) or len(start) > limits.ROW_BYTES:
+            break
     return start.decode().replace("\r\n", "\n")
 
 
@@ -168,19 +165,19 @@ def _open_quote(name: str, line: int) -> VotecastError:
 
 @dataclass(frozen=True)
 class _Lines:
-    path: Path
+    file: Text
     name: str
-    encoding: str | None
     separator: str
     skipped: int  # lines above the data
     header: list[str]
     width: int
-    notes: list[str]
 
     def __call__(self, columns: Sequence[str], ragged: bool) -> Iterator[Batch]:
-        return self.read(columns, ragged, limits.BATCH_BYTES)
+        return self.read(columns, ragged, self.file.blocks(limits.BATCH_BYTES))
 
-    def read(self, columns: Sequence[str], ragged: bool, size: int) -> Generator[Batch, None, None]:
+    def read(
+        self, columns: Sequence[str], ragged: bool, blocks: Iterator[bytes]
+    ) -> Iterator[Batch]:
         every = names.distinct(self.header + [""] * (self.width - len(self.header)))
         places = {name: place for place, name in enumerate(every)}
         needed = [places[name] for name in columns]
@@ -190,7 +187,7 @@ class _Lines:
         if len(wanted) * 2 > self.width:  # then Polars checks the rows' widths, at no cost
             wanted = list(range(self.width))
         header = {every[at]: self.header[at] if at < len(self.header) else "" for at in wanted}
-        for split, line, plain in self._splits(wanted, size):
+        for split, line, plain in self._splits(wanted, blocks):
             frame = split.frame
             frame.columns = list(header)
             if split.lines is None:
@@ -200,16 +197,18 @@ class _Lines:
                 frame = frame.with_columns(rows, pl.Series(WIDTH, split.widths))
                 self._check_widths(frame, np.asarray(split.widths) > self.width)
                 self._note_swallowed_rows(frame, split)
-            frame = data_rows(frame, header, plain, f"{self.name}, line", self.notes)
+            frame = data_rows(frame, header, plain, f"{self.name}, line", self.file.notes)
             if split.widths is not None and not ragged:
                 self._check_widths(frame, frame[WIDTH].to_numpy() <= max(needed))
             check_unnamed(frame, beyond, self.name)
             widths = [WIDTH] if ragged and split.widths is not None else []
             yield Batch(frame.select(named(ROW, *columns, *widths)), plain)
 
-    def _splits(self, wanted: Sequence[int], size: int) -> Iterator[tuple[Split, int, bool]]:
+    def _splits(
+        self, wanted: Sequence[int], blocks: Iterator[bytes]
+    ) -> Iterator[tuple[Split, int, bool]]:
         line, rest = 1, b""
-        for block in text_blocks(self.path, self.encoding, size, self.notes):
+        for block in blocks:
             start = 0
             while line <= self.skipped and start < len(block):
                 start = block.index(b"\n", start) + 1
@@ -241,12 +240,12 @@ class _Lines:
             for line in (
                 long[ROW].filter((feeds > 0) & (marks == feeds * (self.width - 1)) & ~prose).head(1)
             ):
-                if not any("stray quote" in note for note in self.notes):
+                if not any("stray quote" in note for note in self.file.notes):
                     text = (
                         f"{self.name}, line {line}: a quoted cell runs over lines that look like "
                         "rows, which were not counted. If that is a stray quote, remove it."
                     )
-                    self.notes.append(Note(text, "doubt"))
+                    self.file.notes.append(Note(text, "doubt"))
 
     def _check_widths(self, frame: pl.DataFrame, wrong: Bools) -> None:
         if not wrong.any():

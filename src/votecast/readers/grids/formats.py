@@ -2,11 +2,12 @@
 
 import re
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 
 from votecast.base.errors import VotecastError
 from votecast.readers import limits
-from votecast.readers.files.decoding import text_blocks
+from votecast.readers.files.decoding import Text
 from votecast.readers.files.opening import name_of, open_bytes
 from votecast.readers.grids.delimited import delimited_grid
 from votecast.readers.grids.excel import excel_grid
@@ -45,11 +46,9 @@ def open_grid(path: Path, given: Format) -> Grid:
     for magic, what in _OTHER_FORMATS.items():
         if start.startswith(magic):
             raise VotecastError(f"{name} is {what}.")
-    return json_grid(path, given) if _is_json(path, given) else delimited_grid(path, given)
-
-
-def _is_json(path: Path, given: Format) -> bool:
-    with closing(text_blocks(path, given.encoding, limits.HEAD_BYTES)) as blocks:
+    text = Text(path, given.encoding)
+    with closing(text.blocks(limits.HEAD_BYTES)) as blocks:
         start = next(blocks, b"")
-    named_so = {".json", ".jsonl", ".ndjson"} & {suffix.lower() for suffix in path.suffixes[-2:]}
-    return bool(_JSON.match(start) or (named_so and start.lstrip()[:1] in (b"[", b"{")))
+        named_so = {".json", ".jsonl", ".ndjson"} & set(map(str.lower, path.suffixes[-2:]))
+        is_json = _JSON.match(start) or (named_so and start.lstrip()[:1] in (b"[", b"{"))
+        return (json_grid if is_json else delimited_grid)(text, chain([start], blocks), given)

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
-from pathlib import Path
+from itertools import chain, islice
 from typing import Any
 
 import polars as pl
@@ -13,14 +12,14 @@ import polars as pl
 from votecast.base.errors import VotecastError
 from votecast.base.text import quoted
 from votecast.readers import limits, names
-from votecast.readers.files.decoding import count_byte, text_blocks
-from votecast.readers.files.json_records import block_records, parse_json
-from votecast.readers.files.opening import check_whole_size, name_of
+from votecast.readers.files.decoding import Text, count_byte
+from votecast.readers.files.json_stream import JsonStream
+from votecast.readers.files.opening import joined
 from votecast.readers.grids.grid import ROW, Batch, Format, Grid, HeldRows, check_width, no_rows
 from votecast.readers.grids.objects import TEXTS, column_of, flattened, keys_of
 
-_COMMENT = re.compile(r"(?m)^[ \t]*(?://|```|#).*|(?<=^[\[{]) *//.*")
-_STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])')
+_COMMENT = re.compile(rb"(?m)^[ \t]*(?://|```|#).*|(?<=^[\[{]) *//.*")
+_STRING_OR_LAST_COMMA = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])')
 # A key that first appears deep in a file matters if it has one of these names.
 _WATCHED = (*names.TRUTH, *names.MARK, *names.PERSON, *names.MODEL, *names.ITEM_WEIGHT)
 _WATCHED += names.VOTER_WEIGHT
@@ -38,15 +37,14 @@ class LateKey(VotecastError):
         return str(self.args[0])
 
 
-def json_grid(path: Path, given: Format) -> Grid:
-    name = name_of(path)
-    notes: list[str] = []
-    with closing(text_blocks(path, given.encoding, limits.HEAD_BYTES, notes)) as blocks:
-        first = list(islice(blocks, 2))
-    if not _is_lines(b"".join(first), name):
-        frame = _frame(_records_in(_document(path, given), name), name, "record", given)
+def json_grid(file: Text, blocks: Iterator[bytes], given: Format) -> Grid:
+    """`blocks` are those of the file, small enough for a look at its start."""
+    name, notes, first = file.name, file.notes, list(islice(blocks, 2))
+    if not _is_lines(b"".join(first)):
+        document = _document(joined(chain(first, blocks), name), name)
+        frame = _frame(_records_in(document, name), name, "record", given)
         return Grid(name, frame, HeldRows(frame), whole=True, unit="record", notes=notes)
-    records = list(block_records(first[0], name, 1))
+    records = list(JsonStream(first[:1], name).records())
     head = _frame(records, name, "line", given)
     keys = head.width - 1 if all(len(record) == head.width - 1 for _, record in records) else -1
     lists = frozenset(column.name for column in head if column.dtype == TEXTS)
@@ -55,38 +53,27 @@ def json_grid(path: Path, given: Format) -> Grid:
             head = head.with_columns(pl.lit(None, pl.String).alias(key))
     unseen = set(_WATCHED) - set(map(names.key, (*head.columns, *given.names)))
     watched = frozenset(unseen if len(first) > 1 else ())
-    source = _Lines(path, name, given, lists, watched, keys, frozenset(head.columns), notes)
+    source = _Lines(file, name, given, lists, watched, keys, frozenset(head.columns))
     return Grid(name, head, source, whole=len(first) == 1, notes=notes, open_ended=len(first) > 1)
 
 
-def _is_lines(start: bytes, name: str) -> bool:
+def _is_lines(start: bytes) -> bool:
     """Whether the first line is a value of its own, and others follow."""
     lines = (found[0] for found in re.finditer(rb"(?m)^[ \t]*+(?!//|```|#)\S.*", start))
     first = list(islice(lines, 2))
-    if len(first) < 2:
-        return False
-    try:
-        next(block_records(first[0], name, 1))
-    except (VotecastError, StopIteration):
-        return first[1].startswith(b'{"') and first[0].startswith(b'{"') and b"[" not in first[0]
-    return True
+    with suppress(VotecastError):
+        return len(first) == 2 and len(list(JsonStream(first[:1], "").records())) == 1
+    return False
 
 
-def _document(path: Path, given: Format) -> Any:
-    blocks, size = [], 0
-    for block in text_blocks(path, given.encoding, limits.DOCUMENT_BYTES // 8):
-        check_whole_size(size := size + len(block), name_of(path))
-        blocks.append(block)
-    text = b"".join(blocks).decode()
+def _document(text: bytes, name: str) -> Any:
+    """One value, or the list of those that follow each other."""
     try:
-        return parse_json(text, name_of(path))
-    except VotecastError:  # forgive comments, a code fence and a comma after the last value
-        text = _STRING_OR_LAST_COMMA.sub(lambda found: found[1] or "", _COMMENT.sub("", text))
-    if not text.strip():
-        raise no_rows(name_of(path))
-    if re.search(r"(?m)^}\s*^{", text):  # one indented object after another
-        text = "[" + re.sub(r"(?m)^}(?=\s*^{)", "},", text) + "]"
-    return parse_json(text, name_of(path))
+        records = list(JsonStream([text], name).records())
+    except VotecastError:  # forgive comments, and a comma after the last value
+        text = _STRING_OR_LAST_COMMA.sub(rb"\1", _COMMENT.sub(b"", text))
+        records = list(JsonStream([text], name).records())
+    return records[0][1] if len(records) == 1 else [value for _, value in records]
 
 
 def _records_in(document: Any, name: str) -> list[tuple[int, Any]]:
@@ -182,28 +169,25 @@ def _frame(
 
 @dataclass(frozen=True)
 class _Lines:
-    path: Path
+    file: Text
     name: str
     given: Format
     lists: frozenset[str]
     watched: frozenset[str]
     keys: int  # of a line, if each of the first lines has them all; otherwise -1
     columns: frozenset[str]
-    notes: list[str]
 
     def __call__(self, columns: Sequence[str], ragged: bool) -> Iterator[Batch]:
         line = 1
-        for block in text_blocks(self.path, self.given.encoding, limits.BATCH_BYTES):
+        for block in self.file.blocks(limits.BATCH_BYTES):
             count = count_byte(block, "\n")
             if self.watched and count_byte(block, ":") != count * self.keys:
-                self._check_keys(block, line)
-                if ragged:
-                    self._note_new_key(block, line)
+                self._check_keys(block, line, ragged)
             frame = self._quickly(block, columns, count)
             if frame is not None:
                 yield Batch(frame.with_row_index(ROW, line))
             else:
-                records = block_records(block, self.name, line)
+                records = JsonStream([block], self.name, line).records()
                 while some := list(islice(records, 20_000)):
                     yield Batch(_frame(some, self.name, "line", self.given, columns))
             line += count
@@ -222,27 +206,23 @@ class _Lines:
             return None  # a list, in a column that began with single values
         return frame if frame.height == lines else None
 
-    def _note_new_key(self, block: bytes, line: int) -> None:
-        """Where each voter has a key, one that the first lines lack may be another voter."""
-        if any(note.endswith(_NEW_KEY) for note in self.notes):
-            return
-        for place, record in block_records(block, self.name, line):
-            flat = flattened(record, self.given.whole) if isinstance(record, dict) else {}
-            for key in (key for key in flat if key not in self.columns and flat[key] is not None):
-                self.notes.append(f"{self.name}, line {place}: the key {quoted(key)} {_NEW_KEY}")
-                return
+    def _check_keys(self, block: bytes, line: int, ragged: bool) -> None:
+        """Polars passes over keys that it was not told of, so look for those that matter.
 
-    def _check_keys(self, block: bytes, line: int) -> None:
-        """Polars passes over keys that it was not told of, so look for those that matter."""
+        Where each voter has a key, any that the first lines lack may be another voter.
+        """
+        any_key = ragged and not any(note.endswith(_NEW_KEY) for note in self.file.notes)
         spellings = "|".join("[_ ]?".join(key) for key in sorted(self.watched))
         pattern = rf'(?i-u)"(?:{spellings})" ?:'
-        if not pl.Series([block]).cast(pl.String).str.contains(pattern).item():
+        if not (any_key or pl.Series([block]).cast(pl.String).str.contains(pattern).item()):
             return
-        for place, record in block_records(block, self.name, line):
-            for key in record if isinstance(record, dict) else ():
+        for place, record in JsonStream([block], self.name, line).records():
+            flat = flattened(record, self.given.whole) if isinstance(record, dict) else {}
+            for key in (key for key in flat if key not in self.columns):
+                where = f"{self.name}, line {place}: the key {quoted(key)}"
                 if names.key(key) in self.watched:
-                    raise LateKey(
-                        f"{self.name}, line {place}: the key {quoted(key)} appears here for the "
-                        "first time. Name it with its option, such as --truth.",
-                        key,
-                    )
+                    remedy = "Name it with its option, such as --truth."
+                    raise LateKey(f"{where} appears here for the first time. {remedy}", key)
+                if any_key and flat[key] is not None:
+                    self.file.notes.append(f"{where} {_NEW_KEY}")
+                    any_key = False

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import ModuleType
 
 from votecast.base.errors import VotecastError
+from votecast.base.notes import Note
 from votecast.base.text import quoted
 from votecast.readers.extract import Extractor
 from votecast.readers.logs import (
@@ -85,6 +86,8 @@ def read_logs(
     strangers = [file.name for file in others if not _is_expected(file)]
     listed = ", ".join(strangers[:3]) + ", …" * (len(strangers) > 3)
     notes = left_out(len(strangers), "file", f" that {tool.NAME} did not write: {listed}")
+    on_text = dict.fromkeys(note for file in found[tool] for note in file.text.notes)
+    notes += [note if isinstance(note, Note) else Note(note) for note in on_text]
     return replace(logs, notes=[*logs.notes, *notes])
 
 

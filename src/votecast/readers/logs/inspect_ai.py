@@ -64,8 +64,9 @@ def read(files: Sequence[LogFile], options: Options) -> Logs:
 
 def _log(file: LogFile, options: Options) -> _Log:
     run, header = Run(file.name, options, unit="sample"), Entry({}, f"{file.name}, header", 0)
+    file.unit = run.unit
     samples = inspect_files.zipped_samples if file.is_zip else inspect_files.listed_samples
-    entries = file.entries(enumerate(samples(file, header.value), 1), run.unit)
+    entries = file.entries(enumerate(samples(file, header.value), 1))
     scores = [_add(run, sample, header) for sample in entries]
     run.model, run.task = header.text("eval.model"), header.text("eval.task")
     config = header.get("eval.model_generate_config", dict) or {}

@@ -11,9 +11,8 @@ from typing import Any
 
 from votecast.base.errors import VotecastError
 from votecast.readers import limits
-from votecast.readers.files.opening import open_bytes
+from votecast.readers.files.json_stream import JsonStream
 from votecast.readers.logs.file import LogFile
-from votecast.readers.logs.json_stream import RECORD_BYTES, JsonStream
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -40,16 +39,15 @@ def is_eval_zip(file: LogFile) -> bool:
 
 def listed_samples(file: LogFile, header: dict[str, Any]) -> Iterator[Any]:
     """`header` is filled on the way."""
-    with open_bytes(file.path) as stream:
-        document, listed = JsonStream(stream, file.name), False
-        for key in document.members():
-            if key == "samples" and document.next_mark() == "[":
-                listed = True
-                yield from document.values()
-            else:
-                header[key] = document.value()
-            if listed and "eval" in header and "status" in header:
-                return  # what follows repeats the scores, and can be as long as the samples
+    document, listed = JsonStream(file.text.pieces(), file.name), False
+    for key in document.members():
+        if key == "samples" and document.next_mark() == "[":
+            listed = True
+            yield from document.elements()
+        else:
+            header[key] = document.value()
+        if listed and "eval" in header and "status" in header:
+            return  # what follows repeats the scores, and can be as long as the samples
 
 
 def zipped_samples(file: LogFile, header: dict[str, Any]) -> Iterator[Any]:
@@ -60,7 +58,7 @@ def zipped_samples(file: LogFile, header: dict[str, Any]) -> Iterator[Any]:
             headers = [members[key] for key in _HEADERS if key in members][:1]
             wanted = [info for key, info in members.items() if re.match("samples/.*[^/]$", key)]
             sizes = [info.file_size for info in headers + wanted]
-            if sum(sizes) <= limit and max(sizes, default=0) <= RECORD_BYTES:
+            if sum(sizes) <= limit and max(sizes, default=0) <= limits.RECORD_BYTES:
                 for info in headers + wanted:
                     with archive.open(info) as member:
                         record = json.loads(member.read(info.file_size + 1))
@@ -73,5 +71,5 @@ def zipped_samples(file: LogFile, header: dict[str, Any]) -> Iterator[Any]:
         raise file.damaged(error) from error
     raise VotecastError(
         f"{file.name} unpacks to more than the limit of {limits.in_mib(limit)} for its size, or "
-        f"of {limits.in_mib(RECORD_BYTES)} for one sample. It is probably damaged."
+        f"of {limits.in_mib(limits.RECORD_BYTES)} for one sample. It is probably damaged."
     )

@@ -21,7 +21,7 @@ _REGION = {"start", "x", "points", "rle"}
 
 
 def recognises(file: LogFile) -> bool:
-    if {*file.first, *file.columns} >= _FLAT:
+    if file.first.keys() >= _FLAT or file.columns_with(*_FLAT):
         return True
     annotations = file.first.get("annotations")
     if not isinstance(annotations, list):
@@ -34,14 +34,11 @@ def recognises(file: LogFile) -> bool:
 def read(files: Sequence[LogFile], options: Options) -> Logs:
     exports, cancelled = [], 0
     for file in files:
+        export = Export(file.name, file.unit, [])
         if "annotations" in file.first:
-            export = Export(file.name, "task", [])
-            cancelled += sum(_add_task(export.labels, task) for task in file.elements("task"))
+            cancelled += sum(_add_task(export.labels, task) for task in file.records())
         else:
-            export = Export(file.name, "record" if file.first else "line", [])
-            _add_flat(
-                export, file.elements("record") if file.first else file.rows(), options.scorer
-            )
+            _add_flat(export, file.records() if file.first else file.rows(*_FLAT), options.scorer)
         exports.append(export)
     return labelled(NAME, exports, options, left_out(cancelled, "cancelled annotation"))
 

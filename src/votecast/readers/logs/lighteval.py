@@ -41,7 +41,7 @@ def _run(file: LogFile, options: Options) -> Run:
     run = Run(file.name, options, known and model, model, task, unit="row")
     questions: defaultdict[str, set[int]] = defaultdict(set)
     rows: dict[int, tuple[int, bool]] = {}
-    for entry in file.entries(enumerate(_rows(file), 1), run.unit):
+    for entry in file.entries(enumerate(_rows(file), 1)):
         item, question = (
             entry.text("id") or str(entry.row),
             zlib.crc32(entry.text("query").encode()),

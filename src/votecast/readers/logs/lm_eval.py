@@ -46,7 +46,7 @@ def _run(file: LogFile, options: Options, notes: list[Note]) -> Run | None:
     responses: dict[str, int] = {}
     guesses: dict[str, str | None] = {}
     choices, first_item = config.get("doc_to_choice", object), None
-    for entry in file.lines():
+    for entry in file.records():
         item, said = entry.id("doc_id"), _responses(entry)
         if said is None:
             notes.append(Note(f"Left out {file.name}: it holds likelihoods, and no sampled text."))

@@ -11,19 +11,19 @@ from votecast.readers.logs.labels import Export, Label, as_one_answer, labelled,
 from votecast.readers.logs.shape import Logs, Options, left_out
 
 NAME = "MTurk"
+_IDS = ("HITId", "WorkerId")
 _GROUP = "radio buttons"  # the question that buttons with names of their own make up
 
 
 def recognises(file: LogFile) -> bool:
-    answers = any(column.startswith("Answer.") for column in file.columns)
-    return answers and {"HITId", "WorkerId"} <= set(file.columns)
+    return any(column.startswith("Answer.") for column in file.columns_with(*_IDS))
 
 
 def read(files: Sequence[LogFile], options: Options) -> Logs:
     exports, rejected = [Export(file.name, "line", []) for file in files], 0
     lone: set[str] = set()
     for file, export in zip(files, exports, strict=True):
-        for row in file.rows():
+        for row in file.rows(*_IDS):
             if row.text("AssignmentStatus").strip().lower() == "rejected":
                 rejected += 1
                 continue

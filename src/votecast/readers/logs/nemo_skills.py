@@ -56,7 +56,7 @@ def _run(file: LogFile, options: Options) -> Run:
     field = "generation" if run.raw else "predicted_answer"
     chunk = re.match(r"output(?:-rs\d+)?_chunk_(\d+)\.jsonl", file.path.name)
     questions = []
-    for count, entry in enumerate(file.lines(), 1):
+    for count, entry in enumerate(file.records(), 1):
         text, truth = entry.text("generation"), entry.get("expected_answer", object)
         if field not in entry.value:
             raise entry.fault(f"{quoted(field)} is missing")

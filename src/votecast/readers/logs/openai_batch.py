@@ -33,7 +33,7 @@ def read(files: Sequence[LogFile], options: Options) -> Logs:
     requests: list[Request] = []
     failed = repeated = 0
     for file in files:
-        for entry in file.lines():
+        for entry in file.records():
             item, body = entry.id("custom_id"), entry.within(entry.get("response.body", dict) or {})
             said, request = _replies(entry, body), (entry.text("id") or entry.place, item)
             failed += not said

@@ -122,7 +122,7 @@ def _runs(
     runs: dict[tuple[str, bool], Run] = {}
     lines = SampleFile(file.path)
     requests: list[Request] = []
-    for entry in file.entries(lines.votes(), "line"):
+    for entry in file.entries(lines.votes()):
         model = entry.text("model") or text_of(settings.get("model")) or ""
         is_json = bool(entry.value.get("structured")) and options.extractor is None
         raw = not (stored or is_json)
