@@ -17,7 +17,10 @@ from votecast.votes.structured import parsed
 _TAIL = 2000  # characters at the end of a text, where a mention is looked for
 LONGEST_ANSWER = 200
 
-_REASONING_TAG = re.compile(r"<(/?)(?:seed:)?think(?:ing)?>|\[(/?)THINK\]")
+_REASONING_TAG = re.compile(
+    r"<(/?)(?:seed:)?(?:think|thinking|thought|reasoning)>|\[(/?)THINK\]|◁(/?)think▷"
+    r"|<\|(?:begin|(end))_of_thought\|>|<\|channel\|>(?:analysis|(final))<\|message\|>"
+)
 _BOX = re.compile(r"\\(?:boxed|fbox)(?![a-zA-Z])\s{0,9}")
 _BRACE = re.compile(r"\\.|[{}]")
 _UNBRACED = re.compile(r"[^\s$]{1,200}")
@@ -27,7 +30,7 @@ _IS = (
     r"(?i:(?: to (?:the|this|your) \w{1,12}| here| choice| option)?\*{0,2}"
     r" (?:is|are|(?:would|must|should|will|seems to|appears to|has to) be)"
     r"(?:,? (?:therefore|thus|then|indeed|clearly|actually|probably|(?:most )?likely),?)?\b"
-    rf"|s?{_COLON}|s are\b|>|\*{{0,2}}(?=\n))"
+    rf"|s?{_COLON}|s are\b|>|(?-i:(?<=Answer)) [-=] |\*{{0,2}}(?=\n))"
 )
 # A pattern for each cue, because one that starts with fixed letters is searched for far faster.
 # Each is keyed by a rare character of its own, since looking for one character is faster still.
@@ -36,7 +39,7 @@ _CUES = {
     "W": rf"NSWER(?<!</ANSWER){_IS}",
     "c": rf"orrect(?<![Ii]ncorrect) (?i:choice|option){_IS}",
     "\\": r"\\boxed",
-    "#": r"####(?= ?\S{1,40}(?: [a-z]{1,20})?[ \t\r]*(?:\n|$))",  # and no Markdown heading
+    "#": r"####(?= ?\S{1,40}(?: [a-z]{1,20})?(?: \(.{1,80}\))?[ \t\r]*(?:\n|$))",  # no heading
     "A": rf"Antwort(?: ist| lautet|{_COLON})",
     "p": rf"p(?:o|ue)sta(?: cor+e[ct]+a)?(?: [éè]| es\b|{_COLON})",
     "é": rf"éponse(?: correcte)?(?: est\b|{_COLON})",
@@ -46,7 +49,11 @@ _CUES = {
     "故": "故[选選]",
     "답": rf"정답(?:은|{_COLON})",
 }
-_SUPPOSED = re.compile(r"(?i)\b(?:if|whether|suppose|assum(?:e|ing))(?: that)? the \w*$")
+_SUPPOSED = re.compile(
+    r"(?i)\b(?:(?:if|whether|suppose|assum(?:e|ing)|(?:might|may) (?:think|say))(?: that)? the"
+    r"|wrong|incorrect|tempting) \w*$"
+)
+_CONDITIONAL = re.compile(r"\b[Ii]f [^.\n]* would be$")
 _NEXT_QUESTION = re.compile(r"\n(?:Question|Problem|Q):")
 _DRESS = r"(?:[\s*_$:\uff1a(\uff08\[{\"'`]|\\[(\[]|\\(?:boxed|text|textbf|mathbf|mathrm)\b){0,16}"
 
@@ -56,14 +63,18 @@ _SPACED = r"[1-9]\d{0,2}(?=(?: \d{3}){0,5} 0\d\d(?!\d))(?: \d{3}(?!\d))+"
 _MINUS = r"[-\u2212\u2013]"  # models also write an en dash
 _CURRENCY = r"(?:\\?[$€£¥])"
 _DIGITS = rf"(?:\d{{1,3}}(?:{_THOUSANDS}\d{{3}}(?!\d))+|{_SPACED}|\d+|(?<![\w.)])(?=\.\d))"
-_TERM = r"(?:\{ ?-?[\d.]{1,30} ?\}|\d)"
-_POWER = r"(?:\^(?:\{ ?[-+\u2212]?\d+ ?\}|\([-+\u2212]?\d+\)|[-+\u2212]?\d+)|⁻?[⁰¹²³⁴-⁹]+)"
+_TERM = rf"(?:\{{ ?{_MINUS}?(?:[\d.]|,(?=\d{{3}})){{1,30}} ?\}}|\d)"
+_EXPONENT = r"[-+\u2212]?\d+"
+_POWER = (
+    rf"(?:(?:\^|(?<=10)\*\*)(?:\{{ ?{_EXPONENT} ?\}}|\({_EXPONENT}\)|{_EXPONENT})|⁻?[⁰¹²³⁴-⁹]+)"
+)
 _TIMES = r"(?:\s|\\[,;!]){0,2}(?:\\times|\\cdot|[x*\u00d7·])(?:\s|\\[,;!]){0,2}"
 _NUMBER = re.compile(
     r"\^\{?-?\d+"  # the exponent of a unit, as in cm^2, is passed over
     rf"|(?P<minus>(?<![\da-zA-Z)\-]){_MINUS}{_CURRENCY}?)?(?:"
-    r"(?:(?P<whole>\d{1,3})(?: (?=\d{1,2}/\d{1,3}(?![/\d]))| ?(?=\\[dt]?frac|[¼-¾⅐-⅞])))?"
-    rf"(?P<fraction>\\[dt]?frac ?{_TERM}{_TERM}|[¼-¾⅐-⅞]|(?(whole)\d+/\d+|(?!)))"
+    r"(?:(?P<whole>\d{1,3})(?: (?=\d{1,2}/\d{1,3}(?![/\d]))"
+    r"|(?: |\\[,; ])?(?=\\[dt]?frac|[¼-¾⅐-⅞])))?"
+    rf"(?P<fraction>\\[dt]?frac ?{_TERM} ?{_TERM}|[¼-¾⅐-⅞]|(?(whole)\d+/\d+|(?!)))"
     rf"|(?P<digits>{_DIGITS}(?:\.\d+)?(?:[eE][-+]?\d+)?(?:/\d+)?)"
     rf"(?:(?P<ten>{_TIMES}10)?(?P<power>{_POWER}))?)",
     re.ASCII,
@@ -78,19 +89,25 @@ _BEFORE_NUMBER = re.compile(
     rf"{_DRESS}(?:about |approximately |(?:(?!, |\. | [a-z]{{2}})[^\n]){{1,80}}=)?"
     rf"{_DRESS}{_CURRENCY}?"
 )
-_GOES_ON = re.compile(r"(?: ?[a-z]{3,12})? ?(?:[-+*/=x\u00d7÷] ?\$?\d|\\(?:times|cdot|sqrt|pi))")
+_GOES_ON = re.compile(r"\?|(?: ?[a-z]{3,12})? ?(?:[-+*/=x\u00d7÷] ?\$?\d|\\(?:times|cdot|sqrt|pi))")
 _ONLY_A_UNIT = re.compile(
-    r"(?: ?[^\s.]{1,20}){0,2} ?\.?(?:\n|\s*$)|\S{0,3}(?: [a-z]+)?(?:(?<!\s1)\. | \(|,? because )"
+    r"(?: ?[^\s.]{1,20}){0,2} ?\.?(?:\n|\s*$)"
+    r"|\S{0,3}(?: [a-z]+)?(?:(?<!\s1)\. | \(|,? (?:because|since) )"
 )
 _SHORT_LINE = re.compile(r"[^\n.]{0,40}\.?(?:\n|$)")
 
 # A and I are also words.
 _CAPITAL = r"(?:[B-HJ]|A(?! (?!because|since|as |is |which|and |or )[a-z])|I(?! [a-z]))"
 _ALONE = r"(?![A-Za-z\d_À-ž'\u2019]|\.[A-Za-z\d])"
-_AND = r"[)*}$]{0,4}(?:(?: ?[,&/、\uff0c和] ?| )(?:and |or )?)[(*$]{0,4}"
-_LIST_END = r"(?=[)*}$\]\"]{0,4}(?:[.。;<\r\n]|\s*$|,? (?:because|since|as) ))"
+_AND = r"[)*}$\"']{0,4}(?:(?: ?[,;&+/、\uff0c和] ?| )(?:and |or )?)[(*$\"']{0,4}"
+_ARE_RIGHT = " are (?:both |all )?(?:correct|right|true)"
+_LIST_END = (
+    r"(?=[)*}$\]\"']{0,4}(?:[.。;<\r\n]|(?: \([^()\n]{1,200}\))?\.?[ \t]*(?:\n|$)"
+    rf"|,? (?:because|since|as) |{_ARE_RIGHT}))"
+)
 _LETTERS = (
-    rf"(?:[A-J](?:{_AND}[A-J]){{1,9}}|(?=[A-J]{{2}})A?B?C?D?E?F?G?H?){_ALONE}{_LIST_END}"
+    rf"(?:[A-J](?:{_AND}[A-J]){{1,9}}|[a-j](?:, ?[a-j]){{1,9}}|(?=[A-J]{{2}})A?B?C?D?E?F?G?H?)"
+    rf"(?:{_ALONE}|(?='\])){_LIST_END}"
     rf"|(?:{_CAPITAL}|[a-j](?=[).\]}}*<]|\s*$)){_ALONE}"
 )
 _STATED_CHOICE = re.compile(rf"{_DRESS}(?i:(?:option|choice)s?{_DRESS})?({_LETTERS})")
@@ -107,18 +124,24 @@ _PICKED_CHOICES = [
         f"NSWER{_PICK}",
         f"orrect (?:option|choice){_PICK}",
         f"I(?: would| will|'d|'ll)? (?:pick|choose|select|go with){_PICK}",
-        f"[选選][择擇]?{_PICK}",
+        f"选择?{_PICK}",
+        f"選[択擇]?{_PICK}",
     )
 ]
 _PRAISED_CHOICE = re.compile(
-    r"([A-J])(?<![\w'].)[)*]{0,3} is (?:correct|right|the (?:correct |right |best )?"
-    r"(?:answer|choice|option|one))(?:[.!*\n]|$|,? (?:because|since|as) )"
+    rf"([A-J](?<![\w'].)(?:(?:{_AND}[A-J]){{1,9}}(?=[)*]{{0,3}} are))?)[)*]{{0,3}}"
+    rf"(?:{_ARE_RIGHT}| is (?:correct|right|the (?:correct |right |best )?"
+    r"(?:answer|choice|option|one)))(?:[.!*\n]|$|,? (?:because|since|as) )"
 )
-_OPENING_CHOICE = re.compile(r"[\s*(]{0,9}([A-J])(?:[).:*]{1,4}\s|\n)")
+_OPENING_CHOICE = re.compile(r"[\s*(]{0,9}([A-J]|[a-j](?=\)))(?:[).:*]{1,4}\s|\n)")
+_CLOSING_CHOICE = re.compile(
+    rf"(?: is|'s|[Oo]ption|Both|Final:|(?:So|Thus|Therefore),?) ([A-J](?:{_AND}[A-J]){{0,9}})\.?$"
+)
 _MARKED_CHOICE = re.compile(r"\((?<!\w\()([A-J])\)|\*\*([A-J])[.)]?\*\*")
 
 _STATED_WORDS = re.compile(
-    r"[\s*:\uff1a]{0,16}(.{1,200}?)(?:(?<=[a-z]{3})\. |(?<=[\d*$)\"])\. |。|</|\r?\n|$)"
+    r"[\s*:\uff1a]{0,16}(.{1,200}?)"
+    r"(?:(?<=[a-z]{3})\. |(?<=[\d*$)\"])\. |,? because |, since |。|</|\r?\n|$)"
 )
 _PROSE = re.compile(r"[^\W\d]{2}[,:.]? \S{1,30} \S{1,30} |[Aa]nswer|####|\\boxed")
 _CODE = re.compile(
@@ -137,8 +160,8 @@ def without_reasoning(text: str) -> str:
     """What stands outside <think>. A reply that was cut off inside it has said nothing."""
     said, start = [], 0
     thinking = False
-    for tag in _REASONING_TAG.finditer(text) if "<" in text or "K" in text else ():
-        opens = not (tag[1] or tag[2])
+    for tag in _REASONING_TAG.finditer(text) if any(mark in text for mark in ">K◁") else ():
+        opens = not any(tag.groups())
         if opens and not thinking:  # a lone closing tag ends reasoning that the prompt opened
             said.append(text[start : tag.start()])
         start, thinking = tag.end(), opens
@@ -153,7 +176,7 @@ def statements(text: str) -> list[re.Match[str]]:
         for key, cue in _CUES.items()
         if key in text
         for match in re.finditer(cue, text)
-        if not _SUPPOSED.search(text, max(0, match.start() - 30), match.start())
+        if not _SUPPOSED.search(text, max(0, match.start() - 40), match.start())
     ]
     return sorted(found, key=re.Match.start, reverse=True)
 
@@ -233,7 +256,8 @@ def _spelled(found: re.Match[str]) -> str:
     """As 1234.5, -3/4, 3 1/4, 4.2e5 or 2^10."""
     sign = "-" if found["minus"] else ""
     if fraction := found["fraction"]:
-        terms = re.findall(_TERM if "frac" in fraction else r"\d+", _in_digits(fraction))
+        fraction = re.sub(_MINUS, "-", _in_digits(fraction)).replace(",", "")
+        terms = re.findall(_TERM if "frac" in fraction else r"\d+", fraction)
         sign = "-" * ((sign + fraction).count("-") % 2)
         over, under = (term.strip("{ -}") for term in terms)
         is_mixed = found["whole"] and (len(over), over) < (len(under), under)
@@ -241,7 +265,7 @@ def _spelled(found: re.Match[str]) -> str:
     digits = sign + re.sub(f"{_THOUSANDS}| ", "", found["digits"])
     if not found["power"]:
         return digits
-    power = _in_digits(found["power"]).strip("^{( +)}")
+    power = _in_digits(found["power"]).strip("^*{( +)}")
     if found["ten"]:
         return f"{digits}e{power}"
     return f"{sign}1e{power}" if found["digits"] == "10" else f"{digits}^{power}"
@@ -263,32 +287,40 @@ def choice(text: str) -> str | None:
     if picked := [found for one in _PICKED_CHOICES for found in one.finditer(text, start)]:
         return _letters(max(picked, key=re.Match.start)[1])
     if len(praised := set(_PRAISED_CHOICE.findall(text, start))) == 1:
-        return str(praised.pop())
+        return _letters(praised.pop())
     marked = {"".join(found) for found in _MARKED_CHOICE.findall(text[start:])}
     if len(marked) > 1:  # options under discussion: only the last line can conclude
         last_line = text.rstrip()[-_TAIL:].rpartition("\n")[2].rpartition(". ")[2]
         marked = {"".join(found) for found in _MARKED_CHOICE.findall(last_line)}
     if opening := _OPENING_CHOICE.match(text):
-        mark = opening[0].strip()
-        lists_options = opening[1] == "A" and mark.replace("A", "B") + " " in text[:_TAIL]
+        mark = opening[0].strip().upper()
+        lists_options = "A" in mark and mark.replace("A", "B") + " " in text[:_TAIL].upper()
         is_prefix = mark == "A:" and (len(marked) == 1 or len(text) > LONGEST_ANSWER)  # after "Q:"
-        if not (lists_options or is_prefix):
-            return opening[1]
-    return marked.pop() if len(marked) == 1 else None
+        if not (lists_options or is_prefix or (opening[1].islower() and marked)):
+            return opening[1].upper()
+    if len(marked) == 1:
+        return marked.pop()
+    closing = _CLOSING_CHOICE.search(text[-100:].rstrip())
+    return _letters(closing[1]) if closing else None
 
 
 def stated_choice(text: str) -> str | None:
     if only := ONLY_A_CHOICE.fullmatch(text):
         return _letters(only[1])
-    for cue in statements(text):
+    for cue in sorted(statements(text), key=_is_conditional):
         found = _STATED_CHOICE.match(text, cue.end())
         if found and not (cue[0] == r"\boxed" and _FORMULA.match(text, found.end())):
             return _letters(found[1])
     return None
 
 
+def _is_conditional(cue: re.Match[str]) -> bool:
+    return bool(_CONDITIONAL.search(cue.string, max(0, cue.start() - 120), cue.end()))
+
+
 def _letters(listed: str) -> str:
-    return ", ".join(sorted(set(re.findall("[A-J]", listed)))) or listed.upper()
+    capitals = listed.upper() if listed.islower() else listed
+    return ", ".join(sorted(set(re.findall("[A-J]", capitals))))
 
 
 def stated(text: str) -> str | None:
