@@ -17,7 +17,7 @@ from votecast.readers.grids.frames import library_of
 from votecast.readers.grids.grid import Format, Grid
 from votecast.readers.grids.json_tables import LateKey
 from votecast.readers.logs import Logs, read_logs
-from votecast.readers.roles.doubts import ask_if_never_right
+from votecast.readers.roles.questions import ask_if_never_right
 from votecast.readers.roles.roles import Condition, Names, Options, Reading, Roles
 from votecast.readers.rows.shaping import UnusableColumn
 from votecast.readers.rows.table_parts import open_tables

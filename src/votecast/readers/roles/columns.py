@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from itertools import islice
 
 import polars as pl
 
@@ -22,6 +23,7 @@ from votecast.votes.matching import text_column
 
 RESPONSE = r"(?i)\\boxed|####|answer(?: is|[* ]*:)|</?think>"
 PLAINLY = 2  # standard errors
+_MOST_LOOKED_AT = 50  # unused columns
 
 
 class Columns:
@@ -59,6 +61,15 @@ class Columns:
             for index in self._by_key
         )
         return next(filter(None, found), [])
+
+    def unused(self, words: Collection[str] = ()) -> list[str]:
+        """The first free columns; with `words`, those with one in their name, or its plural."""
+        return [
+            name
+            for name in islice(self.free, _MOST_LOOKED_AT)
+            if not words
+            or any(one in words or one.removesuffix("s") in words for one in names.words(name))
+        ]
 
     @property
     def key(self) -> Names:
@@ -195,7 +206,8 @@ class Columns:
         """Whether a column holds lists, or text such as '["A", "B"]'."""
         if self.head[name].dtype != pl.String:
             return self.head[name].dtype == pl.List
-        return self.has(name, "[") and self.share(name, r"(?s)^\s*\[.*\]\s*$") >= 0.9
+        least = 0.5 if names.key(name) in names.ANSWER_LISTS else 0.9
+        return self.has(name, "[") and self.share(name, r"(?s)^\s*\[.*\]\s*$") >= least
 
     def is_nested(self, name: str) -> bool:
         """Whether a cell is more than one answer can be."""
@@ -218,10 +230,10 @@ class Columns:
         return int(values.str.contains(pattern).sum()) / len(values)
 
 
-def leaning(answers: pl.Series, one: pl.Series, other: pl.Series) -> float:
+def leaning(answers: pl.Series, one: pl.Series, other: pl.Series, gap: float = 0.1) -> float:
     """How much more often two answers are equal within `one` than within `other`, as a z-score.
 
-    Votes agree on an item, and hardly within a voter. A difference under 0.1 counts as none.
+    Votes agree on an item, and hardly within a voter. A difference under `gap` counts as none.
     """
     shares, variance = [], 0.0
     for groups in (one, other):
@@ -232,7 +244,7 @@ def leaning(answers: pl.Series, one: pl.Series, other: pl.Series) -> float:
             return 0.0
         shares.append(same / pairs)
         variance += 0.25 / pairs
-    return (shares[0] - shares[1]) / math.sqrt(variance) * (abs(shares[0] - shares[1]) > 0.1)
+    return (shares[0] - shares[1]) / math.sqrt(variance) * (abs(shares[0] - shares[1]) > gap)
 
 
 def plain_text(column: pl.Series) -> pl.Series:

@@ -27,14 +27,15 @@ def find_item(columns: Columns) -> Names:
     else:
         item = row_item(columns)
     truths = columns.options.truths
-    if truths is not None and not any(_with_truth(columns, name) for name in item):
-        shared = {
-            name: _with_truth(columns, name) for name in columns.singles(list(columns.free)[:50])
-        }
-        best = max(shared, key=shared.__getitem__, default="")
-        if best and 2 * shared[best] >= min(columns.distinct(best), len(truths)):
-            return (best,)
-    return item
+    if truths is None or any(_with_truth(columns, name) for name in item):
+        return item
+    if not (columns.grid.whole or columns.is_unique(item)):
+        return item  # the items that have truths may come further down
+    others = [name for name in columns.unused() if names.key(name) not in names.ANSWER]
+    shared = {name: _with_truth(columns, name) for name in columns.singles(others)}
+    best = max(shared, key=shared.__getitem__, default="")
+    fits = best and 2 * shared[best] >= min(columns.distinct(best), len(truths))
+    return (best,) if fits else item
 
 
 def _in_truths(columns: Columns, values: pl.Series) -> int:
@@ -53,7 +54,10 @@ def truths_name_the_columns(columns: Columns, item: Names) -> bool:
         return False
     keys = [columns.values(name).unique() for name in inner_keys(columns)]
     titles = pl.Series([*columns.roles.answer, *columns.free], dtype=pl.String)
-    return _in_truths(columns, keys[0] if keys else plain_text(titles)) > 1
+    titles = keys[0] if keys else plain_text(titles)
+    if not columns.grid.whole:  # sample numbers may equal the ids of rows further down
+        titles = titles.filter(~titles.str.contains("^[0-9]+$"))
+    return _in_truths(columns, titles) > 1
 
 
 def inner_keys(columns: Columns) -> list[str]:
@@ -80,11 +84,10 @@ def _named_like_items(columns: Columns) -> list[str]:
 
 
 def _is_measurement(columns: Columns, name: str) -> bool:
-    """Such as 'tokens.prompt', or a column of fractions."""
-    fractions = columns.text(name).str.contains(r"^-?[0-9]+\.[0-9]{3,}$")
-    return bool(names.words(name) & set(names.MEASUREMENT)) or (
-        names.key(name) not in (*names.ITEM, "id") and 2 * fractions.sum() > len(fractions)
-    )
+    """Numbers under a name such as 'tokens.prompt', or a column of fractions."""
+    by_name = not names.words(name).isdisjoint(names.MEASUREMENT)
+    numbers = columns.text(name).str.contains(r"^[0-9.]+$" if by_name else r"^-?[0-9]+\.[0-9]{3,}$")
+    return names.key(name) not in (*names.ITEM, "id") and 2 * numbers.sum() > len(numbers)
 
 
 def _long_item(columns: Columns) -> Names:
@@ -140,7 +143,7 @@ def crossing(columns: Columns, item: Sequence[str]) -> list[str]:
     """Free columns of no known meaning whose values come again on other items, not on the same."""
     return [
         name
-        for name in columns.singles(list(columns.free)[:50])
+        for name in columns.singles(columns.unused())
         if names.inner_key(name) not in _NO_ITEMS - {"name"}
         and 1 < columns.distinct(name) <= columns.height / 2
         and columns.is_unique([*item, name], share=0.95)
@@ -315,5 +318,5 @@ def _seem_swapped(columns: Columns, item: str, voter: str, answer: str) -> bool:
     """Answers go with the item more than with the voter, and items get like numbers of votes."""
     items, voters = (columns.text(name).unique_counts() for name in (item, voter))
     even = voters.n_unique() == 1 < items.n_unique() and len(voters) > len(items)
-    alike = leaning(*map(columns.text, (answer, voter, item)))
-    return alike > 1 or (even and alike > -PLAINLY and columns.height >= 50)
+    alike = leaning(*map(columns.text, (answer, voter, item)), gap=0)
+    return alike > 1 or (columns.height >= 50 and alike > (-PLAINLY if even else 0))

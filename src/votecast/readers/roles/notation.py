@@ -19,6 +19,7 @@ from votecast.votes.matching import Matcher, as_text
 _TUPLE = r"""^\s*\((?:[^()]*|['"].*)\)\s*$"""
 _OBJECT = r"""^\s*(?:\[\s*|Counter\()?\{\s*["']?[^"':]*["']?\s*:"""
 _SENTENCE = "[a-z]{2}[,:.]? [^ ]+ [^ ]+ "
+_THOUSANDS = r"^\s*(\d{1,3}|[1-9]\d?\.\d{3})\s*$"
 _LOOKED_AT = 300  # rows of pairs, and texts
 
 
@@ -149,7 +150,7 @@ def _with_decimal(columns: Columns, reading: Reading) -> Reading:
     answers = [*(() if layout == "tallies" else roles.answer), *roles.truth]
     if given is not None:
         formatted = tuple((name, given) for name in answers)
-        return replace(reading, decimal=given, score_decimal=given, formatted=formatted)
+        return replace(reading, decimal=given, formatted=formatted)
     amounts = [*roles.item_weights, *roles.voter_weights, *roles.count, *roles.total]
     amounts += roles.voted if layout in ("totals", "tallies") else ()
     marks = decimal_marks((columns.head[name] for name in amounts), dressed=True)
@@ -158,9 +159,15 @@ def _with_decimal(columns: Columns, reading: Reading) -> Reading:
     marks = marks or {mark for _, mark in formatted}
     if not marks and not columns.grid.commas_may_be_decimal:
         marks = {"."}
-    own = decimal_marks((columns.head[name] for name in roles.score), dressed=True) or marks
-    decimal, score_decimal = (min(one) if len(one) == 1 else None for one in (marks, own))
-    return replace(reading, decimal=decimal, score_decimal=score_decimal, formatted=formatted)
+    own = decimal_marks((columns.head[name] for name in roles.score), dressed=True)
+    formatted += tuple((name, mark) for name in roles.score for mark in own if len(own) == 1)
+    tokens = columns.singles((*roles.tokens, *roles.prompt_tokens))
+    if any(columns.has(name, ".") for name in tokens) and all(
+        columns.share(name, _THOUSANDS) == 1 for name in tokens
+    ):
+        formatted += tuple((name, ",") for name in tokens)
+        columns.note("Points in numbers of tokens such as 1.234 were read as marking thousands.")
+    return replace(reading, decimal=min(marks) if len(marks) == 1 else None, formatted=formatted)
 
 
 def _formatted(

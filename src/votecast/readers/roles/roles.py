@@ -109,8 +109,7 @@ class Reading:
     lists_are_answers: bool = False  # a list is one answer, such as a set of labels
     first_class: int | None = None  # a truth is the place of its column of counts, from 0 or 1
     decimal: str | None = None  # of weights and counts
-    score_decimal: str | None = None
-    formatted: tuple[tuple[str, str], ...] = ()  # answers and truths as 1.234,5, with their mark
+    formatted: tuple[tuple[str, str], ...] = ()  # columns with a decimal mark of their own
     skip_empty: bool = False
     extract: str | None = None
     notes: tuple[Note, ...] = ()

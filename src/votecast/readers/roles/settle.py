@@ -4,16 +4,17 @@
 2. The column has a usual name (`names.py`).
 3. It is the only candidate: the one column whose values fit. `ids.py`, `answers.py` and
    `voter_columns.py` say what fits each role.
-4. Otherwise the user is asked, and shown the options for each reading.
+4. Otherwise the user is asked, and shown the options for each reading (`questions.py`).
 
 `notation.py` then finds how values are written, and `doubts.py` what speaks against the reading.
 """
 
 from dataclasses import replace
+from functools import partial
 
 from votecast.base.errors import VotecastError
 from votecast.readers import names
-from votecast.readers.roles import answers, doubts, ids, voter_columns
+from votecast.readers.roles import answers, doubts, ids, questions, voter_columns
 from votecast.readers.roles.columns import Columns
 from votecast.readers.roles.notation import with_notation
 from votecast.readers.roles.roles import Layout, Reading, Roles
@@ -46,7 +47,7 @@ def settle(columns: Columns) -> Reading:
     _find_beside_votes(columns, layout)
     optional = _find_measures(columns, layout)
     reading = Reading(layout, columns.roles, optional, transposed=transposed)
-    doubts.refuse_misfits(columns, reading)
+    questions.refuse_misfits(columns, reading)
     reading = with_notation(columns, replace(reading, numbered_voters=_numbered(columns, reading)))
     doubts.note_doubts(columns, reading)
     return replace(
@@ -171,17 +172,15 @@ def _find_measures(columns: Columns, layout: Layout) -> tuple[str, ...]:
     for role, vocabulary in _MEASURES.items():
         if getattr(columns.roles, role) or layout in ("totals", "tallies"):
             continue
-        if layout == "wide" and role != "prompt_tokens":
+        fits = partial(answers.holds_measures, columns, role=role)
+        usual = list(filter(fits, columns.usual(vocabulary)))
+        if role == "prompt_tokens":  # one number may stand for all of a row's votes
+            usual = (usual if layout == "nested" else columns.singles(usual))[:1]
+        elif layout == "wide":
             usual = voter_columns.beside_each(columns, vocabulary)
         else:
-            in_lists = (
-                (layout == "nested",) if role != "prompt_tokens" else (layout == "nested", False)
-            )
-            usual = [
-                name for name in columns.usual(vocabulary) if columns.is_list(name) in in_lists
-            ]
-            usual = [name for name in usual if answers.holds_measures(columns, name, role)][:1]
-        if all(answers.holds_measures(columns, name, role) for name in usual):
+            usual = [name for name in usual if columns.is_list(name) == (layout == "nested")][:1]
+        if all(map(fits, usual)):
             columns.give(role, usual)
             found += usual
     return tuple(found)

@@ -92,7 +92,7 @@ class _Slice:
         self.table, self.batch, self.frame = table, batch, batch.frame
         self.reading, self.roles = table.reading, table.reading.roles
         self.nested = self.reading.layout == "nested"
-        self._marks = {} if self.reading.extract else dict(self.reading.formatted)
+        self._marks = dict(self.reading.formatted)
 
     def votes(self) -> pl.DataFrame:
         roles, layout = self.roles, self.reading.layout
@@ -224,7 +224,7 @@ class _Slice:
         return pl.concat(texts, rechunk=len(texts) > 1)
 
     def _with_points(self, cells: pl.Series) -> pl.Series:
-        mark = self._marks.get(cells.name)
+        mark = None if self.reading.extract else self._marks.get(cells.name)
         return with_decimal_point(cells, mark) if mark and cells.dtype == pl.String else cells
 
     def _titles(self, titles: list[str]) -> pl.Series:
@@ -243,7 +243,7 @@ class _Slice:
         return numbers.gather(self.owners) if len(numbers) < len(self.owners) else numbers
 
     def _measured(self, role: str, cells: pl.Series) -> pl.Series:
-        decimal = self.reading.score_decimal if role == "score" else self.reading.decimal
+        decimal = self._marks.get(cells.name, self.reading.decimal)
         numbers = checked_numbers(cells, decimal, self._vote)
         for bad in (numbers.is_infinite() | ((numbers < 0) & (role != "score"))).arg_true().head(1):
             rule = "A score is a finite number" if role == "score" else "Tokens are 0 or more"

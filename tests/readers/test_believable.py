@@ -1,0 +1,212 @@
+"""Other files of the kinds in `cases/`: the right result, or a message whose option gives it."""
+
+import json
+import random
+
+import polars as pl
+import pytest
+
+import votecast as vc
+from tests.readers.samples import refusal, saved, scores
+
+PEOPLE = ["ann", "bob", "cyd", "dee", "eve"]
+
+
+def crowd(items=24, labels=("cat", "dog", "fox")):
+    rng, rows = random.Random(0), []
+    for number in range(items):
+        gold = rng.choice(labels)
+        for place, worker in enumerate(PEOPLE):
+            label = gold if rng.random() < 0.7 else rng.choice(labels)
+            rows.append((f"s{number}", worker, label, gold, number, place))
+    return pl.DataFrame(rows, ["id", "worker", "label", "gold", "number", "place"], orient="row")
+
+
+ALL = crowd()
+LONG = ALL.drop("number", "place")
+TRUTHS = dict(ALL.select("id", "gold").rows())
+FIRST = ALL["place"] == 0
+BY_VOTER = {one: dict(LONG.filter(worker=one).select("id", "label").rows()) for one in PEOPLE}
+
+
+def right(table):
+    marks = table.group_by("id").agg((pl.col("label") == pl.col("gold")).sum(), pl.len())
+    return {item: (count, votes) for item, count, votes in marks.rows()}
+
+
+def doubts(source, **options):
+    return " ".join(note for note in vc.read(source, **options).notes if note.kind == "doubt")
+
+
+def as_json(folder, value, name="votes.json"):
+    return saved(folder, json.dumps(value), name)
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        BY_VOTER,
+        {one: [{"id": at, "label": x} for at, x in own.items()] for one, own in BY_VOTER.items()},
+        [{"annotator": one, "labels": own} for one, own in BY_VOTER.items()],
+        [{"name": one, **own} for one, own in BY_VOTER.items()],
+    ],
+    ids=["objects", "lists of objects", "records", "columns"],
+)
+def test_answers_that_agree_down_the_columns_show_a_row_to_be_a_voter(tmp_path, document):
+    path = as_json(tmp_path, document)
+    assert "--transpose" in refusal(path)
+    assert scores(vc.read(path, transpose=True)).keys() == TRUTHS.keys()
+    assert scores(vc.read(path, truth_file=TRUTHS)) == right(LONG)
+
+
+def test_an_object_for_each_item_is_read_without_a_word(tmp_path):
+    document = {item: {one: BY_VOTER[one][item] for one in PEOPLE} for item in TRUTHS}
+    assert vc.read(as_json(tmp_path, document)).notes[1:] == ()
+
+
+def test_a_form_with_many_respondents_and_details_about_them():
+    rows = [{"Email": f"{at}@x", "Progress": 100, "Age": 20 + at} for at in range(50)]
+    answers = [BY_VOTER[PEOPLE[at % 5]] for at in range(50)]
+    form = pl.DataFrame([row | own for row, own in zip(rows, answers, strict=True)])[:, :9]
+    assert scores(vc.read(form, transpose=True)) == {f"s{at}": (0, 50) for at in range(6)}
+    assert not doubts(form, transpose=True)
+
+
+def test_a_few_rows_without_a_header_and_the_worker_first(tmp_path):
+    table = crowd(9).select("worker", "id", "label").sort("worker")
+    assert "--item 2" in refusal(saved(tmp_path, table.write_csv(include_header=False)))
+
+
+@pytest.mark.parametrize("name", ["sample", "idx", "sample_id", "id"])
+def test_sample_numbers_give_way_to_a_column_of_any_name(name):
+    table = ALL.select("label", "gold", slug="id", **{name: "place"})
+    assert scores(vc.read(table)) == right(LONG)
+    bare = table.drop("gold")
+    assert len(scores(vc.read(bare))) == 24 or "--item slug" in doubts(bare)
+
+
+def test_a_truth_file_does_not_make_numbered_workers_the_items():
+    rows = pl.int_range(120_000, eager=True)
+    table = pl.DataFrame({"task": 60_000 - rows // 2, "worker": rows % 2 + 1, "label": rows % 3})
+    assert scores(vc.read(table, truth_file={1: 1, 2: 1}))["1"] == (1, 2)
+
+
+def test_an_unused_column_within_which_answers_agree_splits_the_items():
+    table = ALL.select("label", id=pl.col("number") // 4, left=pl.col("number") % 4 + 10)
+    assert "--item id --item left" in doubts(table)
+    assert not doubts(table, item=["id", "left"])
+    assert not doubts(ALL.select("id", "label", shift=pl.col("place") % 2))
+
+
+def test_a_verdict_that_goes_with_the_truth_is_the_answer():
+    table = crowd(labels=("yes", "no")).drop("number", "place")
+    assert scores(vc.read(table.rename({"label": "verdict"}))) == right(table)
+
+
+def test_a_prompt_under_user_is_no_voter():
+    table = LONG.drop("worker").with_columns(user="Name " + pl.col("id"))
+    assert vc.read(table).notes[1:] == ()
+
+
+@pytest.mark.parametrize(
+    ("column", "good", "bad"),
+    [
+        ("Status", "APPROVED", "TIMED-OUT"),
+        ("is_spam", "0", "1"),
+        ("Finished", "True", "False"),
+        ("Reject", "", "too fast"),
+        ("attention_check", "pass", "fail"),
+    ],
+)
+def test_withdrawn_work(column, good, bad):
+    table = LONG.with_columns(pl.Series(column, [bad if one else good for one in FIRST]))
+    assert f"{column}!={bad}" in doubts(table)
+    kept = vc.read(table, where=f"{column}!={bad}")
+    assert (scores(kept), kept.notes[1:]) == (right(LONG.filter(~FIRST)), ())
+
+
+def test_where_tests_the_members_of_a_list_of_objects(tmp_path):
+    table = LONG.with_columns(status=FIRST.replace_strict({True: "draft", False: "submitted"}))
+    table = table.group_by("id", "gold").agg(responses=pl.struct("worker", "label", "status"))
+    path = saved(tmp_path, table.write_ndjson(), "votes.jsonl")
+    assert "responses.status!=draft" in doubts(path)
+    assert scores(vc.read(path, where="status!=draft")) == right(LONG.filter(~FIRST))
+    assert "holds lists" in refusal(LONG.group_by("id").agg("label"), where="label=cat")
+
+
+def test_abstentions_without_a_truth_are_told_from_a_class():
+    rng, table = random.Random(1), crowd(labels=("0", "1")).select("id", "worker", "label")
+    labels = pl.Series([label if rng.random() < 0.6 else "-1" for label in table["label"]])
+    assert "--blanks=-1" in doubts(table.with_columns(label=labels))
+    assert not doubts(table.with_columns(label=labels), blanks=["-1"])
+    assert not doubts(crowd(labels=("-1", "0", "1")).select("id", "worker", "label"))
+
+
+def test_the_option_for_a_marker_keeps_the_blanks_that_there_are():
+    table = LONG.with_columns(
+        gold=pl.when(ALL["number"] < 2).then(pl.lit("X")).otherwise("gold"),
+        label=pl.when(FIRST).then(pl.lit("NA")).otherwise("label"),
+    )
+    assert "--blanks=X --blanks=NA" in doubts(table)
+
+
+@pytest.mark.parametrize(("items", "scale"), [(30, 5000), (4, 900)])
+def test_estimates_on_any_scale_are_offered_the_mean(items, scale):
+    rng = random.Random(2)
+    truths = [round(scale * (at + 1) / items) for at in range(items)]
+    answers = [[round(rng.gauss(truth, scale / 30), 1) for _ in range(6)] for truth in truths]
+    for votes in (vc.Votes(answers, truths), vc.Votes(answers)):
+        assert ["--combine mean" in note for note in votes.notes if note.kind == "doubt"] == [True]
+
+
+def test_counts_of_uneven_numbers_of_votes_and_classes_numbered_from_1():
+    table = ALL.filter(pl.col("place") <= pl.col("number") % 5)
+    counts = table.pivot("label", index=["id", "gold"], values="place", aggregate_function="len")
+    counts = counts.fill_null(0).select("id", "gold", "cat", "dog", "fox")
+    assert "--count" in doubts(counts.drop("gold"))
+    numbered = counts.with_columns(pl.col("gold").replace({"cat": 1, "dog": 2, "fox": 3}))
+    assert scores(vc.read(numbered, count="cat,dog,fox")) == right(table)
+
+
+def test_a_column_of_sentences_named_target_is_asked_about():
+    table = LONG.drop("gold").with_columns(target="Picture " + pl.col("id"))
+    assert "--ignore target" in refusal(table)
+
+
+def test_sets_in_a_column_for_each_voter_and_with_commas(tmp_path):
+    sets = {"ann": [["a", "b"], ["c"]], "bob": [["b", "a"], ["a"]], "gold": [["a", "b"], ["c"]]}
+    assert scores(vc.read(pl.DataFrame({"id": [1, 2], **sets}), match="set")) == {
+        "1": (2, 2),
+        "2": (1, 2),
+    }
+    path = saved(tmp_path, "id;label;gold\n1;1,2;2,1\n1;2,1;2,1\n1;1,3;2,1\n")
+    assert scores(vc.read(path, match="set")) == {"1": (2, 3)}
+
+
+def test_objects_as_truths_in_a_second_file(tmp_path):
+    votes = as_json(tmp_path, [{"id": 1, "answer": {"a": 1, "b": b}} for b in (2, 2, 3)])
+    truths = as_json(tmp_path, [{"id": 1, "gold": {"b": 2, "a": 1}}], "truths.json")
+    assert scores(vc.read(votes, match="json", truth_file=truths)) == {"1": (2, 3)}
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("id,run_1,run_2,q_2,q_1\n1,A,B,7,1250\n", {"score": "q_*"}),
+        ("id,answers,q\n1,A|B,1250|7\n", {"score": "q"}),
+        (
+            '{"id": 1, "gold": "A", "runs": [{"answer": "A", "q": 1250}, {"answer": "B", "q": 7}]}',
+            {"score": "q"},
+        ),
+        ("id,answer,tokens\n1,A,1.250\n1,B,7\n", {}),
+    ],
+)
+def test_each_number_goes_with_its_vote(tmp_path, text, options):
+    record = vc.read(saved(tmp_path, text, "votes"), **options)._record
+    answers = record.tally.spellings.gather(record.tally.labels[record.table.answers])
+    numbers = record.table.scores if options else record.table.tokens
+    assert dict(zip(answers, numbers, strict=True)) == {"A": 1250, "B": 7}
+
+
+def test_a_damaged_list_among_few_is_an_error(tmp_path):
+    assert "line 3" in refusal(saved(tmp_path, "id;answers\n1;[1, 2]\n2;[1, 2\n3;[2, 2]\n"))
