@@ -80,8 +80,7 @@ def test_a_mean_that_ends_too_soon_says_how_many_votes_it_takes():
     text = " ".join(str(vc.analyze(vc.Votes(RATINGS[:, :12], TRUTH), combine="mean")).split())
     noise = RATINGS[:, :12].var(axis=1, ddof=1).mean()
     least = np.mean((RATINGS[:, :12].mean(axis=1) - TRUTH) ** 2) - noise / 12
-    assert "more than 12 votes" in text
-    assert f"about {np.ceil(noise / least / (1.005**2 - 1)):.0f} come within" in text
+    assert f"About {np.ceil(noise / least / (1.005**2 - 1)):.0f} votes are forecast" in text
 
 
 def test_a_rare_class_needs_more_trees_than_accuracy_shows():

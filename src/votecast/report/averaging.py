@@ -50,13 +50,14 @@ _ON_COUNTING = re.compile("--combine|combine=|No vote is right|never a truth|no 
 
 
 def headline(study: MetricStudy) -> str:
-    found = study.recommended
+    found, last = study.recommended, study.typical_size
     if found is None:
-        size = study.typical_size
-        return f"Standard error {_number(study, study.at(size).value)} with {_votes(study, size)}"
-    if _runs_out(study):
-        return f"More than {_votes(study, study.typical_size)} may be needed"
-    return f"Use {_votes(study, found.size)}"
+        return f"Standard error {_number(study, study.at(last).value)} with {_votes(study, last)}"
+    if not _runs_out(study):
+        return f"Use {_votes(study, found.size)}"
+    if study.forecast_size:
+        return f"About {_votes(study, study.forecast_size)} are forecast to be enough"
+    return f"More than {_votes(study, last)} may be needed"
 
 
 def lead(study: MetricStudy) -> list[str]:
@@ -64,38 +65,47 @@ def lead(study: MetricStudy) -> list[str]:
     size = study.typical_size if found is None or _runs_out(study) else found.size
     reached = f"the {metric} of the {how} is {_span(study, study.at(size))}"
     single = f"{_number(study, study.at(1).value)} with one"
+    measured = f"With {_votes(study, size)}, {reached}, against {single}."
     if found is None:
         said = [
-            f"With {_votes(study, size)}, {reached}, against {single}.",
+            measured,
             "There is no truth, so this is how far an item's value would move with new votes. "
             "It cannot show an error that the voters share.",
         ]
     elif _runs_out(study):
-        more = f"{'Train' if study.record.outputs else 'Record'} more than {_votes(study, size)}"
-        if study.record.out_of_bag:
-            more = f"Train more members, so that over {size:,} vote on a row"
-        said = [
-            f"{more}: the {metric} may still improve.",
-            f"With {size:,}, {reached}, against {single}.",
-        ]
+        said = [_beyond(study), measured]
     else:
         reach = (
             f"{found.low:,} or more" if found.high is None else f"{found.low:,} to {found.high:,}"
         )
         said = [
             f"Use {_votes(study, size)} (likely range {reach}): {reached}.",
-            f"It is {single}. No size up to {study.typical_size:,} is expected to gain more than "
-            f"{_tolerance(study)} on new votes.",
+            f"It is {single}. {_with_more(study, size)}",
         ]
-    if study.target:
-        return [*said, _target(study)]
-    if study.endless and found and (found.high is None or _runs_out(study)):
-        near = f"; about {study.endless_size or 0:,} come within {_tolerance(study)} of that"
-        said.append(
-            f"Endless {_voter(study)}s are forecast to reach {_span(study, study.endless)}"
-            f"{near if study.endless_size else ''}."
+    return [*said, _target(study)] if study.target else said
+
+
+def _beyond(study: MetricStudy) -> str:
+    metric, last = _METRICS[study.metric], study.typical_size
+    if study.endless and study.forecast_size:
+        return (
+            f"{headline(study)}: within {_tolerance(study)} of the {metric} of endless ones, "
+            f"{_span(study, study.endless)}."
         )
-    return said
+    if study.record.out_of_bag:
+        return f"Train more members, so that over {last:,} vote on a row: the {metric} may improve."
+    verb = "Train" if study.record.outputs else "Record"
+    return f"{verb} more than {_votes(study, last)}: the {metric} may still improve."
+
+
+def _with_more(study: MetricStudy, size: int) -> str:
+    best, enough = study.best_size or size, study.enough_size or size
+    if enough > size:
+        return (
+            f"The recorded curve reaches {_number(study, study.at(best).value)} at {best:,}, but "
+            "that may be chance: the size is read from a smoothed curve."
+        )
+    return f"No size up to {study.typical_size:,} gains more than {_tolerance(study)}."
 
 
 def figures(study: MetricStudy) -> list[Figure]:
@@ -207,7 +217,7 @@ def _runs_out(study: MetricStudy) -> bool:
     """Whether the votes end before the curve shows where it levels off."""
     found, last = study.recommended, study.typical_size
     return found is not None and (
-        last < max(LEAST_TELLING_SIZE, study.endless_size or 0)
+        last < LEAST_TELLING_SIZE or study.forecast_size is not None
         or (found.high is None and found.size >= 0.8 * last)
     )
 
@@ -344,7 +354,7 @@ def soft_document(soft: SoftVote) -> dict[str, Any]:
     found, entry = document(soft.study), soft.contest.entries["soft"]
     return {
         "model_score": soft.own,
-        "gain": entry.gain.to_dict("gain"),
+        "gain": entry.gain.to_dict(),
         **{key: found[key] for key in ("limit", "recommended", "curve")},
     }
 

@@ -25,8 +25,8 @@ def jury_text(result: dict[str, Any]) -> str:
     if result["target"] is not None:
         lines.append(_about_target(voters[0], result["target"], result["size_needed"]))
     if rows:
-        cells = [(f"{row['size']:,}", _accuracy(row), _error(row)) for row in rows]
-        lines += ["", table(("size", "accuracy", "error"), cells)]
+        shown = [(f"{row['size']:,}", _accuracy(row), _error(row)) for row in rows]
+        lines += ["", table(("size", "accuracy", "error"), shown)]
     if any(row["size"] % 2 == 0 for row in rows):
         lines += ["", f"A tie counts as {'half right' if result['ties'] == 'split' else 'wrong'}."]
     return "\n".join([*lines, "", _CORRELATED if correlation else _INDEPENDENT])

@@ -42,7 +42,7 @@ class MetricStudy:
     recommended: Recommended | None = None
     target: sizing.Target | None = None
     endless: Estimate | None = None  # the forecast for endless votes, where a formula gives it
-    endless_size: int | None = None  # the forecast of the size within the tolerance of that
+    forecast_size: int | None = None  # what comes within the tolerance of that, if not recorded
     beside: pl.DataFrame | None = None  # the soft vote beside the hard one, or the reverse
 
     @property
@@ -71,7 +71,7 @@ class MetricStudy:
 
     @property
     def shown_sizes(self) -> list[int]:
-        marked = [self.recommended.size] if self.recommended else []
+        marked = [self.recommended.size] if self.recommended and not self.forecast_size else []
         return sizing.ladder(self.curve["size"].to_numpy(), [*marked, self.last_size])
 
     def at(self, size: int) -> Estimate:
@@ -175,12 +175,10 @@ def _with_endless(study: MetricStudy, endless: Estimate) -> MetricStudy:
         study.at(1).value ** power - least,
         ((1 + study.tolerance) ** power - 1) * least,
     )
-    known = excess < allowed * LARGEST_SIZE
-    size = max(1, math.ceil(excess / allowed)) if known and allowed else None
-    found = study.recommended
-    if found and size and size > study.typical_size:
-        found = found._replace(high=None)
-    return replace(study, endless=endless, endless_size=size, recommended=found)
+    if not study.recommended or not study.typical_size * allowed < excess < LARGEST_SIZE * allowed:
+        return replace(study, endless=endless)
+    size, rising = math.ceil(excess / allowed), study.recommended._replace(high=None)
+    return replace(study, endless=endless, forecast_size=size, recommended=rising)
 
 
 def _target(study: MetricStudy, curve: pl.DataFrame, target: Any) -> sizing.Target:
