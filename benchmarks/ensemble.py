@@ -1,6 +1,6 @@
 """How many trees? One fit against scikit-learn's warm-start loop
 
-Spambase (4,601 rows), 400 trees, one thread, out of bag. votecast fits once, calls `from_ensemble`
+Spambase (4,601 rows), 500 trees, one thread, out of bag. votecast fits once, calls `from_ensemble`
 and computes a curve with its intervals; its time is the better of two runs. The peer grows the same
 trees one by one with `warm_start=True` and `oob_score=True`, and reads `oob_score_`; for the AUC it
 also calls `roc_auc_score`. The loop follows one order of the trees, with about 0.37 n votes a row
@@ -18,7 +18,7 @@ from sklearn.metrics import roc_auc_score
 import votecast as vc
 from benchmarks.harness import DATA, Row, duration
 
-TREES = 400
+TREES = 500
 CURVES = {"accuracy": "vote", "auc": "soft"}
 
 

@@ -9,8 +9,6 @@ for each split on a row's paths, with a multiplication taken as three. Release 1
 
 import io
 import pickle
-import platform
-import re
 import subprocess
 import sys
 import tarfile
@@ -29,7 +27,7 @@ from onnx import TensorProto, helper
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 
-from benchmarks.harness import DATA, Row, best_seconds, duration
+from benchmarks.harness import DATA, Row, best_seconds, duration, processor
 from votecast import EarlyExitForest
 
 TREES = 500
@@ -99,17 +97,6 @@ def against_scikit_learn(forest: Any, models: list[Any], X: Any) -> Iterator[Row
             f"{least}x",
             peer / seconds >= least,
         )
-
-
-def processor() -> str:
-    facts = Path("/proc/cpuinfo")
-    text = facts.read_text() if facts.exists() else ""
-    found = [
-        re.search(rf"^{key}\s*: (.*)", text, re.M) for key in ("model name", "cpu family", "model")
-    ]
-    if not all(found):
-        return platform.processor() or platform.machine()
-    return "{} (family {}, model {})".format(*(each[1] for each in found))
 
 
 def clock_rate() -> float:

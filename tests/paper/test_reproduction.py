@@ -13,7 +13,6 @@ from votecast.paper import experiments, tables
 WITHOUT_DATA = [
     "figure-1",
     "figure-2",
-    "figure-2-cases",
     "figure-4",
     "figure-5",
     "lecture-jury",
@@ -27,7 +26,7 @@ def test_the_whole_reproduction_matches_an_independent_run(cli, shared, tmp_path
     monkeypatch.setattr(experiments, "SPLITS", 4)  # of ten, to save time
     run = cli("paper", "--output", tmp_path / "a" / "b", "--data", shared / "data/tables", "--json")
     result = json.loads(run.out)
-    assert (run.code, result["left_out"], len(result["exhibits"])) == (0, [], 9)
+    assert (run.code, result["left_out"], len(result["exhibits"])) == (0, [], 8)
     found = {}
     for exhibit in result["exhibits"]:
         assert imread(tmp_path / "a" / "b" / exhibit["file"]).std() > 0.05
@@ -50,7 +49,7 @@ def test_the_whole_reproduction_matches_an_independent_run(cli, shared, tmp_path
     lecture = json.loads((shared / "reference" / "paper.json").read_text())["lecture"]
     moons = lecture["moons_printed_and_old_defaults"] + lecture["moons_sklearn_1_9_1"]
     assert computed("lecture-moons") == pytest.approx(moons, rel=1e-10)
-    assert len(found["figure-2-cases"]) == 2 * 14
+    assert len(found["figure-1"]) == 2 * (6 + 14)
 
 
 def test_without_openml_the_rest_is_done_and_the_gaps_are_named(cli, tmp_path, monkeypatch):
@@ -98,13 +97,13 @@ def test_a_table_is_read_with_or_without_a_header(tmp_path, text):
 @pytest.mark.parametrize(
     ("lines", "message"),
     [
-        ([], "Cannot read"),
-        (["x,y,class"], "0 rows"),
-        (["1;2;b"], "one column"),
+        ([], "empty"),
+        (["x,y,class"], "empty"),
+        (["b", "g"] * 6, "rows of numbers"),
         ([*ROWS, "1,?,b"], "line 13, column 2"),
         ([*ROWS, "1,2,"], "line 13, column 3"),
         ([*ROWS, "1,2,c"], "two classes"),
-        ([*ROWS, "1,2,b,4"], "Cannot read"),
+        ([*ROWS, "1,2,b,4"], "line 13"),
     ],
 )
 def test_a_wrong_table_is_refused_before_any_work(cli, tmp_path, lines, message):

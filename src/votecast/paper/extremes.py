@@ -7,7 +7,7 @@ import numpy as np
 
 from votecast.base.drawing import styled_axes
 from votecast.paper.exhibit import Exhibit, Value, canvas
-from votecast.report.matrix_charts import ACCENT, BAD, INK, draw_regions
+from votecast.report.matrix_charts import ACCENT, BAD, GOOD, INK, draw_regions
 from votecast.theory import MonteCarloMatrix, extreme_matrix
 from votecast.theory.strategy import POINTS
 
@@ -17,34 +17,50 @@ _SHAPES = {
     "c": "half above, half below",
     "d": "one at 1, rest just below",
 }
+# For each point of Figure 1: a matrix built for it, its meaning, and its label's offset and side.
+_LABELS = {
+    "A": (MonteCarloMatrix([[1]]), "all voters are right", (0, 11), "center"),
+    "B": (extreme_matrix("a", "a"), "weak voters, perfect vote", (0, 11), "center"),
+    "C": (extreme_matrix("b", "b"), "the vote is always wrong", (0, -19), "center"),
+    "D": (extreme_matrix("c", "c"), "voting is useless", (11, -13), "left"),
+    "F": (extreme_matrix("b", "d"), "a perfect voter is outvoted", (40, -19), "right"),
+    "G": (MonteCarloMatrix([[0]]), "no one is right", (-8, -19), "left"),
+}
 
 
 def figure_1() -> Exhibit:
     title = "Figure 1. When voting beats the best voter"
     figure, axes = canvas(
         title,
-        "Reconstructed from the paper's text, which does not place its points E and H. Each dot "
-        "is a matrix built for that point. The dashed edge, with B, can be approached but not "
-        "reached. Two classes.",
-        (7.2, 7),
+        "Reconstructed from the paper's text, which does not place its points E and H. The dashed "
+        "edge, with B, can be approached but not reached. Two classes. In green are the 16 pairs "
+        "of Figure 2's shapes, the items' first, as vc.theory.extreme_matrix builds them. No "
+        "matrix has ab or ba, since both shapes have the mean r. * Only with unequal weights.",
+        (7.2, 7.4),
     )
     draw_regions(axes).set(xlim=(-0.05, 1.16), ylim=(-0.11, 1.1))
-    values = []
-    for letter, matrix, meaning, offset, side in (
-        ("A", MonteCarloMatrix([[1]]), "all voters are right", (0, 11), "center"),
-        ("B", extreme_matrix("a", "a"), "weak voters, perfect vote", (0, 11), "center"),
-        ("C", extreme_matrix("b", "b"), "the vote is always wrong", (0, -19), "center"),
-        ("D", extreme_matrix("c", "c"), "voting is useless", (11, -13), "left"),
-        ("F", extreme_matrix("b", "d"), "a perfect voter is outvoted", (40, -19), "right"),
-        ("G", MonteCarloMatrix([[0]]), "no one is right", (-8, -19), "left"),
-    ):
-        point, (tau, rho) = (matrix.best_single, matrix.strict_limit), POINTS[letter]
-        axes.plot(*point, "o", color=INK, markersize=8, markeredgecolor="white")
-        label = rf"$\mathbf{{{letter}}}$  {meaning}"
+    values, pairs_at = [], defaultdict(list)
+
+    def mark(name: str, matrix: MonteCarloMatrix, colour: str) -> tuple[float, float]:
+        point = matrix.best_single, matrix.strict_limit
+        axes.plot(*point, "o", color=colour, markersize=7, markeredgecolor="white")
+        published = [f"{number:g}" for number in POINTS[name]] if name in POINTS else [None, None]
+        values.extend(map(Value, (f"{name}: best single", f"{name}: limit"), published, point))
+        return point
+
+    for letter, (matrix, meaning, offset, side) in _LABELS.items():
+        label, point = rf"$\mathbf{{{letter}}}$  {meaning}", mark(letter, matrix, INK)
         axes.annotate(label, point, offset, textcoords="offset points", ha=side, size=9)
-        values.append(Value(f"{letter}: best single", f"{tau:g}", point[0]))
-        values.append(Value(f"{letter}: limit", f"{rho:g}", point[1]))
-    return Exhibit("figure-1", title, values, figure, "B, C, D and F are matrices of 100 by 100.")
+    for pair in map("".join, product(_SHAPES, repeat=2)):
+        if pair not in ("ab", "ba"):
+            name = pair + "*" * (pair in ("ad", "da"))
+            best, limit = mark(name, extreme_matrix(*pair), GOOD)
+            pairs_at[round(2 * best) / 2, round(2 * limit) / 2].append(name)
+    for point, names in pairs_at.items():
+        offset = 14, -12 if point[1] == 1 else 5
+        axes.annotate(", ".join(names), point, offset, textcoords="offset points", color=GOOD)
+    note = "The 16 extreme cases name the items' shape, then the voters'. ab and ba cannot exist."
+    return Exhibit("figure-1", title, values, figure, note)
 
 
 def figure_2() -> Exhibit:
@@ -68,35 +84,3 @@ def figure_2() -> Exhibit:
     ticks = np.array([0, 0.4, 0.49, 0.5, 0.51, 0.6, 1])
     panels[0].set_yticks(np.cbrt(ticks - 0.5), [f"{tick:g}" for tick in ticks])
     return Exhibit("figure-2", title, values, figure)
-
-
-def sixteen_cases() -> Exhibit:
-    title = "The 16 pairs of Figure 2's shapes, in Figure 1"
-    figure, axes = canvas(
-        title,
-        "Each pair names the shape of the items' accuracies, then that of the voters'; the dots "
-        "are the matrices of vc.theory.extreme_matrix. No matrix has ab or ba: by equation (4) "
-        "both shapes have the mean r, which cannot be above and below 1/2. * The perfect item or "
-        "voter weighs four times as much as another; with equal weights no such matrix exists.",
-        (7.2, 7.4),
-    )
-    draw_regions(axes).set(xlim=(-0.05, 1.16), ylim=(-0.11, 1.1))
-    values, pairs_at = [], defaultdict(list)
-    for items, voters in product(_SHAPES, repeat=2):
-        if {items, voters} == {"a", "b"}:
-            continue
-        matrix = extreme_matrix(items, voters)
-        name = items + voters + ("*" if {items, voters} == {"a", "d"} else "")
-        point = matrix.best_single, matrix.strict_limit
-        axes.plot(*point, "o", color=INK, markersize=6, markeredgecolor="white")
-        pairs_at[round(2 * point[0]) / 2, round(2 * point[1]) / 2].append(name)
-        values += [
-            Value(f"{name}: best single", None, point[0]),
-            Value(f"{name}: limit", None, point[1]),
-        ]
-    letters = {point: rf"$\mathbf{{{letter}}}$  " for letter, point in POINTS.items()}
-    for point, names in pairs_at.items():
-        label, offset = letters.get(point, "") + ", ".join(names), (12, 8 if point[1] == 1 else -16)
-        axes.annotate(label, point, offset, textcoords="offset points")
-    note = "Items' shape, then voters'. ab and ba cannot exist; * needs unequal weights."
-    return Exhibit("figure-2-cases", title, values, figure, note)

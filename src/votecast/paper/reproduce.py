@@ -77,7 +77,6 @@ def reproduce(output: Path, data: Path | None) -> Reproduction:
 def _exhibits(tables: dict[Source, Table]) -> Iterator[Exhibit]:
     yield extremes.figure_1()
     yield extremes.figure_2()
-    yield extremes.sixteen_cases()
     if IONOSPHERE in tables:
         yield experiments.figure_3(tables[IONOSPHERE])
     yield overshoot.figure_4()

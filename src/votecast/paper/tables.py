@@ -15,10 +15,10 @@ from sklearn import datasets
 from votecast.base.arrays import Floats
 from votecast.base.errors import VotecastError
 from votecast.base.progress import announce
-from votecast.base.text import one_line, quoted
+from votecast.base.text import one_line
+from votecast.readers.tables import read_table
 
 _WAIT_SECONDS = 15
-_MAX_BYTES = 5_000_000
 _MAX_ROWS = 2_000
 _LEAST_OF_A_CLASS = 5
 
@@ -96,25 +96,14 @@ def _fetch(source: Source) -> Table:
 
 def _read(path: Path) -> tuple[Floats, NDArray[Any]]:
     """Numbers and then the class, with or without a header."""
-    try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise VotecastError(f"{path} is far larger than the paper's table. Replace it.")
-        cells = pl.read_csv(path.read_bytes(), has_header=False, infer_schema=False)
-    except (OSError, pl.exceptions.PolarsError) as error:
-        reason = one_line(str(error).partition("\n")[0], 100)
-        raise VotecastError(f"Cannot read {path} as CSV: {reason}.") from error
-    if cells.width < 2:
-        raise VotecastError(f"{path} has one column. Part the features and the class with commas.")
-    cells = cells.select(pl.all().str.strip_chars().fill_null(""))
-    text = cells.to_numpy().astype(str)
-    X = cells[:, :-1].cast(pl.Float64, strict=False).to_numpy()
-    rows = (text != "").any(axis=1)
-    rows[0] &= np.isfinite(X[0]).any()  # a header holds no number
-    bad = np.column_stack([~(np.abs(X) < 1e30), text[:, -1] == ""]) & rows[:, None]
-    if bad.any():
-        row, column = np.argwhere(bad)[0]
+    table = read_table(path)
+    X = table.frame[:, :-1].cast(pl.Float64, strict=False).to_numpy()
+    classes = table.text[:, -1]
+    if not X.size:
+        raise VotecastError(f"{path} needs rows of numbers, each followed by its class.")
+    for row, column in np.argwhere(np.column_stack([~(np.abs(X) < 1e30), classes.is_null()]))[:1]:
         raise VotecastError(
-            f"{path}, line {row + 1}, column {column + 1}: found {quoted(text[row, column])}. "
-            "Every row needs numbers, and then its class in the last column."
+            f"{table.place(int(row))}, column {column + 1}: every row needs numbers, and then its "
+            "class in the last column."
         )
-    return X[rows], text[rows, -1]
+    return X, classes.to_numpy().astype(str)

@@ -217,7 +217,8 @@ def _runs_out(study: MetricStudy) -> bool:
     """Whether the votes end before the curve shows where it levels off."""
     found, last = study.recommended, study.typical_size
     return found is not None and (
-        last < LEAST_TELLING_SIZE or study.forecast_size is not None
+        last < LEAST_TELLING_SIZE
+        or study.forecast_size is not None
         or (found.high is None and found.size >= 0.8 * last)
     )
 

@@ -21,6 +21,7 @@ from votecast.ensembles.forest.models import (
     check_outputs,
     is_forest,
     opened,
+    transformers,
     unwrapped,
 )
 from votecast.ensembles.forest.packed_trees import PackedTrees, pack_trees
@@ -225,7 +226,7 @@ class EarlyExitForest(ClassifierMixin, BaseEstimator):
         steps, forest = opened(model)
         trees = pack_trees(forest)
         self._checked_threshold(len(forest.classes_))
-        self._steps = deepcopy(steps)  # the owner may fit the pipeline again
+        self._steps = deepcopy(transformers(steps))  # the pipeline may be fitted again
         self._trees, self.estimator_ = trees, model
         self._order = rng.permutation(len(forest.estimators_)).astype(np.uint32)
         self.classes_ = forest.classes_.copy()

@@ -20,14 +20,18 @@ def unwrapped(model: Any) -> Any:
 
 
 def opened(model: Any) -> tuple[tuple[Any, ...], Any]:
-    """The steps that rows pass, and the model at their end. Samplers act only in training."""
+    """The steps in front of a model, and the model at their end."""
     model = unwrapped(model)
     if not isinstance(model, Pipeline):
         return (), model
     *front, last = (step for _, step in model.steps)
-    steps = [s for s in front if s not in (None, "passthrough") and not hasattr(s, "fit_resample")]
     later, end = opened(last)
-    return (*steps, *later), end
+    return (*(step for step in front if step not in (None, "passthrough")), *later), end
+
+
+def transformers(steps: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The steps that new rows pass: a sampler acts only in training."""
+    return tuple(step for step in steps if not hasattr(step, "fit_resample"))
 
 
 def is_forest(model: Any) -> bool:
@@ -36,7 +40,7 @@ def is_forest(model: Any) -> bool:
         return False
     members = map(opened, getattr(model, "estimators_", None) or [model.estimator])
     return all(
-        not steps and (tree is None or _predicts_as(tree, DecisionTreeClassifier))
+        not transformers(steps) and (tree is None or _predicts_as(tree, DecisionTreeClassifier))
         for steps, tree in members
     )
 

@@ -16,6 +16,7 @@ from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError
 from votecast.base.text import counted
 from votecast.ensembles.forest.early_exit import EarlyExitForest
+from votecast.ensembles.forest.models import opened, transformers
 from votecast.ensembles.members.collected import Predictions
 from votecast.ensembles.members.refusals import check_model, estimator_type, refusal
 
@@ -65,9 +66,9 @@ class Pool:
         return isinstance(self.ensemble, (*FORESTS, *_BAGGING, EarlyExitForest))
 
     def transformed(self, X: Any) -> Any:
-        """X as the ensemble gets it. A step that resamples acts only in training."""
-        for step in self.steps:
-            X = X if hasattr(step, "fit_resample") else step.transform(X)
+        """X as the ensemble gets it."""
+        for step in transformers(self.steps):
+            X = step.transform(X)
         return X
 
     def for_members(self, X: Any) -> Any:
@@ -131,14 +132,10 @@ def pool_of(model: Any, X: Any = None, *, numbers: bool = False) -> Pool:
 
     Listed models that name no `classes_` show theirs on `X`.
     """
-    if isinstance(model, FrozenEstimator):
-        return pool_of(model.estimator, X, numbers=numbers)
-    if hasattr(model, "best_estimator_"):  # a parameter search
-        return pool_of(model.best_estimator_, X, numbers=numbers)
-    if isinstance(model, Pipeline):
-        inner = pool_of(model.steps[-1][1], numbers=numbers)
-        front = tuple(step for _, step in model.steps[:-1] if step not in (None, "passthrough"))
-        return replace(inner, steps=front + inner.steps)
+    steps, model = opened(model)
+    if steps:
+        inner = pool_of(model, numbers=numbers)
+        return replace(inner, steps=steps + inner.steps)
     if isinstance(model, Mapping):
         return _listed_pool([Member(str(name), each) for name, each in model.items()], X, numbers)
     if isinstance(model, list | tuple):
