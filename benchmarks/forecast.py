@@ -3,8 +3,8 @@
 Random pilots of 4 or 8 votes an item forecast size 64 (for crowds, the fewest recorded). Errors are
 mean absolute points against the exact curve. The peers are resampling the pilot and a line in
 1/size. Intervals are for new items, so coverage also redraws each pilot's items; on the same items
-it is higher. Widths are ratios to Wilson's interval. Constants were chosen with the LLM, crowd and
-simulated sets in view, but not the forests.
+it is higher. Widths are ratios to Wilson's interval. The interval's constants were chosen on
+simulated populations; the model's priors with the LLM and crowd sets in view, but not the forests.
 """
 
 import time

@@ -1,10 +1,11 @@
 """Labels without truth, on six crowds and five panels of model judges, beside crowd-kit.
 
-The method's constants were chosen with these sets in view, so expect a smaller gain elsewhere.
-Ties score their share. Times are the best of several runs, on votes in memory. Calibration error
-is the mean gap over ten bins of the items whose truth was hidden, averaged over three draws of
-the truths (half of the items in small sets). The replay starts from one vote an item, and buys
-rounds of recorded votes in a random order. The ten million votes are simulated.
+The method was built with these sets in view, so expect less elsewhere; one row chooses its
+constants on ten sets and scores the eleventh. Ties score their share. Times are the best of several
+runs, on votes in memory. Calibration error is the mean gap over ten bins of the items whose truth
+was hidden, over three draws of the truths; "noise" is what perfect probabilities would show on so
+few items. The replay starts from one vote an item, and buys rounds of recorded votes in a random
+order. The ten million votes are simulated.
 """
 
 import subprocess
@@ -13,7 +14,9 @@ import tempfile
 import time
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -46,9 +49,13 @@ def run() -> Iterator[Row]:
         for name in names
     }
     yield from _beside_crowd_kit(sets)
-    errors = {name: _calibration_error(rows) for name, rows in sets.items()}
-    mean, worst = float(np.mean([*errors.values()])), max(errors, key=errors.get)
-    measured = f"{mean:.3f} on average, at most {errors[worst]:.3f} ({worst})"
+    yield _leaving_sets_out(sets)
+    errors, noise = np.transpose([_calibration_error(rows) for rows in sets.values()])
+    mean, worst = float(errors.mean()), errors.argmax()
+    measured = (
+        f"{mean:.3f} on average (noise {noise.mean():.3f}); at most {errors[worst]:.3f} "
+        f"({[*sets][worst]}; noise {noise[worst]:.3f})"
+    )
     yield Row("Calibration error with 100 truths", measured, "at most 0.07", mean <= 0.07)
     shares = [_share_to_reach_the_vote(rows) for rows in sets.values()]
     median, never = float(np.median(shares)), int(np.isinf(shares).sum())
@@ -118,18 +125,39 @@ def _beside_crowd_kit(sets: dict[str, pl.DataFrame]) -> Iterator[Row]:
     )
 
 
-def _calibration_error(rows: pl.DataFrame) -> float:
+def _leaving_sets_out(sets: dict[str, pl.DataFrame]) -> Row:
+    votes, gains = [_votes(rows) for rows in sets.values()], []
+
+    def accuracies(combine: str) -> np.ndarray:
+        labels = (vc.aggregate(each, combine=combine) for each in votes)
+        return np.array([*map(_accuracy, labels, sets.values())])
+
+    vote = accuracies("vote")
+    for held, pseudo, small in product((0.0, 0.25, 0.5, 0.75), (1, 2, 5), (5, 100)):
+        constants = {"_HELD": held, "_PSEUDO_VOTES": pseudo, "_SMALL_MATRIX": small}
+        with patch.multiple("votecast.analysis.labels.skill", **constants):
+            gains.append(accuracies("skill") - vote)
+    chosen = (np.sum(gains, axis=1, keepdims=True) - gains).argmax(axis=0)
+    left_out = np.array(gains)[chosen, np.arange(len(sets))]
+    return Row(
+        "Points over the vote, each set left out of the choice among 24 settings",
+        f"{left_out.mean():+.1f} on average; worst {left_out.min():+.1f}",
+    )
+
+
+def _calibration_error(rows: pl.DataFrame) -> np.ndarray:
     items, errors = rows.drop_nulls("truth")["item"].unique().sort(), []
     for seed in range(3):
         given = items.sample(min(100, len(items) // 2), seed=seed).to_list()
         some = rows.with_columns(pl.when(pl.col("item").is_in(given)).then("truth"))
         labels = _right(vc.aggregate(vc.read(some), combine="skill"), rows)
         hidden = labels.filter(~pl.col("item").is_in(given))
-        gaps = hidden.group_by((pl.col("probability") * 10).floor().clip(0, 9).alias("bin")).agg(
-            gap=(pl.col("probability") - pl.col("right")).sum().abs()
-        )
-        errors.append(gaps["gap"].sum() / len(hidden))
-    return float(np.mean(errors))
+        chances = hidden["probability"].to_numpy()
+        ideal = np.random.default_rng(seed).random((100, len(chances))) < chances
+        bins = np.eye(10)[np.minimum(chances * 10, 9).astype(int)] / len(chances)
+        gaps = np.abs((chances - np.vstack([hidden["right"], ideal])) @ bins).sum(axis=1)
+        errors.append([gaps[0], gaps[1:].mean()])
+    return np.mean(errors, axis=0)
 
 
 def _share_to_reach_the_vote(rows: pl.DataFrame) -> float:

@@ -61,6 +61,19 @@ def test_a_verifier_wins_and_is_worth_the_plain_votes_that_match_it():
     assert page("Scores", [methods.section(found)]).count("<svg") == 2
 
 
+def test_one_wild_score_leaves_the_weights_useful():
+    answers, truths, scores = verified(1.5)
+    usual = study(vc.Votes(answers, truths, scores=scores)).contest.entries["weighted"].gain
+    scores[0, 0] = -1e9
+    wild = study(vc.Votes(answers, truths, scores=scores)).contest.entries["weighted"].gain
+    assert wild.value == pytest.approx(usual.value, abs=0.015)
+
+
+def test_the_support_of_the_best_score_is_its_share_of_the_votes():
+    votes = vc.Votes([["a", "a", "a", "b"]], scores=[[0, 0, 0, 1]])
+    assert vc.aggregate(votes, combine="best")["answer", "support"].row(0) == ("b", 0.25)
+
+
 def test_useless_scores_leave_the_plain_vote():
     assert {study(verified_votes(0, items=40, seed=seed)).winner for seed in range(10)} == {"vote"}
 

@@ -8,6 +8,7 @@ import votecast as vc
 from tests.forecast.populations import (
     POPULATIONS,
     pilot,
+    random_population,
     simulated_accuracy,
     tally_of,
     two_answers,
@@ -40,6 +41,16 @@ def test_the_interval_covers_simulated_new_items(name):
     _, low, high = np.stack(bands, axis=1)
     assert ((low <= simulated) & (simulated <= high)).mean() >= 0.9
     assert (high - low)[:, 0].mean() < 0.4  # at size 64; endless votes may be anywhere
+
+
+def test_the_interval_covers_random_populations():
+    rng, covered = np.random.default_rng(7), []
+    for population in (random_population(rng) for _ in range(50)):
+        simulated = simulated_accuracy(population, 64, items=8000)
+        for seed in range(2):
+            _, low, high = ahead(pilot(population, 200, 4, seed), [64]).ravel()
+            covered.append(low <= simulated <= high)
+    assert 0.91 <= np.mean(covered) < 1
 
 
 def test_it_beats_resampling_on_recorded_votes(shared):

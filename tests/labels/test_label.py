@@ -1,5 +1,6 @@
 import io
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,7 @@ def test_truths_find_the_one_good_voter():
     answers, truths = misled(1500)
     labels = vc.label(named(answers, truths, 150))
     found, actual = labels.to_dict(), accuracy(labels.item_table(), truths, 150)
-    assert (found["method"], found["best_voters"]) == ("best_voter", ["w6"])
+    assert (found["combine"], found["best_voters"]) == ("best_voter", ["w6"])
     assert actual == np.mean(answers[150:, 6] == truths[150:])
     assert found["contest"]["vote"]["accuracy"] == vc.curve(named(answers, truths, 150))[-1, 1]
 
@@ -39,8 +40,8 @@ def test_the_best_few_vote_among_themselves():
 
 def test_the_vote_stands_among_equals_once_truths_are_many():
     answers, truths = crowd([0.7] * 5, 1500)
-    assert vc.label(named(answers, truths, 1200)).to_dict()["method"] == "vote"
-    assert vc.label(named(answers, truths, 30)).to_dict()["method"] == "skill"
+    assert vc.label(named(answers, truths, 1200)).to_dict()["combine"] == "vote"
+    assert vc.label(named(answers, truths, 30)).to_dict()["combine"] == "skill"
 
 
 def test_no_method_is_scored_on_truths_that_it_saw():
@@ -216,3 +217,16 @@ def test_truths_in_a_few_clusters_settle_little():
     found = vc.label(votes).to_dict()
     assert found["to_check"] > 600
     assert found["contest"]["skill"]["gain_high"] > 0.2
+
+
+@pytest.mark.parametrize("seen", [1, 0.6])
+def test_the_command_that_analyze_names_gives_what_it_quotes(seen):
+    answers, truths = crowd([0.5] * 10 + [0.85] * 3 + [0.3] * 2, 3000)
+    items, voters = np.nonzero(np.random.default_rng(0).random(answers.shape) < seen)
+    rows = pl.DataFrame(
+        {"item": items, "voter": [f"w{each}" for each in voters], "answer": answers[items, voters]}
+    ).with_columns(truth=pl.when(pl.col("item") < 400).then(pl.Series(truths[items])))
+    report = vc.analyze(vc.read(rows))
+    combine = re.search(r"label\s+--combine\s+(\w+)", str(report))[1]
+    low = float(re.search(r"interval\s+([\d.]+)%", str(report))[1]) / 100
+    assert accuracy(vc.label(vc.read(rows), combine=combine).item_table(), truths, 400) > low

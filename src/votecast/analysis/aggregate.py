@@ -77,7 +77,12 @@ def combined_answers(record: Record, combine: str, rule: Any) -> pl.DataFrame:
 
             tally = weighed_tally(record, combine, rule and rule.weighting)
             table = winners_table(record.ids, tally)
-            return table.with_columns(pl.col("settled") & (combine == "weighted"))
+            if combine == "weighted":
+                return table
+            # All weight is on the best score, so its support is that of the plain votes.
+            return table.with_columns(
+                support=strongest(record.tally, tally.leads)[1], settled=False
+            )
         case "soft":
             from votecast.analysis.averaging.soft import soft_winners
 

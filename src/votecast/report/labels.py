@@ -98,7 +98,7 @@ class Labels:
     def to_dict(self) -> dict[str, Any]:
         """What `votecast label --json` prints. What the truths cannot tell is null.
 
-        `method` labelled the items; `best_voters` decide under "best_voter" and "best_few".
+        `combine` labelled the items; `best_voters` decide under "best_voter" and "best_few".
         `accuracy`, `contest` and `coverage` come from held-out truths, and `disputed` lists truths
         that the votes firmly contradict. `to_check` truths give the accuracy within `precision`.
         `rmse` is the error of a mean or median. `second_look` has up to 200 items, and `voters`
@@ -113,7 +113,7 @@ class Labels:
             "items": len(found.items),
             "votes": int(found.record.tally.sizes.sum()),
             "truths": int(found.record.scored.sum()),
-            "method": found.method,
+            "combine": found.method,
             "best_voters": list(found.best),
             "calibrated": checked is not None,
             "accuracy": checked and checked.accuracy.to_dict(),

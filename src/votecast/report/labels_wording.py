@@ -44,7 +44,12 @@ def lead(found: Labelling) -> list[str]:
     labelled, known = found.items["answer"].count(), int(record.scored.sum())
     first = f"Labelled {counted(labelled, 'item')} by {_NAMES[found.method]}"
     if found.best:
-        first += f" ({', '.join(quoted(name, 24) for name in found.best)})"
+        names = ", ".join(quoted(name, 40) for name in found.best)
+        first += (
+            f" on each ({names}, or where absent the next best)"
+            if found.stand_ins
+            else f" ({names})"
+        )
     first += f", from {counted(int(record.tally.sizes.sum()), 'vote')}"
     if known and found.by_model:
         first += f"; the {known:,} with a truth keep it" if known > 1 else "; one keeps its truth"
@@ -57,7 +62,10 @@ def lead(found: Labelling) -> list[str]:
     if found.of_numbers:
         return [f"{first}.", *_errors(found)]
     if not found.by_model:
-        return [f"{first}.", f"votecast analyze --combine {found.method} gives their accuracy."]
+        return [
+            f"{first}.",
+            f"With truths, `votecast analyze --combine {found.method}` gives their accuracy.",
+        ]
     return [f"{first}.", *limits(found)]
 
 
@@ -88,7 +96,7 @@ def _errors(found: Labelling) -> list[str]:
 def _why(found: Labelling, checked: Checked) -> str:
     entry = checked.contest.entries[found.method]
     if len(checked.contest.entries) == 1:
-        return "The voters are unnamed, so no other method applies."
+        return "The voters are unnamed, so their skill cannot improve on the vote."
     if found.method == "vote":
         return (
             "No other method is clearly better than the vote, so it stands; skill breaks its ties."
@@ -134,13 +142,17 @@ def notes(found: Labelling) -> list[Note]:
                 "items that are picked at random."
             )
             made.append(Note(text, "doubt"))
-    if found.checked is None and found.missed > max(2, (truths := record.scored.sum()) / 2):
+    truths = int(record.scored.sum())
+    if found.checked is None and truths < len(record.ids) and found.missed > max(2, truths / 2):
         text = (
             f"The votes contradict {found.missed} of the {truths} truths, so most other labels may "
             "be wrong too. See whether voters and truths mean the same by each answer, and give "
             f"{LEAST_TRUTHS} truths or more."
         )
         made.append(Note(text, "doubt"))
+    if found.chosen and record.table is not None and record.table.scores is not None:
+        text = "The scores were not used. `votecast analyze` tells whether they would help."
+        made.append(Note(text))
     if record.voters is None:
         text = (
             "The voters are unnamed, so their skill is unknown. Name their column with --voter; "
@@ -182,7 +194,10 @@ def _contest(found: Labelling, checked: Checked) -> list[Block]:
     marked = [*checked.contest.entries].index(found.method)
     text = "Each method learned from some truths and was scored on the others (95% intervals)."
     if found.best:
-        text += " Where a best voter gave no answer, the next best stands in."
+        text += " Skill breaks the ties of the best voters."
+    own = checked.contest.entries[found.method].accuracy.value
+    if found.method != "vote" and percent(own) != percent(checked.accuracy.value):
+        text += " The accuracy at the top differs, as it also holds out the choice among them."
     return [text, Table(["method", "accuracy", "against the vote"], rows, [0], marked)]
 
 

@@ -6,6 +6,7 @@ from votecast.analysis.accuracy import VoteAccuracy
 from votecast.analysis.advice import Advice, Alternative
 from votecast.analysis.agreement import Agreement
 from votecast.analysis.averaging.study import MetricStudy
+from votecast.analysis.labels.calibration import enough_truths
 from votecast.analysis.leads import LEAST_CLEAR_LEAD
 from votecast.analysis.sizing import LEAST_TELLING_SIZE
 from votecast.base.estimate import Estimate
@@ -17,7 +18,7 @@ NAME_WIDTH = 80
 _FIRST_PILOT = 8  # votes an item
 # For each way to combine: its name, what it does with so many votes, and what applies it.
 _METHODS = {
-    "best": ("best-of-n", "Take the answer with the highest score of {}", ""),
+    "best": ("best-of-n", "Take the answer with the highest score of {}", "label --combine best"),
     "weighted": ("weighted vote", "Take a weighted vote of {}", "calibrate --combine weighted"),
     "skill": ("vote by skill", "Weigh {} by each voter's skill", "label --combine skill"),
     "soft": ("soft vote", "Average the probabilities of {}", ""),
@@ -126,14 +127,20 @@ def _select(findings: Findings, vote: VoteAccuracy, advice: Advice) -> list[str]
     count = len(better.voters)
     best = "best voter" if count == 1 else f"best {count} voters"
     names = ", ".join(quoted(name, NAME_WIDTH) for name in better.voters)
-    headline, first = f"Use only the {best}", f"Use only the {best}: {names}."
+    headline, first = f"Use only the {best}", f"Use only the {best}: {names}"
     if better.stand_ins:
         headline = f"Count only each item's {best}"
         first = (
             f"Keep all voters, but on each item count only the {best} of those who answered it, "
-            "by the ranking that --full gives."
+            "by the ranking that --full gives"
         )
+    command = f"label --combine {'best_voter' if count == 1 else 'best_few'}"
+    first += _done_by(command if enough_truths(vote.record) else "")
     return [headline, first, *_held_out(vote, better, "the vote of all")]
+
+
+def _done_by(command: str) -> str:
+    return f" (`votecast {command}` does it)." if command else "."
 
 
 def _combine(findings: Findings, vote: VoteAccuracy, advice: Advice) -> list[str]:
@@ -145,7 +152,7 @@ def _combine(findings: Findings, vote: VoteAccuracy, advice: Advice) -> list[str
         votes = f"{counted(better.size, 'vote')} an item{spending_text(findings, better.size)}"
     if better.judged_up_to is not None:
         against += f", on average over sizes up to {better.judged_up_to:,},"
-    first = how.format(votes) + (f" (`votecast {command}` does it)." if command else ".")
+    first = how.format(votes) + _done_by(command)
     return [
         f"Use {'the ' * (better.combine != 'best')}{name}",
         first,

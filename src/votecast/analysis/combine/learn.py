@@ -73,7 +73,10 @@ def _spread(rows: Rows, signal: str) -> float:
         return 0.0
     counts, values = np.bincount(owners), values / scale
     deviations = values - sums_by(owners, values)[owners] / counts[owners]
-    return float(scale * np.sqrt(deviations @ deviations / (len(values) - (counts > 0).sum())))
+    squares = sums_by(owners, deviations**2)
+    # A stand-in such as -1e9 on a few items must not flatten the weights of all the others.
+    squares = np.minimum(squares, 100 * np.quantile(squares[squares > 0], 0.9, method="lower"))
+    return float(scale * np.sqrt(squares.sum() / (len(values) - (counts > 0).sum())))
 
 
 def _mean_gains(rows: Rows, weightings: list[Weighting], ties: str) -> Floats:

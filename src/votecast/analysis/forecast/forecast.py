@@ -7,18 +7,15 @@ curve, so the forecast starts on it.
 import numpy as np
 
 from votecast.analysis.forecast.model import Model
-from votecast.analysis.intervals import Band
+from votecast.analysis.intervals import Band, Z
 from votecast.analysis.plurality import curve_moments
 from votecast.base.arrays import Floats, Ints
 from votecast.votes.tally import Tally
 
-_Z = 1.959963984540054
-# Standard deviations for a wrong model, set by backtests: a multiple of the fit's own doubt, a part
-# of the forecast gain, and a part of the all-blank items in doubt.
-_DOUBT, _GAIN_ERROR, _SILENT = 1.5, 0.12, 0.15
-# A part of the unsettled items' variance. It only lowers, because what a pilot most often hides is
-# a lump of items just short of winning.
-_HIDDEN_LOSS = 0.35
+# Standard deviations for a wrong model. Each is the least tenth that covers 95% on the tests'
+# simulations: a part of the unsettled items' variance, for pilots of 200 items x 4 votes from
+# random populations; and a part of the forecast gain, for items that are all alike.
+_UNSETTLED_ERROR, _GAIN_ERROR = 0.3, 0.1
 _ENDLESS = 1e15  # an infinite size, kept finite for the arithmetic
 
 
@@ -46,21 +43,21 @@ def forecast(
 
     model = Model(tally, weights, ties)
     accuracy = np.clip(start + model.gain(sizes), 0, 1)
-    unseen = model.unsettled @ np.maximum(1 - np.outer(model.sizes, 1 / sizes), 0)
-    doubt = np.hypot(_DOUBT * model.doubt, _SILENT * model.silent)
-    either_way = np.hypot(_Z * doubt / max(model.unsettled.sum(), 1e-300), swing)
-    above = np.hypot(either_way * unseen, _Z * _GAIN_ERROR * (accuracy - start))
-    below = np.hypot(above, _Z * _HIDDEN_LOSS * unseen)
+    to_come = np.maximum(1 - np.outer(model.sizes, 1 / sizes), 0)
+    unseen = model.unsettled @ to_come
+    doubt = model.doubt / max(model.unsettled.sum(), 1e-300)
+    margin = unseen * np.hypot(Z * np.hypot(doubt, _UNSETTLED_ERROR), swing)
+    margin = np.hypot(margin, Z * _GAIN_ERROR * (accuracy - start))
 
-    def bound(recorded_bound: Floats, margin: Floats, side: int) -> Floats:
+    def bound(recorded_bound: Floats, side: int) -> Floats:
         """On the arcsine scale, where the noise of a sample of items is the same at every level."""
         noise = _angle(recorded_bound) - _angle(start)
         reach = np.hypot(noise, _angle(accuracy + margin / 2) - _angle(accuracy - margin / 2))
         return np.sin(np.clip(_angle(accuracy) + side * reach, 0, np.pi / 2)) ** 2
 
-    return Band(
-        accuracy, bound(low, below, -1).clip(max=accuracy), bound(high, above, 1).clip(accuracy)
-    )
+    # The model has the fewest all-blank items answer that the counts allow. All of them may.
+    above = np.hypot(bound(high, 1) - accuracy, model.silent @ to_come)
+    return Band(accuracy, bound(low, -1).clip(max=accuracy), (accuracy + above).clip(max=1))
 
 
 def limit_range(

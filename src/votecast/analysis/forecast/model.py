@@ -18,7 +18,7 @@ class Model:
     def __init__(self, tally: Tally, weights: Floats | None, ties: str) -> None:
         patterns = patterns_of(tally, weights)
         self.ties, self.bars = ties, bar_chances(tally, patterns)
-        self.mass, self.silent = _answering_mass(patterns)
+        self.mass, silent = _answering_mass(patterns)
         answered = patterns.mass @ ((patterns.right + patterns.wrong) / patterns.sizes)
         self.answer_rate = float(np.clip(answered / max(self.mass.sum(), 1e-300), 1e-6, 1))
         winning = self.bars @ (BARS[:, None] < SHARES)
@@ -28,6 +28,7 @@ class Model:
         self.sizes, self.cohorts = np.unique(patterns.sizes, return_inverse=True)
         self.recorded = sums_by(self.cohorts, patterns.mass * item_limits(patterns.tally, ties))
         self.unsettled = sums_by(self.cohorts, self.mass * wins * (1 - wins))
+        self.silent = sums_by(self.cohorts, silent)
 
     def gain(self, sizes: Floats | Ints) -> Floats:
         """Over the recorded curve, on which an item keeps its score once its votes run out.
@@ -66,17 +67,17 @@ class Model:
         return sums_by(self.cohorts, self.mass * leads) * (1 - (1 - self.answer_rate) ** size)
 
 
-def _answering_mass(patterns: Patterns) -> tuple[Floats, float]:
-    """Each pattern's mass without the items that will never get an answer, and the mass in doubt.
+def _answering_mass(patterns: Patterns) -> tuple[Floats, Floats]:
+    """Each pattern's mass without the items that will never get an answer, and its mass in doubt.
 
-    Chao's estimate says how many all-blank items will get an answer. They are taken to be like the
-    items that have exactly one.
+    Chao's lower bound says how many all-blank items will get an answer. They are taken to be like
+    the items that have exactly one. As many as there are of those may yet answer.
     """
     answers = patterns.right + patterns.wrong
     none, one, two = (patterns.mass[answers == count].sum() for count in range(3))
     if not one:
-        return patterns.mass * (answers > 0), 0.0
+        return patterns.mass * (answers > 0), np.zeros(len(answers))
     size = np.average(patterns.sizes, weights=patterns.mass)
     growth = min(none / one, (1 - 1 / size) * one / (2 * (two + 1 / patterns.items)))
     mass = patterns.mass * np.select([answers == 0, answers == 1], [0, 1 + growth], 1)
-    return mass, min(none, one)
+    return mass, patterns.mass * (answers == 0) * (one / max(none, one))

@@ -12,6 +12,7 @@ from scipy.special import expit
 
 from votecast.base.arrays import Bools, Floats, Ints
 from votecast.base.sorting import sums_by
+from votecast.votes.record import Record
 
 LEAST_TRUTHS = 30
 # Normal priors on the intercept, and on the slope per standard deviation of the lead.
@@ -19,6 +20,13 @@ _PRIOR_MEAN, _PRIOR_PRECISION = np.array([1.0, 1.0]), np.array([0.2, 2.0])
 _OFFSET_PRECISION = 2.0
 _LONG_LEAD = 10
 _LEAST_SLOPE = 0.05  # so the order of a class's items stays
+
+
+def enough_truths(record: Record) -> bool:
+    counting = record.scored & (record.tally.sizes > record.tally.blanks)
+    if record.item_weights is not None:
+        counting &= record.item_weights > 0
+    return int(np.count_nonzero(counting)) >= LEAST_TRUTHS
 
 
 @dataclass(frozen=True)

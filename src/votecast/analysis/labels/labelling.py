@@ -9,8 +9,8 @@ from votecast.analysis.combine.contest import Contest, Entry
 from votecast.analysis.combine.request import CurveRequest
 from votecast.analysis.curve import combined_curve
 from votecast.analysis.intervals import mean_interval
-from votecast.analysis.labels.answered import check_answers, check_named
-from votecast.analysis.labels.calibration import LEAST_TRUTHS
+from votecast.analysis.labels.answered import Answered, check_answers, check_named
+from votecast.analysis.labels.calibration import LEAST_TRUTHS, enough_truths
 from votecast.analysis.labels.methods import SELECTIONS, HeldOut, Methods, hold_out, winner_of
 from votecast.analysis.labels.skill import model_of
 from votecast.analysis.labels.table import labels_table
@@ -48,6 +48,7 @@ class Labelling:
     missed: int = 0  # truths that the votes would have labelled otherwise
     checked: Checked | None = None
     best: tuple[str, ...] = ()  # the voters who decide, under "best_voter" or "best_few"
+    stand_ins: bool = False  # they miss some items, where the next best take their place
     rmse: Estimate | None = None  # of numbers, against their truths
 
     @property
@@ -77,7 +78,7 @@ class Labelling:
 def skill_table(record: Record) -> pl.DataFrame:
     check_named(record)
     model, calibration = model_of(record), None
-    if _enough_truths(record):
+    if enough_truths(record):
         calibration = hold_out(Methods(record, model, selecting=False)).calibration("skill")
     return labels_table(record, model.classes, model.fit(record.scored).labels(), calibration)
 
@@ -85,7 +86,7 @@ def skill_table(record: Record) -> pl.DataFrame:
 def label_items(record: Record, combine: str | None) -> Labelling:
     """By a method of the contest, or for None by whichever method the truths favour."""
     (check_answers if combine in (None, "vote") else check_named)(record)
-    model, checking = model_of(record), _enough_truths(record)
+    model, checking = model_of(record), enough_truths(record)
     methods = Methods(record, model, selecting=checking)
     if combine is not None and combine not in methods.names:
         raise VotecastError(
@@ -115,7 +116,12 @@ def label_items(record: Record, combine: str | None) -> Labelling:
         missed=int((record.scored & ~labels.are_right(record.tally, model.classes)).sum()),
         checked=checked,
         best=() if record.voters is None else tuple(record.voters.names.gather(best)),
+        stand_ins=any(_items_of(voter, model.answered) < len(record.ids) for voter in best),
     )
+
+
+def _items_of(voter: int, answered: Answered) -> float:
+    return float(answered.weights[answered.voters == voter].sum().round(6))
 
 
 def from_table(record: Record, combine: str, items: pl.DataFrame) -> Labelling:
@@ -130,13 +136,6 @@ def from_table(record: Record, combine: str, items: pl.DataFrame) -> Labelling:
         sureness = items["probability" if "probability" in items else "support"]
     order = sureness.fill_null(-np.inf).to_numpy()
     return Labelling(record, combine, False, items, order, rmse=rmse)
-
-
-def _enough_truths(record: Record) -> bool:
-    counting = record.scored & (record.tally.sizes > record.tally.blanks)
-    if record.item_weights is not None:
-        counting &= record.item_weights > 0
-    return int(np.count_nonzero(counting)) >= LEAST_TRUTHS
 
 
 def _check(held: HeldOut, combine: str | None, everywhere: Floats) -> Checked:
@@ -236,7 +235,7 @@ def study_skill(record: Record, *, draw: str, ties: str) -> SkillStudy | None:
     ensemble = record.out_of_bag or record.outputs is not None
     applies = record.voters is not None and not record.marks_only and not ensemble
     sized = record.tally.typical_size > 1 and record.tally.sizes.sum() <= _MOST_VOTES_STUDIED
-    if not (applies and sized and draw == "fresh" and _enough_truths(record)):
+    if not (applies and sized and draw == "fresh" and enough_truths(record)):
         return None
     held = hold_out(Methods(record, model_of(record), selecting=False))
     return SkillStudy(held.contest(ties=ties), len(held.items))
