@@ -203,14 +203,15 @@ def test_missing_items_and_votes_are_noted():
     plan = vc.plan(vc.read(rows, by="model"), budget=8)
     assert (plan.items, plan.to_dict()["reference"]["size"]) == (39, 5)
     assert plan.rule.order.count("large") <= 5
-    assert "1 of 'small'" in plan.notes[0]
+    assert "'large' lacks 1, such as 'q3'" in plan.notes[0]
 
 
 def test_bad_input_names_its_cause():
     both, ids = pilots(10), [f"q{n}" for n in range(10)]
     for votes, options, message in [
         (both, {"costs": {"small": 1, "larg": 2}}, "'large'.*'larg'"),
-        (both, {"costs": {"small": 1, "large": -2}}, "above 0"),
+        (both, {"costs": {"small": 1, "large": -2}}, "at least 0"),
+        (both, {"costs": {"small": 0, "large": 2}}, "'small' is 0"),
         (both, {"prices": COSTS}, "tokens"),
         (both, {"prices": 1, "costs": 1}, "not both"),
         (both, {"max_loss": 0.01, "target": 0.9}, "one aim"),

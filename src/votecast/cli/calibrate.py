@@ -24,7 +24,7 @@ Json = Annotated[
     bool, Option("--json", help="Print JSON in place of text.", rich_help_panel=_OUTPUT)
 ]
 RuleFile = Annotated[
-    Path | None, Option(metavar="FILE", help="Save the rule, for `votecast sample --rule`.")
+    Path | None, Option(metavar="FILE", help="Save the rule, for --rule of `sample` and `serve`.")
 ]
 Plot = Annotated[
     Path | None,
@@ -72,16 +72,20 @@ def calibrate(
         votes, budget=budget, max_changed=max_changed, max_rounds=max_rounds, combine=combine
     )
     notes = [*votes.notes, *rule.measured.notes]
-    if as_json:
-        show_notes(notes)
-        show_json(rule.to_dict())
-    else:
-        show_result(calibration.body(rule), notes)
+    show_found(rule.to_dict() if as_json else calibration.body(rule), notes)
     files.write(
         rule,
         lambda ax: calibration.draw(rule, ax=ax),
         lambda: calibration.html(rule, record_of(votes).source, votes.notes),
     )
+
+
+def show_found(result: str | dict[str, Any], notes: list[str]) -> None:
+    if isinstance(result, str):
+        show_result(result, notes)
+    else:
+        show_notes(notes)
+        show_json(result)
 
 
 @dataclass(frozen=True)

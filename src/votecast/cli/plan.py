@@ -1,6 +1,5 @@
 """`votecast plan`: from a pilot of each model to the cheapest way to an accuracy."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePath
@@ -9,10 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from votecast.base.errors import VotecastError
-from votecast.base.notes import Note
-from votecast.base.text import one_line, quoted
-from votecast.cli.calibrate import Html, Json, MaxRounds, Plot, RuleFile, RuleFiles
-from votecast.cli.output import show_json, show_notes, show_result
+from votecast.base.text import quoted
+from votecast.cli.calibrate import Html, Json, MaxRounds, Plot, RuleFile, RuleFiles, show_found
+from votecast.cli.output import show_note
 from votecast.cli.reading import Reading, reads_votes
 
 if TYPE_CHECKING:
@@ -77,6 +75,7 @@ def plan(
       votecast plan pilot.csv --prices small=0.1,large=0.8 --output plan.json
     """
     from votecast.report import plan as wording
+    from votecast.report.notes import merged
     from votecast.stopping.planning.plan import plan
 
     files = RuleFiles(output, plot, html)
@@ -84,7 +83,7 @@ def plan(
     given = {"prices": prices, "prompt_prices": prompt_prices, "costs": costs}
     pilots, names = _pilots(pilot, reading)
     amounts = {name: _amounts(name, entries, names) for name, entries in given.items()}
-    read = _reading_notes(pilots)
+    read = merged({name: votes.notes for name, votes in pilots.items()})
     found = plan(
         pilots,
         **amounts,
@@ -95,13 +94,10 @@ def plan(
         max_rounds=max_rounds,
         reference=reference and names.get(reference, reference),
     )
-    notes = [*read, *found.notes]
-    if as_json:
-        show_notes(notes)
-        show_json(found.to_dict())
-    else:
-        show_result(wording.body(found), notes)
+    show_found(found.to_dict() if as_json else wording.body(found), [*read, *found.notes])
     files.write(found.rule, lambda ax: found.plot(ax=ax), lambda: wording.html(found, read))
+    if output and names:
+        show_note(wording.asked_as(found.rule))
 
 
 def _amounts(
@@ -147,16 +143,3 @@ def _pilots(paths: list[str], reading: Reading) -> "tuple[dict[str, Votes], dict
         if len(set(names.values())) == len(files):
             return {names[name]: votes for name, votes in files.items()}, names
     return files, {}
-
-
-def _reading_notes(pilots: "Mapping[str, Votes]") -> list[str]:
-    """A note that all models have is given once."""
-    common = set.intersection(*(set(votes.notes) for votes in pilots.values()))
-    notes = (
-        note
-        if note in common
-        else Note(f"{one_line(name)}: {note}", getattr(note, "kind", "remark"))
-        for name, votes in pilots.items()
-        for note in votes.notes
-    )
-    return list(dict.fromkeys(notes))

@@ -30,19 +30,13 @@ def body(rule: Calibrated) -> str:
 def html(rule: Calibrated, source: str, reading: Sequence[str]) -> str:
     from votecast.report.page import page
 
-    measured = rule.measured
-    figures = [
-        Figure(name, shown(value.value), f"{shown(value.low)} to {shown(value.high)}")
-        for name, value, shown in _lines(rule)[:3]
-        if value
-    ]
     return page(
         "When to stop voting",
         [Section("What the rule costs and changes", _blocks(rule))],
         source=source,
         lead=_promise(rule),
-        figures=figures,
-        notes=[*reading, *measured.notes],
+        figures=figures(_lines(rule)),
+        notes=[*reading, *rule.measured.notes],
     )
 
 
@@ -85,6 +79,16 @@ def live_notes(listed_truths: int, *, named_voters: bool) -> list[Note]:
     return [Note(listed)] * bool(listed_truths) + [Note(named)] * named_voters
 
 
+def saving_sentence(
+    size: Estimate, full_size: float, tokens: Estimate | None, full_tokens: float | None
+) -> str:
+    of_tokens = ""
+    if tokens and full_tokens:
+        of_tokens = f" and {percent(tokens.value / full_tokens, 0)} of the tokens"
+    of_votes = f"{percent(size.value / full_size, 0)} of the votes"
+    return f"It takes {of_votes}{of_tokens} that the full budget would."
+
+
 def delay_sentence(rounds: Estimate, rounds_p95: int) -> str:
     if rounds.high == 1:
         return "All votes are asked for at once."
@@ -109,12 +113,9 @@ def _promise(rule: Calibrated) -> list[str]:
             higher, lower = "shorter replies", "longer replies"
         sentences[0] += f" Votes with {higher if weighting.slope > 0 else lower} weigh more."
     measured = rule.measured
-    saving = f"It saves {percent(1 - measured.size.value / rule.budget, 0)} of the votes"
-    if measured.tokens and measured.full_tokens:
-        saving += (
-            f" and {percent(1 - measured.tokens.value / measured.full_tokens, 0)} of the tokens"
-        )
-    sentences.append(f"{saving}.")
+    sentences.append(
+        saving_sentence(measured.size, rule.budget, measured.tokens, measured.full_tokens)
+    )
     if measured.rounds and measured.rounds_p95:
         sentences.append(delay_sentence(measured.rounds, measured.rounds_p95))
     return sentences
@@ -144,12 +145,19 @@ def _changed(share: float) -> str:
 
 
 def estimates_table(lines: list[Line], title: str) -> Table:
-    rows = [
+    return Table(("", "mean", "95% interval"), _shown(lines), words=[0], title=title)
+
+
+def figures(lines: list[Line]) -> list[Figure]:
+    return [Figure(*row) for row in _shown(lines[:3])]
+
+
+def _shown(lines: list[Line]) -> list[tuple[str, str, str]]:
+    return [
         (name, shown(value.value), f"{shown(value.low)} to {shown(value.high)}")
         for name, value, shown in lines
         if value
     ]
-    return Table(("", "mean", "95% interval"), rows, words=[0], title=title)
 
 
 def _beside_fixed(measured: Measured) -> Table:

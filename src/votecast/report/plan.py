@@ -7,8 +7,15 @@ from typing import Any
 from votecast.base.estimate import Estimate
 from votecast.base.notes import Note
 from votecast.base.text import amount, counted, percent, percent_span, points, quoted, with_notes
-from votecast.report.blocks import Block, Figure, Section, Table
-from votecast.report.calibration import Line, delay_sentence, estimates_table, live_notes
+from votecast.report.blocks import Block, Section, Table
+from votecast.report.calibration import (
+    Line,
+    delay_sentence,
+    estimates_table,
+    figures,
+    live_notes,
+    saving_sentence,
+)
 from votecast.report.plan_chart import chart, cost_name, metric
 from votecast.report.terminal import sections_text
 from votecast.stopping.pilot import listed_truths
@@ -27,18 +34,13 @@ def body(plan: Plan) -> str:
 def html(plan: Plan, reading: Sequence[str] = ()) -> str:
     from votecast.report.page import page
 
-    figures = [
-        Figure(name, shown(value.value), f"{shown(value.low)} to {shown(value.high)}")
-        for name, value, shown in _lines(plan)[:3]
-        if value
-    ]
     sources = dict.fromkeys(each.source for each in plan._findings.models.records.values())
     return page(
         "Which models to ask, and how often",
         [Section("What the plan costs and reaches", _blocks(plan))],
         source=", ".join(filter(None, sources)),
         lead=_lead(plan),
-        figures=figures,
+        figures=figures(_lines(plan)),
         notes=[*reading, *plan.notes],
     )
 
@@ -70,6 +72,12 @@ def document(plan: Plan) -> dict[str, Any]:
         ],
         "notes": list(plan.notes),
     }
+
+
+def asked_as(rule: Planned) -> str:
+    names = _listed([quoted(model, 80) for model in rule.models])
+    option = "--model" if len(rule.models) == 1 else "--endpoint"
+    return f"`sample` and `serve` will ask the server for {names}, unless {option} says otherwise."
 
 
 def _lead(plan: Plan) -> list[str]:
@@ -161,14 +169,10 @@ def _lines(plan: Plan) -> list[Line]:
 
 def _blocks(plan: Plan) -> list[Block]:
     found = plan._findings
-    saving = f"Against {_full_vote(plan)} it takes {percent(plan.size[0] / found.full.size, 0)} of "
-    saving += "the votes"
-    if plan.tokens and found.full_tokens:
-        saving += f" and {percent(plan.tokens.value / found.full_tokens, 0)} of the tokens"
     title = f"On {counted(plan.items, 'item')}, each scored by a search that did not see it:"
     return [
         estimates_table(_lines(plan), title),
-        f"{saving}.",
+        saving_sentence(plan.size, found.full.size, plan.tokens, found.full_tokens),
         delay_sentence(plan.rounds, plan.rounds_p95),
         chart(plan),
         _models_table(plan),
@@ -190,11 +194,15 @@ def notes(plan: Plan) -> list[Note]:
     models, costs = plan._findings.models, plan._findings.costs
     records, budget, folds = models.records, models.most.max(), models.folds.max() + 1
     doubts, remarks = [], []
-    if others := {name: n for name, r in records.items() if (n := len(r.ids) - models.shared)}:
-        lost = ", ".join(f"{count:,} of {quoted(name)}" for name, count in others.items())
-        doubts.append(
-            f"Only the {models.shared:,} items that all models answered are used. Left out: {lost}."
-        )
+    every = set().union(*(record.ids for record in records.values()))
+    if len(every) > models.shared:
+        lacking = [
+            f"{quoted(name)} lacks {len(missing):,}, such as {quoted(min(missing))}"
+            for name, record in records.items()
+            if (missing := every.difference(record.ids))
+        ]
+        used = f"Only the {models.shared:,} items that all models answered are used"
+        doubts.append("; ".join([used, *lacking]) + ".")
     if models.usable < models.shared:
         doubts.append(f"Left out for lack of a truth: {models.shared - models.usable:,} items.")
     if plan.items < models.usable:
@@ -213,8 +221,8 @@ def notes(plan: Plan) -> list[Note]:
     if costs.basis == "votes":
         remarks.append("With neither prices nor costs, every vote counts as 1.")
     if costs.no_prompt_tokens:
-        lacking = _listed([quoted(name) for name in costs.no_prompt_tokens])
-        remarks.append(f"No prompt tokens are recorded for {lacking}, so only output is priced.")
+        bare = _listed([quoted(name) for name in costs.no_prompt_tokens])
+        remarks.append(f"No prompt tokens are recorded for {bare}, so only output is priced.")
     if costs.prompt_prices_assumed:
         remarks.append("Prompt tokens are priced as output. --prompt-prices gives them their own.")
     if costs.missing_tokens:

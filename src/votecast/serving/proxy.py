@@ -16,6 +16,7 @@ from aiohttp import ClientSession, web
 
 from votecast.base.errors import VotecastError
 from votecast.base.progress import announce
+from votecast.readers.limits import MIB
 from votecast.serving.access import Access, Refusal
 from votecast.serving.answers import Line, needs_scores
 from votecast.serving.failures import Failure
@@ -25,7 +26,6 @@ from votecast.serving.settings import Settings
 from votecast.serving.upstream import Limits, Upstream, open_session
 from votecast.serving.voting import Voters, Voting, as_stream
 
-MIB = 2**20
 _SECONDS_FOR_BODY = 60.0
 _LONGEST_WAIT = 10.0  # seconds; a longer one that a server asks for is left to the client
 # The web server's own log quotes malformed requests, and so could hold a key.

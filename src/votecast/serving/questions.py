@@ -46,6 +46,11 @@ class Question:
         extras = {name: request[name] for name in _EXTRAS if name in request}
         return cls(item, request["messages"], None, extras)
 
+    def stamp(self, model: str | None, voter: int) -> dict[str, Any]:
+        """The part of a stored vote that says whose it is."""
+        whose = {"item": self.item, "model": model, "voter": voter}
+        return {**whose, "truth": self.truth, "question": self.digest}
+
     @cached_property
     def digest(self) -> str:
         """Stands for the wording in each stored vote, so that a change in it is noticed."""

@@ -283,17 +283,8 @@ class _Run:
     def _record(
         self, question: Question, model: str | None, voters: list[int], said: list[Line]
     ) -> None:
-        lines = [
-            {
-                "item": question.item,
-                "model": model or self._endpoints[None].model,
-                "voter": voter,
-                "truth": question.truth,
-                "question": question.digest,
-                **line,
-            }
-            for voter, line in zip(voters, said, strict=False)
-        ]
+        name = model or self._endpoints[None].model
+        lines = [question.stamp(name, n) | line for n, line in zip(voters, said, strict=False)]
         self._journal.add(lines)
         prompt, output = lines[0]["tokens"]
         self.outcome.prompt_tokens += prompt or 0

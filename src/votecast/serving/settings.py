@@ -1,6 +1,5 @@
 """What shapes a vote, and so must not change within a file of votes."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -9,7 +8,7 @@ from votecast.base.errors import VotecastError, check_count
 from votecast.serving.endpoints import Endpoint
 from votecast.serving.questions import Question
 from votecast.stopping.classic import Fixed
-from votecast.stopping.rule import Rule
+from votecast.stopping.rule import Rule, check_amount
 
 _OURS = ("model", "messages", "n", "stream", "temperature")
 
@@ -27,8 +26,8 @@ class Settings:
     logprobs: bool = False
 
     def __post_init__(self) -> None:
-        if self.temperature is not None and not 0 <= self.temperature < math.inf:
-            raise VotecastError(f"--temperature must be 0 or more, not {self.temperature}.")
+        if self.temperature is not None:
+            check_amount("--temperature", self.temperature, zero=True)
         if self.max_tokens is not None:
             check_count("--max-tokens", self.max_tokens)
         for name in _OURS:

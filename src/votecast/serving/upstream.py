@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import math
 import os
 import random
 import ssl
@@ -16,11 +15,12 @@ from typing import Any
 import aiohttp
 import truststore
 
-from votecast.base.errors import VotecastError, check_count
+from votecast.base.errors import check_count
 from votecast.base.version import VERSION
 from votecast.serving.endpoints import Endpoint
 from votecast.serving.failures import Failure, Unreachable, failure_from
 from votecast.serving.replies import MALFORMED, Reply, add_usage, choices_in, tokens_in
+from votecast.stopping.rule import check_amount
 
 FIRST_PAUSE = 0.5  # seconds before a retry; it doubles each time
 LONGEST_PAUSE = 30.0
@@ -42,8 +42,7 @@ class Limits:
         check_count("--retries", self.retries, least=0, most=100)
         if self.max_requests is not None:
             check_count("--max-requests", self.max_requests, least=0)
-        if not 0 < self.timeout < math.inf:
-            raise VotecastError(f"--timeout must be a number of seconds, not {self.timeout}.")
+        check_amount("--timeout", self.timeout)
 
 
 def open_session(*, personal: bool = False) -> aiohttp.ClientSession:

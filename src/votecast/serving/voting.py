@@ -21,7 +21,7 @@ from votecast.serving.answers import (
 from votecast.serving.endpoints import Endpoint
 from votecast.serving.failures import Failure
 from votecast.serving.questions import Question
-from votecast.serving.replies import Reply
+from votecast.serving.replies import Reply, encodable
 from votecast.serving.upstream import Upstream, encoded
 from votecast.stopping.live import together
 from votecast.stopping.poll import Poll
@@ -147,21 +147,20 @@ class Voting:
         lines = []
         for place in sorted(self._arrived):
             model = self._name(place)
-            whose = {"item": self._item, "model": model, "voter": numbers[model], "truth": None}
-            lines.append({**whose, "question": question.digest, **self._arrived[place][1]})
+            lines.append(question.stamp(model, numbers[model]) | self._arrived[place][1])
             numbers[model] += 1
         if with_prompt:
             lines[0] |= {"messages": question.messages, **question.extras}
         return lines
 
     def _name(self, place: int) -> str:
-        return self._asked[place] or self._voters.endpoints[None].model or self._request["model"]
+        named = self._asked[place] or self._voters.endpoints[None].model
+        return named or encodable(self._request["model"])
 
 
 def as_stream(completion: Mapping[str, Any], *, with_usage: bool) -> Iterator[str]:
-    """The events of a stream: the whole message, its end with the tally, and perhaps the usage."""
-    own = ("choices", "usage", "votecast")
-    common = {name: value for name, value in completion.items() if name not in own}
+    """The events of a stream: the message, its end and perhaps the usage, each with the tally."""
+    common = {name: value for name, value in completion.items() if name not in ("choices", "usage")}
     common["object"] = "chat.completion.chunk"
     choice = completion["choices"][0]
     delta = {**(choice["message"] or {}), "role": "assistant"}
@@ -173,7 +172,7 @@ def as_stream(completion: Mapping[str, Any], *, with_usage: bool) -> Iterator[st
         "delta": {},
         "finish_reason": choice.get("finish_reason") or "stop",
     }
-    chunks = [{"choices": [whole]}, {"choices": [end], "votecast": completion["votecast"]}]
+    chunks: list[dict[str, Any]] = [{"choices": [whole]}, {"choices": [end]}]
     if with_usage:
         chunks.append({"choices": [], "usage": completion["usage"]})
     for chunk in chunks:

@@ -1,6 +1,6 @@
 """What a calibration found, on items that the rule was not fitted to."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
 
 from votecast.base.estimate import Estimate
@@ -68,10 +68,10 @@ class Measured:
 
     @classmethod
     def _from_dict(cls, stored: dict[str, Any]) -> Self:
-        stored = dict.fromkeys(("rounds", "rounds_p95", "tokens", "full_tokens")) | stored
+        values: dict[str, Any] = {each.name: stored.get(each.name) for each in fields(cls)}
         for name in _ESTIMATES:
-            if stored[name] is not None or name in ("size", "changed"):
-                stored[name] = Estimate.of(stored[name][part] for part in Estimate._fields)
-        stored["fixed"] = tuple(FixedSize(**row) for row in stored["fixed"])
-        stored["items"], stored["_caveats"] = int(stored["items"]), tuple(stored.pop("notes"))
-        return cls(**stored)
+            if values[name] is not None or name in ("size", "changed"):
+                values[name] = Estimate.of(stored[name][part] for part in Estimate._fields)
+        values["fixed"] = tuple(FixedSize(**row) for row in stored["fixed"])
+        values["items"], values["_caveats"] = int(stored["items"]), tuple(stored["notes"])
+        return cls(**values)

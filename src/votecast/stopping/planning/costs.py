@@ -77,5 +77,10 @@ def _each(models: Models, option: str, amounts: Amounts, *, zero: bool = False) 
             "Give one for every model, or leave that model out of the pilot."
             + (f" No model is called {' or '.join(unknown[:3])}." if unknown else "")
         )
-    names = models.names
-    return np.array([check_amount(f"{option} of {quoted(n)}", given[n], zero=zero) for n in names])
+    each = [check_amount(f"{option} of {quoted(n)}", given[n], zero=True) for n in models.names]
+    if not zero and 0 in each:
+        raise VotecastError(
+            f"{option} of {quoted(models.names[each.index(0)])} is 0, which would make all its "
+            "plans equally cheap. For a model of your own, give a small amount, for its machine."
+        )
+    return np.array(each)

@@ -45,7 +45,8 @@ def measured_plan(search: Search, aim: Aim, costs: Costs) -> Plan:
         each = np.average(costs.tokens[:, whole.reference], weights=models.weights)
         full_tokens = full.size * float(each)
     reached, spent = interval(right, 0, 1), spending(2, costs.money)
-    rounds, rounds_p95 = zip(_delay(search, rules), _delay(search, [rule] * len(fits)), strict=True)
+    rounds, rounds_p95 = _delay(search, rules)
+    own_rounds, own_p95 = _delay(search, [rule] * len(fits))
     behind = _behind(search, whole.reference)
     gaps = {name: _mean(search, each) for name, each in behind.items()}
     # Each way to miss the aim: the items' values, and the room that their mean has.
@@ -66,8 +67,8 @@ def measured_plan(search: Search, aim: Aim, costs: Costs) -> Plan:
         cost=spent,
         size=spending(3, np.ones_like(costs.money)),
         tokens=None if costs.tokens is None else spending(4, costs.tokens),
-        rounds=_spanning(*rounds),
-        rounds_p95=max(rounds_p95),
+        rounds=_spanning(rounds, own_rounds),
+        rounds_p95=max(rounds_p95, own_p95),
         saving=full.cost / spent.value,
         items=len(models.items),
         items_needed=needed if within_reach and needed > len(models.items) else None,

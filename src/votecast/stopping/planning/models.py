@@ -127,8 +127,8 @@ def _shared_rows(records: dict[str, Record]) -> Ints:
         )
         raise VotecastError(
             f"A plan needs at least {_FEWEST_ITEMS} items that every model answered, and there "
-            f"{'is' if len(ids) == 1 else 'are'} {len(ids)} ({held}). Ask all models the same "
-            "items, under the same ids."
+            f"{'is' if len(ids) == 1 else 'are'} {len(ids)} ({held}). Ask all models more "
+            "of the same items, under the same ids."
         )
     return np.array([[own[each] for own in places] for each in ids])
 
