@@ -49,8 +49,12 @@ def as_json(folder, value, name="votes.json"):
         {one: [{"id": at, "label": x} for at, x in own.items()] for one, own in BY_VOTER.items()},
         [{"annotator": one, "labels": own} for one, own in BY_VOTER.items()],
         [{"name": one, **own} for one, own in BY_VOTER.items()],
+        {
+            one: {at: {"label": x, "why": at + one} for at, x in own.items()}
+            for one, own in BY_VOTER.items()
+        },
     ],
-    ids=["objects", "lists of objects", "records", "columns"],
+    ids=["objects", "lists of objects", "records", "columns", "objects of objects"],
 )
 def test_answers_that_agree_down_the_columns_show_a_row_to_be_a_voter(tmp_path, document):
     path = as_json(tmp_path, document)

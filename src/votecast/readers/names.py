@@ -198,6 +198,18 @@ def counted_answers(columns: Sequence[str]) -> list[str]:
     return list(columns)
 
 
+def voter_in(column: str) -> str:
+    """'ann' for the column 'answers.ann'."""
+    outer, _, inner = column.partition(".")
+    return inner if inner and key(outer) in ANSWER_LISTS else column
+
+
+def item_in(column: str) -> str:
+    """'q1' for the column 'answers.q1.label', where a row is a voter."""
+    outer, _, inner = voter_in(column).rpartition(".")
+    return outer if outer and key(inner) in ANSWER else voter_in(column)
+
+
 def unnamed(place: int) -> str:
     return f"column {place + 1}"
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from votecast.base.arrays import Floats, Ints
 from votecast.base.notes import Note
 from votecast.base.sorting import sums_by
 from votecast.base.text import counted, one_line, percent, quoted
@@ -56,7 +57,11 @@ class _Sample:
         step = max(len(items) // _MOST_ITEMS, min(len(tally.counts) // _MOST_ANSWERS, 50)) + 1
         items, self.partial = items[::step], step > 1
         own = tally.take(items)
-        self.items, self.counts = own.answer_items, own.counts.astype(float)
+        self.items, self.labels, self.counts = (
+            own.answer_items,
+            own.labels,
+            own.counts.astype(float),
+        )
         self.answers: list[str] = tally.spellings.gather(own.labels).to_list()
         self.truths: list[str | None] = record.truths.gather(items).to_list()
         self.winners = [
@@ -68,12 +73,8 @@ class _Sample:
         ]
         self.sizes = sums_by(self.items, self.counts)
         self.pairs = float(self.sizes @ (self.sizes - 1))
-        shares = sums_by(own.labels, self.counts) / max(self.counts.sum(), 1)
-        # The chance that two votes are equal: on one item, and on any two.
-        self.agreement = float(self.counts @ (self.counts - 1)) / max(self.pairs, 1)
-        self.chance = float(shares @ shares)
 
-    def numbers(self) -> np.ndarray | None:
+    def numbers(self) -> Floats | None:
         try:
             numbers = np.array(self.answers, float)
         except ValueError:
@@ -96,19 +97,21 @@ def check(record: Record, commonest_blank: tuple[str, int]) -> list[Note]:
 def _ratings(record: Record, sample: _Sample) -> Iterator[str]:
     """Numbers on one scale, which lie close together on an item and are seldom equal."""
     numbers = sample.numbers()
-    if numbers is None or sample.pairs < 20 or max(sample.agreement, sample.chance) == 1:
-        return
     items, counts, sizes = sample.items, sample.counts, sample.sizes
+    if numbers is None or sample.pairs < 20 or len(counts) == len(sizes) or not np.ptp(numbers):
+        return
+    shares = sums_by(sample.labels, counts) / counts.sum()
+    agreement = counts @ (counts - 1) / sample.pairs
     # Half the mean squared distance between two unequal answers: on one item, and on any two.
     means = sums_by(items, counts * numbers) / sizes
     within = (counts * sizes[items]) @ (numbers - means[items]) ** 2
-    within /= sample.pairs * (1 - sample.agreement)
+    within /= sample.pairs * (1 - agreement)
     overall = counts @ (numbers - sizes @ means / sizes.sum()) ** 2
-    overall /= sizes.sum() * (1 - sample.chance)
+    overall /= sizes.sum() * (1 - shares @ shares)
     # On a short scale, equal ratings are common.
     short = np.ptp(numbers) <= 200 and sample.pairs >= 100
     seldom = 0.6 if short and record.voters else 0.15 if np.ptp(numbers) <= 200 else 0.1
-    graded = sample.agreement < seldom and len(set(numbers.tolist())) > 7
+    graded = agreement < seldom and len(set(numbers.tolist())) > 7
     fractions = sum(bool(re.fullmatch(r"-?\d*\.\d*[1-9]0*", one.truth)) for one in sample.winners)
     between = short and not (numbers % 1).any() and 4 * fractions > len(sample.winners)
     if within < (0.9 if short else 0.5) * overall and (graded or between):
@@ -194,13 +197,21 @@ def _abstentions(sample: _Sample) -> Iterator[tuple[str, str, str]]:
     """A frequent marker. Voters agree on where a class such as -1 belongs, and abstain anywhere."""
     for text in sorted(filter(_MARKER.fullmatch, set(sample.answers)))[:_MOST_CLASSES]:
         own = np.array([answer == text for answer in sample.answers])
-        counts, sizes = sample.counts[own], sample.sizes[sample.items[own]]
-        share = counts.sum() / sample.counts.sum()
-        beside = counts @ (sizes - 1)
-        agreed = counts @ (counts - 1) / max(beside, 1)
-        at_random = beside >= 30 and agreed - share < 0.15 * (1 - share)
-        if share >= _FREQUENT and at_random and len(set(sample.answers)) > 2:
+        share = sample.counts[own].sum() / sample.counts.sum()
+        if share < _FREQUENT or sample.pairs < 100:
+            continue
+        on_marker = _beyond_chance(sample.items, own.astype(int), sample.counts)
+        on_others = _beyond_chance(sample.items[~own], sample.labels[~own], sample.counts[~own])
+        if on_others > 0.15 and on_marker < on_others / 3:
             yield text, f"is the answer of {percent(share, 0)} of the votes", "no answer"
+
+
+def _beyond_chance(items: Ints, labels: Ints, counts: Floats) -> float:
+    """Fleiss' kappa: 0 where an item's votes agree as any two votes do, and 1 where they all do."""
+    _, cells = np.unique(items.astype(np.int64) << 32 | labels, return_inverse=True)
+    same, sizes, totals = (sums_by(groups, counts) for groups in (cells, items, labels))
+    agreement, chance = same @ (same - 1), totals @ totals / (counts.sum() ** 2 or 1)
+    return float((agreement / max(sizes @ (sizes - 1), 1) - chance) / max(1 - chance, 1e-9))
 
 
 def _shape(record: Record, sample: _Sample) -> Iterator[str]:
@@ -217,8 +228,8 @@ def _shape(record: Record, sample: _Sample) -> Iterator[str]:
             "(temperature 0), and then they say nothing about voting. If the votes are in another "
             "column, name it with --answer."
         )
-    alike = sample.agreement - sample.chance < 0.05 * (1 - sample.chance)  # as voters' answers are
-    if 1 < items <= 12 and record.voters and alike and tally.typical_size >= 20 + 3 * items:
+    few = 1 < items <= 12 and record.voters and tally.typical_size >= 20 + 3 * items
+    if few and _beyond_chance(sample.items, sample.labels, sample.counts) < 0.05:
         yield (
             f"There are far more votes on an item ({tally.typical_size:,}) than items ({items}). "
             "If voters and items changed places, use --transpose, or --item and --voter."

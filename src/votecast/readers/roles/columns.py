@@ -10,6 +10,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import islice
 
+import numpy as np
 import polars as pl
 
 from votecast.base.errors import Question, VotecastError
@@ -137,14 +138,13 @@ class Columns:
             self._texts[name] = plain_text(self.head[name])
         return self._texts[name]
 
-    def stacked(self, columns: Iterable[str]) -> pl.Series:
-        """`text` of one column after another."""
-        cells = (self.head[name] for name in columns)
-        return plain_text(
-            pl.concat(
-                [one if one.dtype == pl.String else plain_text(one) for one in cells], rechunk=True
-            )
-        )
+    def stacked(self, columns: Sequence[str]) -> pl.DataFrame:
+        """The cells of one column after another: `value` as in `text`, `row` and `name`."""
+        texts = (self.head[name] for name in columns)
+        texts = (one if one.dtype == pl.String else plain_text(one) for one in texts)
+        places, rows = np.divmod(np.arange(len(columns) * self.height), self.height)
+        values = plain_text(pl.concat(texts, rechunk=True))
+        return pl.DataFrame({"value": values, "row": rows, "name": pl.Series(columns)[places]})
 
     def values(self, name: str) -> pl.Series:
         """Like `text`, with a value for each member of a list."""
@@ -177,8 +177,8 @@ class Columns:
 
     def goes_with(self, answer: str, one: Sequence[str], other: Sequence[str]) -> bool:
         """Whether answers plainly agree more within these columns than within the others."""
-        groups = (self.rows(columns).hash_rows() for columns in (one, other))
-        return leaning(self.text(answer), *groups) > PLAINLY
+        first, second = (self.rows(columns).hash_rows() for columns in (one, other))
+        return leaning(self.text(answer), first, second) > PLAINLY
 
     def holds_marks(self, name: str) -> bool:
         return are_marks(self.values(name))

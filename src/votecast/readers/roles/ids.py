@@ -53,7 +53,7 @@ def truths_name_the_columns(columns: Columns, item: Names) -> bool:
     if not columns.options.has_truth_file or any(_with_truth(columns, one) for one in item):
         return False
     keys = [columns.values(name).unique() for name in inner_keys(columns)]
-    titles = pl.Series([*columns.roles.answer, *columns.free], dtype=pl.String)
+    titles = pl.Series(map(names.item_in, (*columns.roles.answer, *columns.free)), dtype=pl.String)
     titles = keys[0] if keys else plain_text(titles)
     if not columns.grid.whole:  # sample numbers may equal the ids of rows further down
         titles = titles.filter(~titles.str.contains("^[0-9]+$"))
@@ -318,5 +318,5 @@ def _seem_swapped(columns: Columns, item: str, voter: str, answer: str) -> bool:
     """Answers go with the item more than with the voter, and items get like numbers of votes."""
     items, voters = (columns.text(name).unique_counts() for name in (item, voter))
     even = voters.n_unique() == 1 < items.n_unique() and len(voters) > len(items)
-    alike = leaning(*map(columns.text, (answer, voter, item)), gap=0)
+    alike = leaning(columns.text(answer), columns.text(voter), columns.text(item), gap=0)
     return alike > 1 or (columns.height >= 50 and alike > (-PLAINLY if even else 0))

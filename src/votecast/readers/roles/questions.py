@@ -2,7 +2,6 @@
 
 import re
 
-import numpy as np
 import polars as pl
 
 from votecast.base.errors import Question, VotecastError
@@ -15,6 +14,7 @@ from votecast.readers.roles.roles import Reading
 _ONE_COLUMN = ("truth", "total", "count", "item_weights", "voter_weights", "prompt_tokens")
 _VOTER_WORDS = {*names.PERSON, *names.RESPONDENT, "lf", "gpt", "claude", "llama", "gemini", "qwen"}
 _ASKS = r"\?|^Q\d+$|( \S+){4}|\[.+\]$|\.(jpe?g|png|wav|mp[34])$"
+_ITEM_NAMES = {*names.ITEM, *names.MAYBE_ITEM}
 _ITEM_WORDS = {"item", *names.MAYBE_ITEM, "q", "img", "photo", "picture"} - {"id"}
 _SURE_TRUTH_WORDS = {"truth", "gold", "golden", "gt", "groundtruth", "true", "correct", "expected"}
 
@@ -67,7 +67,7 @@ def _ask_if_transposed(columns: Columns, reading: Reading) -> None:
     if roles.count or (cells := _cells(columns, reading)) is None:
         return
     keyed = reading.layout == "wide" or ids.inner_keys(columns)
-    titles = cells["title"].drop_nulls().unique(maintain_order=True).head(200).to_list()
+    titles = cells["name"].drop_nulls().unique(maintain_order=True).head(200).to_list()
     rows = [text for name in roles.item for text in columns.text(name).drop_nulls().head(200)]
 
     def mostly(texts: list[str], words: set[str]) -> bool:
@@ -76,15 +76,18 @@ def _ask_if_transposed(columns: Columns, reading: Reading) -> None:
 
     voters_across = mostly(titles, {*_VOTER_WORDS, *names.SAMPLE, *names.MODEL, "label"})
     by_name = (bool(keyed) and mostly(rows, _VOTER_WORDS)) + mostly(titles, _ITEM_WORDS)
-    by_value = (
-        not voters_across and leaning(cells["answer"], cells["title"], cells["row"]) > PLAINLY
-    )
     # The keys of a JSON document are called 'item', whatever they are.
-    own_name = columns.grid.unit != "record" and any(
-        names.key(name) in (*names.ITEM, *names.MAYBE_ITEM) for name in roles.item
-    )
+    nameless = columns.grid.unit == "record" and roles.item == ("item",)
+    own_name = not nameless and any(names.key(one) in _ITEM_NAMES for one in roles.item)
+    # A list may be sorted, and marks go with a voter's skill.
+    telling = (keyed or nameless) and roles.answer and not voters_across
+    by_value = telling and leaning(cells["value"], cells["name"], cells["row"]) > PLAINLY
     if {*rows} & {*names.TRUTH_ROWS} or by_name > voters_across or (by_value and not own_name):
-        as_it_is = ["--item", *roles.item] if roles.item else ["--answer", ",".join(roles.voted)]
+        as_it_is = (
+            ["--item", *roles.item]
+            if roles.item
+            else ["--answer", "*" if roles.voted[1:] else roles.voted[0]]
+        )
         raise Question(
             f"{columns.grid.name} seems to have a row for each voter, and not for each item.",
             {"if a row is a voter": ["--transpose"], "if a row is an item": as_it_is},
@@ -101,20 +104,18 @@ def _ask_if_transposed(columns: Columns, reading: Reading) -> None:
 
 
 def _cells(columns: Columns, reading: Reading) -> pl.DataFrame | None:
-    """Some votes with their row, and their title: a column's name, a key or a place in a list."""
+    """Some votes with their row, and their name: a column's name, a key or a place in a list."""
     voted = reading.roles.voted[:200]
     if reading.layout == "wide":
-        places, rows = np.divmod(np.arange(len(voted) * columns.height), columns.height)
-        titles = pl.Series(voted).gather(places)
-        return pl.DataFrame({"row": rows, "title": titles, "answer": columns.stacked(voted)})
+        return columns.stacked(voted)
     answers = columns.head[voted[0]]
     if answers.dtype != pl.List or answers.dtype.inner.is_nested():  # type: ignore[attr-defined]
         return None
     places = pl.int_ranges(0, answers.list.len(), eager=True)
     titles = next(map(columns.head.__getitem__, ids.inner_keys(columns)), places)
-    cells = pl.DataFrame({"title": titles.cast(pl.List(pl.String)), "answer": answers})
+    cells = pl.DataFrame({"name": titles.cast(pl.List(pl.String)), "value": answers})
     cells = cells.with_row_index("row").filter(titles.list.len() == answers.list.len())
-    return cells.explode("title", "answer")
+    return cells.explode("name", "value")
 
 
 def ask_if_never_right(columns: Columns) -> None:

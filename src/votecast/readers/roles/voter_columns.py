@@ -82,7 +82,7 @@ def wide_layout(columns: Columns) -> Layout | None:
         )
     if not (marked or columns.has_truth) and columns.holds_marks(voters[0]):
         columns.note("If these are right/wrong marks and not answers, use --correct '*'.")
-    if marked and not columns.stacked(voters).drop_nulls().is_in(ONLY_MARKS).all():
+    if marked and not columns.stacked(voters)["value"].drop_nulls().is_in(ONLY_MARKS).all():
         columns.note("If these are answers and not right/wrong marks, use --answer '*'.")
     if left_out := left_out - set(voters):
         columns.note(
@@ -97,6 +97,7 @@ def item_columns(columns: Columns) -> list[str]:
     about_voter = {*_NO_VOTERS, *names.PERSON, *names.RESPONDENT, *names.FORM_DETAIL}
     about_voter |= {*names.ABOUT_A_PERSON, *map(names.key, columns.options.tested)}
     found = [name for name in columns.free if names.key(name) not in about_voter]
+    found = [name for name in found if names.inner_key(name) in names.ANSWER] or found
     if others := sorted(columns.free.keys() - found):
         columns.note(
             f"Left out {names.listed(others)}. To choose the items' columns, use --answer."
@@ -130,7 +131,7 @@ def pair_by_number(columns: Columns) -> None:
     for role in ("correct", "score", "tokens"):
         found = {_number(name): name for name in getattr(columns.roles, role)}
         if sorted(found) == sorted(wanted) and len(found) == len(getattr(columns.roles, role)):
-            columns.roles = replace(columns.roles, **{role: tuple(map(found.get, wanted))})
+            columns.roles = replace(columns.roles, **{role: tuple(found[one] for one in wanted)})
 
 
 def _number(name: str) -> str:
@@ -240,9 +241,7 @@ def _like_voters(columns: Columns, found: list[str], truth: Names, strict: bool)
 
 def _facts(columns: Columns, found: Sequence[str], truth: Names) -> pl.DataFrame:
     """Each column's name and `_Facts`."""
-    places, rows = np.divmod(np.arange(len(found) * columns.height), columns.height)
-    cells = pl.DataFrame({"value": columns.stacked(found), "row": rows})
-    cells = cells.with_columns(name=pl.Series(found).gather(places)).drop_nulls()
+    cells = columns.stacked(found).drop_nulls()
     number = pl.col("value").str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     cells = cells.with_columns(numeric=number.is_not_null())
     cells = cells.with_columns(value=number.cast(pl.String).fill_null(pl.col("value")))
@@ -308,7 +307,7 @@ def _hold_marks(columns: Columns, voters: Names, truth: Names) -> bool:
     """Whether the voters' columns hold right/wrong marks, and not answers such as 0 and 1."""
     if columns.options.has_truth_file or not columns.holds_marks(voters[0]):
         return False
-    distinct = columns.stacked(voters).drop_nulls().unique()
+    distinct = columns.stacked(voters)["value"].drop_nulls().unique()
     values = set(distinct) if are_marks(distinct) else {""}
     if not truth:
         return values <= ONLY_MARKS or (values <= _BINARY and are_numbered(voters))

@@ -138,7 +138,8 @@ class _Slice:
     def _of_votes(self) -> dict[str, pl.Series]:
         roles, reading, own = self.roles, self.reading, {}
         if reading.layout == "wide":
-            own["voter"] = self._titles(list(map(_without_object, roles.voted)))
+            title = names.item_in if reading.transposed else names.voter_in
+            own["voter"] = self._titles(list(map(title, roles.voted)))
         elif roles.voter:
             voters = pl.DataFrame([self._cells(name) for name in roles.voter])
             own["voter"] = ids(Batch(voters, self.batch.plain), roles.voter)
@@ -301,9 +302,3 @@ class _Slice:
 def voter_places(grid: Grid, reading: Reading) -> tuple[int, ...]:
     places = {name: place for place, name in enumerate(grid.columns)}
     return tuple(places[name] for name in reading.roles.voted)
-
-
-def _without_object(column: str) -> str:
-    """The voter of a column such as 'answers.ann'."""
-    outer, _, inner = column.partition(".")
-    return inner if inner and names.key(outer) in names.ANSWER_LISTS else column

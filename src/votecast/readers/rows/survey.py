@@ -134,8 +134,8 @@ def withdrawn_work(tables: Tables) -> list[Note]:
             for name in reading.statuses:
                 cells = batch.frame[name]
                 cells = text_column(cells.explode() if cells.dtype == pl.List else cells)
-                counts = cells.str.strip_chars().fill_null("").rename("").value_counts()
-                found[name].update(dict(counts.top_k(_MOST_STATUSES, by="count").rows()))
+                seen = cells.str.strip_chars().fill_null("").rename("").value_counts()
+                found[name].update(dict(seen.top_k(_MOST_STATUSES, by="count").rows()))
     notes = []
     for name, counts in sorted(found.items()):
         values = sorted(value for value in counts if _withdraws(name, value, counts))
