@@ -210,8 +210,9 @@ def _beyond_chance(items: Ints, labels: Ints, counts: Floats) -> float:
     """Fleiss' kappa: 0 where an item's votes agree as any two votes do, and 1 where they all do."""
     _, cells = np.unique(items.astype(np.int64) << 32 | labels, return_inverse=True)
     same, sizes, totals = (sums_by(groups, counts) for groups in (cells, items, labels))
-    agreement, chance = same @ (same - 1), totals @ totals / (counts.sum() ** 2 or 1)
-    return float((agreement / max(sizes @ (sizes - 1), 1) - chance) / max(1 - chance, 1e-9))
+    agreement = float(same @ (same - 1)) / (float(sizes @ (sizes - 1)) or 1)
+    chance = float(totals @ totals) / (float(counts.sum()) ** 2 or 1)
+    return (agreement - chance) / (1 - chance or 1)
 
 
 def _shape(record: Record, sample: _Sample) -> Iterator[str]:

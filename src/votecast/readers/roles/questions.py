@@ -67,7 +67,7 @@ def _ask_if_transposed(columns: Columns, reading: Reading) -> None:
     if roles.count or (cells := _cells(columns, reading)) is None:
         return
     keyed = reading.layout == "wide" or ids.inner_keys(columns)
-    titles = cells["name"].drop_nulls().unique(maintain_order=True).head(200).to_list()
+    titles = [*map(names.item_in, cells["name"].drop_nulls().unique(maintain_order=True)[:200])]
     rows = [text for name in roles.item for text in columns.text(name).drop_nulls().head(200)]
 
     def mostly(texts: list[str], words: set[str]) -> bool:
