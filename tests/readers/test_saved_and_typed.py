@@ -224,3 +224,33 @@ def test_cells_keep_their_digits_and_errors_name_the_sheets_row(tmp_path):
     rows = [["item", "answer", "truth"], [1, 1e-12, 0], [1, 0, 0], ["007", 0.1 + 0.2, "0.3"]]
     assert scores(vc.read(workbook(tmp_path / "a.xlsx", S=rows))) == {"1": (1, 2), "007": (1, 1)}
     assert "row 7" in refusal(workbook(tmp_path / "b.xlsx", S=[*rows, [None, 1, 1]]))
+
+
+@pytest.mark.parametrize(("word", "kind"), [("кошка", "doubt"), ("café", "remark")])
+def test_a_code_page_that_is_not_western_is_doubted(tmp_path, word, kind):
+    text = f"item,answer\n1,{word}\n1,dog\n".encode("cp1251" if kind == "doubt" else "cp1252")
+    notes = vc.read(saved(tmp_path, text)).notes
+    assert [note.kind for note in notes if "--encoding" in note] == [kind]
+
+
+@pytest.mark.parametrize("ids", ["", '"{""ImportId"":""a""}",a,a,a,a\n'])
+def test_the_further_header_rows_of_a_survey_are_no_votes(tmp_path, ids):
+    header = "StartDate,ItemId,WorkerId,answer,truth\nStart Date,Item ID,Worker ID,Which?,Key\n"
+    path = saved(tmp_path, f"{header}{ids}today,1,ann,A,A\ntoday,1,bob,B,A\n")
+    assert scores(vc.read(path)) == {"1": (1, 2)}
+
+
+def test_pairs_as_pandas_writes_them(tmp_path):
+    text = "id,answers,gold\n1,\"[('a, b', 2002), ('41', 3806), ('a, b', 977)]\",\"a, b\"\n"
+    assert scores(vc.read(saved(tmp_path, text))) == {"1": (2, 3)}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"sums": {"acc": 0.5, "stderr": 0.01}, "words": {"acc": 0.3, "stderr": 0.02}}',
+        '{"name": "x", "tasks": ["a", "b"], "seeds": [1, 2, 3]}',
+    ],
+)
+def test_totals_and_settings_are_no_votes(tmp_path, text):
+    assert "settings or totals" in refusal(saved(tmp_path, text, "run.json"))

@@ -26,9 +26,15 @@ def parsed(text: str) -> Any:
     with suppress(ValueError, RecursionError, ArithmeticError):
         return json.loads(text, parse_float=Decimal, strict=False)
     if text.startswith(("{", "[", "(", "True", "False")) and len(text) < _LONGEST_LITERAL:
-        faults = (ValueError, SyntaxError, TypeError, MemoryError, RecursionError)
-        with suppress(*faults), warnings.catch_warnings(action="ignore"):
-            return ast.literal_eval(text)
+        return literal(text)
+    return text
+
+
+def literal(text: str) -> Any:
+    """The value that Python prints so; failing that, the text. Nothing in it is run."""
+    faults = (ValueError, SyntaxError, TypeError, MemoryError, RecursionError)
+    with suppress(*faults), warnings.catch_warnings(action="ignore"):
+        return ast.literal_eval(text)
     return text
 
 

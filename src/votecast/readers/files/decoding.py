@@ -1,6 +1,7 @@
 """Text in any encoding and with any line end, as blocks of whole lines in UTF-8."""
 
 import codecs
+import re
 from collections.abc import Generator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,11 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from votecast.base.errors import VotecastError
+from votecast.base.notes import Note
 from votecast.readers import limits
 from votecast.readers.files.opening import name_of, open_bytes
 
 # Given any more encodings, chardet takes "José" for Russian, or "größer" for Chinese.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{3}")
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,11 @@ class Text:
                 f"{self.name} is neither text nor a format that votecast reads. Save it as CSV, "
                 "JSON Lines, Parquet or Excel."
             )
-        note = f"The text was read as {encoding}, not UTF-8. If letters look wrong, use --encoding."
+        note = Note(
+            f"The text was read as {encoding}, not UTF-8. If letters look wrong, name its "
+            "encoding with --encoding, such as cp1251, gbk, shift_jis or cp949.",
+            "doubt" if _NOT_WESTERN.search(piece) else "remark",
+        )
         if not encoding.lower().startswith("utf-8") and note not in self.notes:
             self.notes.append(note)
         return encoding

@@ -14,7 +14,7 @@ import polars as pl
 from votecast.readers import limits, names
 from votecast.readers.files.opening import is_packed, read_whole
 from votecast.readers.grids.grid import ROW, Batch, Grid, check_width, no_rows, reading
-from votecast.readers.grids.objects import Whole, column_of, flattened, keys_of
+from votecast.readers.grids.objects import Whole, column_of, flattened, is_whole, keys_of
 
 _HEAD_ROWS = 50_000
 _FRAME = "the frame"
@@ -111,7 +111,7 @@ def _leaves(name: str, column: pl.Expr, dtype: Any, whole: Whole) -> Iterator[tu
     """A column's values under dotted names, as `objects.flattened` gives them."""
     if isinstance(dtype, pl.Array):
         column, dtype = column.arr.to_list(), pl.List(dtype.inner)
-    if names.inner_key(name) in whole and isinstance(dtype, pl.Struct):
+    if isinstance(dtype, pl.Struct) and is_whole(name.rpartition(".")[2], whole):
         yield name, pl.when(column.is_not_null()).then(column.struct.json_encode())
     elif isinstance(dtype, pl.Struct):
         for place, field in enumerate(dtype.fields):

@@ -40,12 +40,22 @@ def find_start(rows: Sequence[Cells], name: str, given: Format) -> Start:
         first = next((at for at, row in enumerate(table) if not _is_title(row, table)), 0)
         return Start(None, used[first], _skipped(table[:first]))
     notes = _skipped(table[:top])
-    last = top
-    units = [all(map(_UNIT.fullmatch, row)) for row in table[top + 1 : top + 3]]
-    if units == [True, False]:
-        last += 1
-        notes += ("Skipped a row of units or dashes below the header.",)
+    last = top + _further_headers(table[top], table[top + 1 : top + 3])
+    if last > top:
+        notes += (
+            f"Skipped {counted(last - top, 'row')} of units, dashes or titles below the header.",
+        )
     return Start(table[top], used[last] + 1, notes)
+
+
+def _further_headers(header: Cells, below: Sequence[Cells]) -> int:
+    """Qualtrics adds a row of titles, such as 'Start Date' for 'StartDate', and one of its ids."""
+    for count, row in enumerate(below, 1):
+        if row[0].startswith('{"ImportId"'):
+            return count
+    pairs = zip(header[:1000], below[0] if below else (), strict=False)
+    titles = sum(name != cell and names.key(name) == names.key(cell) for name, cell in pairs)
+    return int(titles >= 3 or [all(map(_UNIT.fullmatch, row)) for row in below] == [True, False])
 
 
 def known_names(row: Cells, given: Format) -> set[str]:

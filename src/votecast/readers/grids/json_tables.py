@@ -24,6 +24,7 @@ _STRING_OR_LAST_COMMA = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])')
 _WATCHED = (*names.TRUTH, *names.MARK, *names.PERSON, *names.MODEL, *names.ITEM_WEIGHT)
 _WATCHED += names.VOTER_WEIGHT
 _ABOUT_A_RUN = {"settings", "config", "args", "params", "metadata", "metrics", "summary"}
+_ABOUT_A_RUN |= {"versions", "seeds"}
 _NEW_KEY = (
     "is not in the first lines, so it was not read, nor any later new key. If these are voters, "
     "give the first line every key, or save a row for each vote."
@@ -115,16 +116,20 @@ def _unwrapped(document: dict[str, Any], name: str) -> list[Any]:
             f"{name} holds several lists of records: {names.listed(tables)}. Save the one with "
             "the votes in a file of its own."
         )
-    objects = [value for value in values if isinstance(value, dict)]
-    unrelated = len(objects) > 1 and len(keys_of(objects)) == sum(map(len, objects))
-    if (unrelated and all(len(set(map(repr, one.values()))) == len(one) for one in objects)) or (
-        keys & _ABOUT_A_RUN
-    ):
+    if keys & _ABOUT_A_RUN or _are_totals([value for value in values if isinstance(value, dict)]):
         raise VotecastError(
             f"{name} seems to hold a run's settings or totals ({names.listed(list(document), 3)}), "
             "and no votes. Name the file that has the votes on each item."
         )
     return [_with_id(key, value) for key, value in document.items()]
+
+
+def _are_totals(objects: list[dict[str, Any]]) -> bool:
+    """Objects with a standard error, or that share no key and repeat no value as votes would."""
+    if any("stderr" in key and type(one[key]) is float for one in objects for key in one):
+        return True
+    unrelated = len(objects) > 1 and len(keys_of(objects)) == sum(map(len, objects))
+    return unrelated and all(len(set(map(repr, one.values()))) == len(one) for one in objects)
 
 
 def _is_table(value: Any) -> bool:

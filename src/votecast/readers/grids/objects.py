@@ -31,7 +31,7 @@ def flattened(
         if (
             not isinstance(value, dict | list)
             or prefix.count(".") >= _DEEPEST
-            or (whole and names.key(str(key)) in whole)
+            or (whole and is_whole(str(key), whole))
         ):
             flat[name] = value
         elif isinstance(value, list):
@@ -45,6 +45,10 @@ def flattened(
     return flat
 
 
+def is_whole(key: str, whole: Whole) -> bool:
+    return names.key(key) in whole or names.stem(key) in whole
+
+
 def _is_by_voter(name: str, value: Mapping[Any, Any]) -> bool:
     return names.key(name) in names.ANSWER_LISTS and not any(
         isinstance(answer, dict | list) for answer in value.values()
@@ -56,7 +60,7 @@ def _flattened_list(name: str, values: list[Any], whole: Whole) -> dict[str, Any
     if not objects or not all(isinstance(value, dict) for value in objects):
         return {name: values}
     members = [flattened(value or {}, whole, f"{name}.") for value in values]
-    keys = dict.fromkeys(key for member in members for key in member)
+    keys = keys_of(members)
     check_width(len(keys), f"The list {name[:40]!r}")
     return {key: [member.get(key) for member in members] for key in keys}
 

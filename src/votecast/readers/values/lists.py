@@ -1,9 +1,7 @@
 """Lists that are written out in a cell: as JSON, as Python and NumPy print them, or as 'A|B|A'."""
 
-import ast
 import json
 import re
-import warnings
 from collections.abc import Callable
 
 import polars as pl
@@ -13,10 +11,13 @@ from votecast.base.text import quoted
 from votecast.readers.grids.objects import TEXTS, column_of
 from votecast.readers.values.numbers import is_missing
 from votecast.votes.matching import text_column
+from votecast.votes.structured import literal
 
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _MEMBER = re.compile(
-    rf"""(?s)\s*+(?:(?:np\.\w+\()?({_STRING})\)?|np\.\w+\(([^()]*)\)|([^,'"\[\]]*+))\s*+(,?)"""
+    rf"""(?s)\s*+(?:(?:np\.\w+\()?({_STRING})\)?|np\.\w+\(([^()]*)\)"""
+    rf"""|[(\[]((?:{_STRING}|[^,'"()\[\]]*+),(?:{_STRING}|[^'"()\[\]])*+)[)\]]"""
+    r"""|([^,'"\[\]]*+))\s*+(,?)"""
 )
 
 
@@ -67,28 +68,17 @@ def parse_list(text: str) -> list[object] | None:
         found = _MEMBER.match(inside, start)
         if found is None or found.end() == start:
             return None
-        string, number, bare, comma = found.groups()
-        start = found.end()
-        if string is None:
-            value = (number or bare or "").strip()
-            if value == "..." or (not comma and start < len(inside)):
-                return None
-            members.append(None if value in ("None", "nan", "null") else value)
-        elif (value := _unquoted(string)) is None:
+        string, number, inner, bare, comma = found.groups()
+        start, value = found.end(), (number or bare or "").strip()
+        if value == "..." or not (string or comma or start == len(inside)):
             return None
+        if string:
+            members.append(literal(string) if "\\" in string else string[1:-1])
+        elif inner:
+            members.append(parse_list(f"[{inner}]"))
         else:
-            members.append(value)
+            members.append(None if value in ("None", "nan", "null") else value)
     return members
-
-
-def _unquoted(string: str) -> str | None:
-    if "\\" not in string:
-        return string[1:-1]
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return str(ast.literal_eval(string))  # one quoted string, so nothing can run
-    except (ValueError, SyntaxError):
-        return None
 
 
 def as_one_answer(column: pl.Series) -> pl.Series:
