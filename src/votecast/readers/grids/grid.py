@@ -134,5 +134,6 @@ def reading(name: str, kind: str) -> Iterator[None]:
     except BaseException as error:
         cause = one_line(str(error).strip().partition("\n")[0] or type(error).__name__, 160)
         raise VotecastError(
-            f"Cannot read {name} as {kind}: {cause}. If it is damaged, export it again."
+            f"Cannot read {name} as {kind}: {cause}. If it is damaged or cut short, copy or "
+            "export it again."
         ) from error

@@ -15,10 +15,9 @@ from votecast.readers.files.decoding import Text
 from votecast.readers.files.json_stream import JsonStream
 from votecast.readers.files.opening import name_of, open_bytes
 from votecast.readers.grids.formats import open_grid
-from votecast.readers.grids.grid import ROW, Format
+from votecast.readers.grids.grid import ROW, Format, reading
 from votecast.readers.logs.entry import Entry
 
-PARQUET_FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 _VALUE_BYTES = 2 * limits.MIB
 _MEMBERS = 200
 
@@ -33,7 +32,7 @@ class LogFile:
         with open_bytes(path) as stream:
             self.start = stream.read(8192)
         self.is_zip = self.start.startswith(b"PK\x03\x04")
-        with suppress(VotecastError, *PARQUET_FAULTS):
+        with suppress(VotecastError), reading(self.name, "a log"):
             if self.start.startswith(b"PAR1"):
                 self.first, self.unit = pl.scan_parquet(path, glob=False).collect_schema(), "row"
             elif self.start.lstrip(b"\xef\xbb\xbf\xfe\xff\0 \t\r\n")[:1] in (b"[", b"{"):
@@ -75,9 +74,3 @@ class LogFile:
         rows = (row for frame in frames for row in frame.iter_rows(named=True))
         yield from self.entries((row.pop(ROW), row) for row in rows)
         self.text.notes.extend(grid.notes)
-
-    def damaged(self, error: BaseException) -> VotecastError:
-        return VotecastError(
-            f"Cannot read {self.name}: it is damaged or cut short ({str(error)[:80]!r}). "
-            "Copy it again."
-        )

@@ -1,40 +1,31 @@
 """The two containers of an Inspect log: a zip of JSON members (.eval), and one JSON document."""
 
 import json
-import lzma
 import re
-import struct
 import sys
-import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from votecast.base.errors import VotecastError
 from votecast.readers import limits
 from votecast.readers.files.json_stream import JsonStream
+from votecast.readers.grids.grid import reading
 from votecast.readers.logs.file import LogFile
 
 if sys.version_info >= (3, 14):
     import zipfile
-
-    from compression.zstd import ZstdError
 else:
-    from backports.zstd import ZstdError, zipfile
+    from backports.zstd import zipfile
 
 _HEADERS = ("header.json", "_journal/start.json")  # a run that was killed has only the second
 _SAMPLE = re.compile(r"samples/.+_epoch_\d+\.json")
-_DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, ZstdError, struct.error),
-    *(OSError, EOFError, ValueError, RuntimeError, OverflowError),
-)
 
 
 def is_eval_zip(file: LogFile) -> bool:
-    try:
-        with zipfile.ZipFile(file.path) as archive:
-            return any(name in _HEADERS or _SAMPLE.fullmatch(name) for name in archive.namelist())
-    except _DAMAGE:
-        return file.path.suffix == ".eval" or _HEADERS[1].encode() in file.start[:100]
+    with suppress(VotecastError), reading(file.name, "a zip"), zipfile.ZipFile(file.path) as log:
+        return any(name in _HEADERS or _SAMPLE.fullmatch(name) for name in log.namelist())
+    return file.path.suffix == ".eval" or _HEADERS[1].encode() in file.start[:100]
 
 
 def listed_samples(file: LogFile, header: dict[str, Any]) -> Iterator[Any]:
@@ -52,24 +43,21 @@ def listed_samples(file: LogFile, header: dict[str, Any]) -> Iterator[Any]:
 
 def zipped_samples(file: LogFile, header: dict[str, Any]) -> Iterator[Any]:
     limit = limits.unpacked_limit(file.path.stat().st_size)
-    try:
-        with zipfile.ZipFile(file.path) as archive:
-            members = {info.filename: info for info in archive.infolist()}  # the last of a name
-            headers = [members[key] for key in _HEADERS if key in members][:1]
-            wanted = [info for key, info in members.items() if re.match("samples/.*[^/]$", key)]
-            sizes = [info.file_size for info in headers + wanted]
-            if sum(sizes) <= limit and max(sizes, default=0) <= limits.RECORD_BYTES:
-                for info in headers + wanted:
-                    with archive.open(info) as member:
-                        record = json.loads(member.read(info.file_size + 1))
-                    if info not in headers:
-                        yield record
-                    elif isinstance(record, dict):
-                        header.update(record)
-                return
-    except _DAMAGE as error:
-        raise file.damaged(error) from error
-    raise VotecastError(
-        f"{file.name} unpacks to more than the limit of {limits.in_mib(limit)} for its size, or "
-        f"of {limits.in_mib(limits.RECORD_BYTES)} for one sample. It is probably damaged."
-    )
+    with reading(file.name, "an Inspect log"), zipfile.ZipFile(file.path) as archive:
+        members = {info.filename: info for info in archive.infolist()}  # the last of a name
+        headers = [members[key] for key in _HEADERS if key in members][:1]
+        wanted = [info for key, info in members.items() if re.match("samples/.*[^/]$", key)]
+        sizes = [info.file_size for info in headers + wanted]
+        if sum(sizes) > limit or max(sizes, default=0) > limits.RECORD_BYTES:
+            raise VotecastError(
+                f"{file.name} unpacks to more than the limit of {limits.in_mib(limit)} for its "
+                f"size, or of {limits.in_mib(limits.RECORD_BYTES)} for one sample. It is probably "
+                "damaged."
+            )
+        for info in headers + wanted:
+            with archive.open(info) as member:
+                record = json.loads(member.read(info.file_size + 1))
+            if info in headers:
+                header.update(record)
+            else:
+                yield record

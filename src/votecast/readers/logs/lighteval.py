@@ -9,8 +9,9 @@ from typing import Any
 import polars as pl
 
 from votecast.base.notes import Note
+from votecast.readers.grids.grid import reading
 from votecast.readers.logs.entry import Entry, text_of
-from votecast.readers.logs.file import PARQUET_FAULTS, LogFile
+from votecast.readers.logs.file import LogFile
 from votecast.readers.logs.runs import Run, gathered
 from votecast.readers.logs.shape import Logs, Options
 
@@ -83,12 +84,10 @@ def _rows(file: LogFile) -> Iterator[dict[str, Any]]:
                 wanted.append(values.list.len())
             elif name in names and not name.endswith("tokens"):
                 wanted.append(values)
-    try:
+    with reading(file.name, "Parquet"):
         details = pl.scan_parquet(file.path, glob=False).select(wanted)
         for batch in details.collect_batches(chunk_size=64):
             yield from batch.iter_rows(named=True, buffer_size=8)
-    except PARQUET_FAULTS as error:
-        raise file.damaged(error) from error
 
 
 def _truth(entry: Entry) -> Any:
