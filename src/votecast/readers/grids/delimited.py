@@ -27,14 +27,9 @@ from votecast.readers.grids.grid import (
     no_rows,
     reading,
 )
-from votecast.readers.grids.header import (
-    LOOKED_AT,
-    check_unnamed,
-    data_rows,
-    find_start,
-    known_names,
-)
+from votecast.readers.grids.header import LOOKED_AT, data_rows, find_start, known_names
 from votecast.readers.grids.splitter import BrokenQuote, Split, split_block, typed_rows
+from votecast.readers.values.ids import is_empty
 
 _SEPARATORS = ",\t;| "
 
@@ -53,10 +48,9 @@ def delimited_grid(file: Text, blocks: Iterator[bytes], given: Format) -> Grid:
     if not rows and text.strip():
         raise _open_quote(name, skipped + 1)
     check_width(max(map(len, rows), default=0), name)
-    start = find_start(rows, name, given)
-    notes += start.notes
-    header, width = _fitted(start.header, rows[start.first_row :], separator)
-    skipped += text.count("\n", 0, [0, *ends][start.first_row])
+    titles, first_row = find_start(rows, name, given, notes)
+    header, width = _fitted(titles, rows[first_row:], separator)
+    skipped += text.count("\n", 0, [0, *ends][first_row])
     source = _Lines(file, name, separator, skipped, header, width)
     batches = source.read(names.distinct(header), True, blocks)
     first = list(islice((batch for batch in batches if batch.frame.height), 2))
@@ -68,7 +62,7 @@ def delimited_grid(file: Text, blocks: Iterator[bytes], given: Format) -> Grid:
         source,
         whole=len(first) == 1,
         notes=notes,
-        headless=start.header is None,
+        headless=titles is None,
         commas_may_be_decimal=separator != ",",
     )
 
@@ -181,7 +175,6 @@ class _Lines:
         every = names.distinct(self.header + [""] * (self.width - len(self.header)))
         places = {name: place for place, name in enumerate(every)}
         needed = [places[name] for name in columns]
-        beyond = every[len(self.header) :]
         # The first column tells a row of totals.
         wanted = sorted({0, *needed, *range(len(self.header), self.width)})
         if len(wanted) * 2 > self.width:  # then Polars checks the rows' widths, at no cost
@@ -200,7 +193,12 @@ class _Lines:
             frame = data_rows(frame, header, plain, f"{self.name}, line", self.file.notes)
             if split.widths is not None and not ragged:
                 self._check_widths(frame, frame[WIDTH].to_numpy() <= max(needed))
-            check_unnamed(frame, beyond, self.name)
+            for name in every[len(self.header) :]:
+                for row in frame[ROW].filter(~is_empty(frame[name])).head(1):
+                    raise VotecastError(
+                        f"{self.name}, line {row}: there are more cells than the header has names. "
+                        "Put quotes around a value that holds the separator, or name every column."
+                    )
             widths = [WIDTH] if ragged and split.widths is not None else []
             yield Batch(frame.select(named(ROW, *columns, *widths)), plain)
 

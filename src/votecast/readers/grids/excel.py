@@ -1,7 +1,6 @@
 """Workbooks: .xlsx, .xls, .xlsb and .ods."""
 
 import io
-import re
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -31,13 +30,11 @@ def excel_grid(path: Path, given: Format) -> Grid:
         cells = _cells(book, sheet)
     if len(book.sheet_names) > 1:
         name = f"{name}, sheet {quoted(sheet)}"
-    start = find_start(_first_rows(cells), name, given)
-    notes += start.notes
-    header = start.header or [""] * cells.width
-    cells.columns = names.distinct(header)
-    titles = dict(zip(cells.columns, header, strict=True))
+    header, first_row = find_start(_first_rows(cells), name, given, notes)
+    cells.columns = names.distinct(header or [""] * cells.width)
+    titles = dict(zip(cells.columns, header or [""] * cells.width, strict=True))
     frame = data_rows(
-        cells.with_row_index(ROW, 1).slice(start.first_row), titles, False, f"{name}, row", notes
+        cells.with_row_index(ROW, 1).slice(first_row), titles, False, f"{name}, row", notes
     )
     if frame.is_empty():
         raise no_rows(name)
@@ -48,7 +45,7 @@ def excel_grid(path: Path, given: Format) -> Grid:
         whole=True,
         unit="row",
         notes=notes,
-        headless=start.header is None,
+        headless=header is None,
         commas_may_be_decimal=True,
     )
 
@@ -138,8 +135,7 @@ def _cells(book: Any, sheet: str) -> pl.DataFrame:
         if text.null_count() < len(text)
     ]
     frame = pl.DataFrame(columns)
-    midnight = re.escape(" 00:00:00")
-    dates = named(*frame.columns).str.replace(rf"^(\d{{4}}-\d\d-\d\d){midnight}$", "$1")
+    dates = named(*frame.columns).str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1")
     return frame.with_columns(dates) if columns else frame
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import median_low
 
 import polars as pl
@@ -22,30 +21,24 @@ _TOTAL = re.compile(r"(?i)((grand |sub)?totals?|sum|summe|gesamt|average|mean):?
 _REMARK = re.compile(r"```|# .*|\(\d+ rows?\)")
 
 
-@dataclass(frozen=True)
-class Start:
-    header: Cells | None
-    first_row: int  # the index of the first row of data
-    notes: tuple[str, ...]
-
-
-def find_start(rows: Sequence[Cells], name: str, given: Format) -> Start:
-    """Where the table starts among the first rows of a file, whose cells are trimmed."""
+def find_start(
+    rows: Sequence[Cells], name: str, given: Format, notes: list[str]
+) -> tuple[Cells | None, int]:
+    """The header among a file's first rows, whose cells are trimmed, and where the data starts."""
     used = [place for place, row in enumerate(rows) if any(row)]
     if not used:
         raise no_rows(name)
     table = [rows[place] for place in used]
     top = _header_place(table, given)
+    untitled = (at for at, row in enumerate(table) if not _is_title(row, table))
+    if above := next(untitled, 0) if top is None else top:
+        first = quoted(next(filter(None, table[0])))
+        notes.append(f"Skipped {counted(above, 'row')} above the table, from {first}.")
     if top is None:
-        first = next((at for at, row in enumerate(table) if not _is_title(row, table)), 0)
-        return Start(None, used[first], _skipped(table[:first]))
-    notes = _skipped(table[:top])
-    last = top + _further_headers(table[top], table[top + 1 : top + 3])
-    if last > top:
-        notes += (
-            f"Skipped {counted(last - top, 'row')} of units, dashes or titles below the header.",
-        )
-    return Start(table[top], used[last] + 1, notes)
+        return None, used[above]
+    if more := _further_headers(table[top], table[top + 1 : top + 3]):
+        notes.append(f"Skipped {counted(more, 'row')} of units, dashes or titles below the header.")
+    return table[top], used[top + more] + 1
 
 
 def _further_headers(header: Cells, below: Sequence[Cells]) -> int:
@@ -63,13 +56,6 @@ def known_names(row: Cells, given: Format) -> set[str]:
     told = {names.key(name) for name in given.names if not name.isdigit()}
     short = (cell for cell in row[:1000] if 0 < len(cell) < 100)
     return {cell for cell in short if (key := names.key(cell)) in names.KNOWN or key in told}
-
-
-def _skipped(rows: Sequence[Cells]) -> tuple[str, ...]:
-    if not rows:
-        return ()
-    first = quoted(next(filter(None, rows[0])))
-    return (f"Skipped {counted(len(rows), 'row')} above the table, from {first}.",)
 
 
 def _filled(row: Cells) -> int:
@@ -205,14 +191,3 @@ def _footer(frame: pl.DataFrame, columns: Sequence[str]) -> str | None:
     sums = all(is_number(cell.removesuffix("%")) for _, cell in rest)
     alone = _TOTAL.fullmatch(label) and frame[column].eq(last[column]).sum() == 1
     return label if sums and alone else None
-
-
-def check_unnamed(frame: pl.DataFrame, columns: Sequence[str], name: str) -> None:
-    """Cells beyond the header's last must be empty."""
-    for column in columns:
-        rows = frame[ROW].filter(frame[column].str.strip_chars().fill_null("") != "")
-        if len(rows):
-            raise VotecastError(
-                f"{name}, line {rows[0]}: there are more cells than the header has names. Put "
-                "quotes around a value that holds the separator, or name every column."
-            )
