@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -10,7 +10,7 @@ from votecast.base.errors import VotecastError
 from votecast.base.text import quoted
 from votecast.readers.logs.entry import Entry, text_of
 from votecast.readers.logs.file import LogFile
-from votecast.readers.logs.labels import Export, Label, as_one_answer, labelled, truth_among
+from votecast.readers.logs.labels import Exports, Label, as_one_answer, labelled, truth_among
 from votecast.readers.logs.shape import Logs, Options, left_out
 
 NAME = "Label Studio"
@@ -32,14 +32,13 @@ def recognises(file: LogFile) -> bool:
 
 
 def read(files: Sequence[LogFile], options: Options) -> Logs:
-    exports, cancelled = [], 0
-    for file in files:
-        export = Export(file.name, file.unit, [])
+    exports: Exports = {file: [] for file in files}
+    cancelled = 0
+    for file, labels in exports.items():
         if "annotations" in file.first:
-            cancelled += sum(_add_task(export.labels, task) for task in file.records())
+            cancelled += sum(_add_task(labels, task) for task in file.records())
         else:
-            _add_flat(export, file.records() if file.first else file.rows(*_FLAT), options.scorer)
-        exports.append(export)
+            _add_flat(labels, file, options.scorer)
     return labelled(NAME, exports, options, left_out(cancelled, "cancelled annotation"))
 
 
@@ -80,11 +79,11 @@ def _answer(value: dict[str, Any]) -> str | None:
     return as_one_answer(given if isinstance(given, list) else [given])
 
 
-def _add_flat(export: Export, entries: Iterable[Entry], asked: str | None) -> None:
+def _add_flat(labels: list[Label], file: LogFile, asked: str | None) -> None:
     """Here answers lie among the task's data, and only answers can differ within a task."""
     first_seen: defaultdict[str, dict[str, int]] = defaultdict(dict)
     varying = {asked} if asked else set()
-    for entry in entries:
+    for entry in file.records() if file.first else file.rows(*_FLAT):
         item, record = entry.id("id"), entry.value
         if record.get("annotation_id") in (None, ""):  # a task that nobody has labelled
             continue
@@ -92,17 +91,17 @@ def _add_flat(export: Export, entries: Iterable[Entry], asked: str | None) -> No
         hashes = {name: hash(cell) for name, cell in cells.items() if cell}
         first = first_seen.setdefault(item, hashes)
         varying |= {name for name, _ in first.items() ^ hashes.items()}
-        export.labels.append(Label(item, _worker(entry, "annotator"), cells, None, entry.row))
-    if export.labels and not varying:
-        listed = ", ".join(map(quoted, list(export.labels[0].answers)[:12]))
+        labels.append(Label(item, _worker(entry, "annotator"), cells, None, entry.row))
+    if labels and not varying:
+        listed = ", ".join(map(quoted, list(labels[0].answers)[:12]))
         raise VotecastError(
-            f"{export.name}: no two annotations of a task differ, so answers cannot be told from "
+            f"{file.name}: no two annotations of a task differ, so answers cannot be told from "
             f"the task's data. Name their column with --scorer: {listed}."
         )
-    for place, label in enumerate(export.labels):
+    for place, label in enumerate(labels):
         answers = {name: label.answers.get(name) for name in varying}
         data = {name: cell for name, cell in label.answers.items() if name not in varying}
-        export.labels[place] = label._replace(answers=answers, truth=truth_among(data))
+        labels[place] = label._replace(answers=answers, truth=truth_among(data))
 
 
 def _cell(cell: Any) -> str | None:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -11,6 +12,7 @@ from votecast.base.errors import VotecastError
 from votecast.base.notes import Note
 from votecast.base.text import counted, quoted
 from votecast.readers.logs.entry import text_of
+from votecast.readers.logs.file import LogFile
 from votecast.readers.logs.shape import Logs, Options, held_part
 from votecast.readers.replies import Replies
 
@@ -29,10 +31,7 @@ class Label(NamedTuple):
     true_answers: Mapping[str, str | None] = {}  # by question, where the tool marks them
 
 
-class Export(NamedTuple):
-    name: str
-    unit: str
-    labels: list[Label]
+Exports = dict[LogFile, list[Label]]
 
 
 def truth_among(fields: Mapping[str, Any]) -> str | None:
@@ -45,29 +44,29 @@ def as_one_answer(values: Sequence[Any]) -> str | None:
     return " | ".join(sorted(filter(None, map(text_of, values)))) or None
 
 
-def labelled(tool: str, exports: Sequence[Export], options: Options, notes: list[Note]) -> Logs:
+def labelled(tool: str, exports: Exports, options: Options, notes: list[Note]) -> Logs:
     question = _question(exports, options.scorer, notes)
     parts, replies = [], Replies()
-    for export in (export for export in exports if export.labels):
+    for file in filter(exports.get, exports):
         rows = [
             (item, worker, answers.get(question), marked.get(question) or truth or None, row)
-            for item, worker, answers, truth, row, marked in export.labels
+            for item, worker, answers, truth, row, marked in exports[file]
         ]
         schema = dict.fromkeys(("item", "voter", "answer", "truth"), pl.String)
         frame = pl.DataFrame(rows, {**schema, "row": pl.Int64}, orient="row")
         frame = replies.extracted(frame, options.extractor) if options.extractor else frame
-        parts.append(held_part(export.name, frame, export.unit))
+        parts.append(held_part(file.name, frame, file.unit))
     notes += replies.notes(options.extractor.spec, picked=False) if options.extractor else []
-    named = all(label.worker for export in exports for label in export.labels)
+    named = all(label.worker for label in chain(*exports.values()))
     files = counted(len(exports), "file")
     description = f"Read {files} of {tool}, with the answers to {quoted(question)}."
     return Logs(parts, description, notes, named, replies={None: replies})
 
 
-def _question(exports: Sequence[Export], asked: str | None, notes: list[Note]) -> str:
+def _question(exports: Exports, asked: str | None, notes: list[Note]) -> str:
     """The one named, or else the most answered that is no remark and no box that all must tick."""
     answers: defaultdict[str, list[str]] = defaultdict(list)
-    for label in (label for export in exports for label in export.labels):
+    for label in chain(*exports.values()):
         for name, answer in label.answers.items():
             if answer:
                 answers[name].append(answer)
@@ -78,12 +77,14 @@ def _question(exports: Sequence[Export], asked: str | None, notes: list[Note]) -
     names = sorted(answers, key=rank)
     if not names:
         advice = "Votes are choices, ratings, numbers or texts for a whole item."
-        raise VotecastError(" ".join([f"{exports[0].name} holds no votes.", *notes, advice]))
+        raise VotecastError(
+            " ".join([f"{next(iter(exports)).name} holds no votes.", *notes, advice])
+        )
     chosen = names[0] if asked is None else asked.removeprefix("Answer.")
     others = ", ".join([quoted(name) for name in names if name != chosen][:12])
     if chosen not in names:
         raise VotecastError(
-            f"{exports[0].name} has no question {quoted(chosen)}. Give --scorer one of {others}."
+            f"{next(iter(exports)).name} has no question {quoted(chosen)}. Give --scorer one of {others}."
         )
     if asked is None and others:
         notes += [Note(f"Used the question {quoted(chosen)}; --scorer chooses another: {others}.")]

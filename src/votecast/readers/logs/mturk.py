@@ -3,11 +3,12 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from votecast.readers.logs.entry import Entry, text_of
 from votecast.readers.logs.file import LogFile
-from votecast.readers.logs.labels import Export, Label, as_one_answer, labelled, truth_among
+from votecast.readers.logs.labels import Exports, Label, as_one_answer, labelled, truth_among
 from votecast.readers.logs.shape import Logs, Options, left_out
 
 NAME = "MTurk"
@@ -20,19 +21,17 @@ def recognises(file: LogFile) -> bool:
 
 
 def read(files: Sequence[LogFile], options: Options) -> Logs:
-    exports, rejected = [Export(file.name, "line", []) for file in files], 0
-    lone: set[str] = set()
-    for file, export in zip(files, exports, strict=True):
+    exports: Exports = {file: [] for file in files}
+    rejected, lone = 0, set[str]()
+    for file, labels in exports.items():
         for row in file.rows(*_IDS):
             if row.text("AssignmentStatus").strip().lower() == "rejected":
                 rejected += 1
                 continue
             answers, truth = _answers(row, lone), truth_among(_prefixed(row, "Input."))
-            export.labels.append(
-                Label(row.id("HITId"), row.id("WorkerId"), answers, truth, row.row)
-            )
+            labels.append(Label(row.id("HITId"), row.id("WorkerId"), answers, truth, row.row))
     if (options.scorer or _GROUP).removeprefix("Answer.") not in lone:
-        _join_radio_buttons([label for export in exports for label in export.labels], lone)
+        _join_radio_buttons(list(chain(*exports.values())), lone)
     return labelled(NAME, exports, options, left_out(rejected, "rejected assignment"))
 
 
