@@ -74,7 +74,7 @@ class Text:
         note = Note(
             f"The text was read as {encoding}, not UTF-8. If letters look wrong, name its "
             "encoding with --encoding, such as cp1251, gbk, shift_jis or cp949.",
-            "doubt" if _NOT_WESTERN.search(piece) else "remark",
+            "doubt" if "1252" in encoding and _NOT_WESTERN.search(piece) else "remark",
         )
         if not encoding.lower().startswith("utf-8") and note not in self.notes:
             self.notes.append(note)

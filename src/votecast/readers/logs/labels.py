@@ -74,17 +74,15 @@ def _question(exports: Exports, asked: str | None, notes: list[Note]) -> str:
     def rank(name: str) -> tuple[bool, bool, int, str]:
         return bool(_REMARK.search(name)), len(set(answers[name])) < 2, -len(answers[name]), name
 
-    names = sorted(answers, key=rank)
+    names, file = sorted(answers, key=rank), next(iter(exports)).name
     if not names:
         advice = "Votes are choices, ratings, numbers or texts for a whole item."
-        raise VotecastError(
-            " ".join([f"{next(iter(exports)).name} holds no votes.", *notes, advice])
-        )
+        raise VotecastError(" ".join([f"{file} holds no votes.", *notes, advice]))
     chosen = names[0] if asked is None else asked.removeprefix("Answer.")
     others = ", ".join([quoted(name) for name in names if name != chosen][:12])
     if chosen not in names:
         raise VotecastError(
-            f"{next(iter(exports)).name} has no question {quoted(chosen)}. Give --scorer one of {others}."
+            f"{file} has no question {quoted(chosen)}. Give --scorer one of {others}."
         )
     if asked is None and others:
         notes += [Note(f"Used the question {quoted(chosen)}; --scorer chooses another: {others}.")]
