@@ -133,10 +133,14 @@ class Candidates(NamedTuple):
     ends_in_code: bool
 
     @classmethod
-    def of(cls, raw: str, shortened: Callable[[str], str] = abridged) -> "Candidates":
+    def of(
+        cls, raw: str, shortened: Callable[[str], str] = abridged, truth: str = ""
+    ) -> "Candidates":
+        """Letters are slow to find, and wrong where the truth is a number that is no index."""
         text = presets.own_reply(raw)
-        letters, code = presets.choice(text), presets.has_code(text)
-        is_json = presets.is_json(text)
+        is_number = len(truth) > 1 and ONLY_A_NUMBER.fullmatch(truth)
+        letters = None if is_number else presets.choice(text)
+        code, is_json = presets.has_code(text), presets.is_json(text)
         return cls(
             shortened(text),
             *(presets.boxed(text), presets.last_number(text), letters, presets.stated(text)),

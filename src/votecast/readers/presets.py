@@ -49,6 +49,7 @@ _CUES = {
     "故": "故[选選]",
     "답": rf"정답(?:은|{_COLON})",
 }
+_CUE_PATTERNS = {key: re.compile(cue) for key, cue in _CUES.items()}
 _SUPPOSED = re.compile(
     r"(?i)\b(?:(?:if|whether|suppose|assum(?:e|ing)|(?:might|may) (?:think|say))(?: that)? the"
     r"|wrong|incorrect|tempting) \w*$"
@@ -168,14 +169,20 @@ def without_reasoning(text: str) -> str:
     return "".join(said if thinking else [*said, text[start:]]).strip() if start else text
 
 
+def statements(text: str) -> Iterator[re.Match[str]]:
+    """The cues that announce an answer, the last first. One near the end is mostly enough."""
+    tail = max(0, len(text) - _TAIL)
+    yield from _cues(text, tail)
+    yield from (cue for cue in _cues(text, 0) if cue.start() < tail) if tail else ()
+
+
 @lru_cache(maxsize=8)  # the presets ask in turn
-def statements(text: str) -> list[re.Match[str]]:
-    """The cues that announce an answer, the last first."""
+def _cues(text: str, start: int) -> list[re.Match[str]]:
     found = [
         match
-        for key, cue in _CUES.items()
+        for key, cue in _CUE_PATTERNS.items()
         if key in text
-        for match in re.finditer(cue, text)
+        for match in cue.finditer(text, start)
         if not _SUPPOSED.search(text, max(0, match.start() - 40), match.start())
     ]
     return sorted(found, key=re.Match.start, reverse=True)
@@ -184,7 +191,7 @@ def statements(text: str) -> list[re.Match[str]]:
 def own_reply(text: str) -> str:
     """A reply without its reasoning, and without questions that it goes on to ask itself."""
     text = without_reasoning(text)
-    if _NEXT_QUESTION.search(text) and (cues := statements(text)):
+    if _NEXT_QUESTION.search(text) and (cues := _cues(text, 0)):
         run_on = _NEXT_QUESTION.search(text, cues[-1].end())
         return text[: run_on.start()] if run_on else text
     return text

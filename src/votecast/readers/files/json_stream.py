@@ -40,8 +40,8 @@ class JsonStream:
     def records(self) -> Iterator[tuple[int, Any]]:
         """Each value up to the end of the text, with the line on which it starts."""
         while self.next_mark():
-            line, value = self._line, self.value()
-            if _is_too_deep(value):
+            line, (value, length) = self._line, self._parsed()
+            if length > 2 * limits.NESTING and _is_too_deep(value):
                 raise self._fault(line, _TOO_DEEP)
             yield line, value
 
@@ -64,6 +64,10 @@ class JsonStream:
 
     def value(self) -> Any:
         self.next_mark()
+        return self._parsed()[0]
+
+    def _parsed(self) -> tuple[Any, int]:
+        """The value that starts here, and the length of its text."""
         while True:
             try:
                 value, end = _DECODER.raw_decode(self._text, self._at)
@@ -77,12 +81,12 @@ class JsonStream:
                 raise self._fault(self._line, "a number has thousands of digits") from None
             else:
                 if end < len(self._text) - 4 or not self._read_more():  # a number may go on
-                    self._move(end)
-                    return value
+                    return value, self._move(end)
 
-    def _move(self, to: int) -> None:
-        self._line += self._text.count("\n", self._at, to)
-        self._at = to
+    def _move(self, to: int) -> int:
+        start, self._at = self._at, to
+        self._line += self._text.count("\n", start, to)
+        return to - start
 
     def _read_more(self) -> bool:
         """At least as much as is pending, so that a long value is not parsed many times."""

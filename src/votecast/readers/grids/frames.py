@@ -1,7 +1,7 @@
 """Parquet and Arrow files, and frames of Polars, pandas and Dask."""
 
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import count, takewhile
@@ -66,12 +66,11 @@ class FrameRows:
         with reading(self.name, self.kind):
             cut = self._cutter(columns)
             size = _rows_within(limits.BATCH_BYTES * 2, cut(0, 100))
+            # Polars' own streaming reads far ahead in a file, whatever the rows' size.
+            frames: Iterable[Any] = takewhile(len, (cut(at, size) for at in count(0, size)))
             if isinstance(self.source, pl.LazyFrame):  # each cut would run its query again
-                frames = self._flat(self.source, columns).collect_batches(
-                    chunk_size=size, lazy=True
-                )
-            else:  # Polars' own streaming reads far ahead in a file, whatever the rows' size
-                frames = takewhile(len, (cut(start, size) for start in count(0, size)))
+                table = self._flat(self.source, columns)
+                frames = table.collect_batches(chunk_size=size, lazy=True)
             for frame in frames:
                 yield Batch(frame.with_row_index(ROW, row))
                 row += frame.height

@@ -16,6 +16,7 @@ from votecast.readers.extract import WAYS, Candidates, Extractor, choose_preset,
 from votecast.readers.logs.entry import Entry
 from votecast.readers.logs.shape import Logs, Options, held_part, left_out
 from votecast.readers.replies import Replies, cut_off_notes, ends_in_reasoning, excerpt
+from votecast.votes.parts import ALTERNATIVE
 
 _COLUMNS = {
     **dict.fromkeys(("item", "answer", "reply"), pl.String),
@@ -96,7 +97,7 @@ class Run:
         for name, value in known.items():
             setattr(vote, name, value)
         if self.raw and options.extractor is None:
-            vote.candidates = Candidates.of(text, options.shortened)
+            vote.candidates = Candidates.of(text, options.shortened, " ".join(vote.truths))
         elif self.raw and options.extractor is not None:
             vote.answer = options.extractor(text)
         vote.answer = vote.answer and options.shortened(vote.answer)
@@ -225,11 +226,11 @@ class _Way:
             replies.add(frame)
         shorten = self.extractor.truth if self.extractor and run.raw else presets.short_truth
         short = {
-            some: [run.options.shortened(shorten(truth) or truth) for truth in some] or None
+            some: ALTERNATIVE.join(run.options.shortened(shorten(one) or one) for one in some)
             for some in {vote.truths for vote in run.votes}
         }
-        truth = pl.Series([short[vote.truths] for vote in run.votes], dtype=pl.List(pl.String))
-        truth = truth.list.first() if max(map(len, short)) <= 1 else truth
+        truth = pl.Series([short[vote.truths] or None for vote in run.votes], dtype=pl.String)
+        truth = truth if max(map(len, short)) <= 1 else truth.str.split(ALTERNATIVE)
         return frame.drop("reply").with_columns(truth=truth), replies
 
     def notes(self, replies: Replies) -> list[Note]:
