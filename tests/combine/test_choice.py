@@ -53,7 +53,7 @@ def test_gains_are_covered_where_items_are_copies_and_weigh_differently():
 def test_a_verifier_wins_and_is_worth_the_plain_votes_that_match_it():
     votes = verified_votes(0.8, votes=32)
     found = study(votes)
-    assert found.better.combine == "weighted" and found.contest.entries["weighted"].gain.low > 0
+    assert found.winner == "weighted" and found.contest.entries["weighted"].gain.low > 0
     curve, plain = found.curves["weighted"], vc.curve(votes)["accuracy"].to_numpy()
     assert np.allclose(curve["accuracy"], vc.curve(votes, combine="weighted")["accuracy"])
     assert curve["worth"][1] == 1 + np.argmax(plain >= curve["accuracy"][1]) > 2
@@ -100,14 +100,14 @@ def test_marks_alone_cannot_choose_a_method():
     answers, _, scores = verified(2)
     table = {"item": np.arange(120).repeat(8), "correct": answers.ravel() == "t"}
     found = study(vc.read(pl.DataFrame(table | {"score": scores.ravel()}), score="score"))
-    assert found.better is None and "lower bounds" in words(found)
+    assert found.winner == "vote" and "lower bounds" in words(found)
 
 
 @pytest.mark.parametrize("answers", [[["t", "t"]], [[None, None]], [["t", "a"], []]])
 def test_the_smallest_inputs_get_a_section(answers):
     scores = [[1.0] * len(item) for item in answers]
     found = study(vc.Votes(answers, ["t"] * len(answers), scores=scores))
-    assert found.better is None and words(found)
+    assert found.winner == "vote" and words(found)
 
 
 def test_tokens_count_blanks_and_fill_gaps_within_the_item():

@@ -122,7 +122,7 @@ def test_one_vote_an_item_rules_nothing_out():
 def test_a_lone_second_vote_leaves_the_interval_very_wide():
     tally = pilot(POPULATIONS["equal items"], 500, np.where(np.arange(500) < 1, 2, 1))
     _, low, high = ahead(tally, [np.inf]).ravel()
-    assert low < 0.4 and high > 0.95
+    assert low < 0.4 and high > 0.9
 
 
 @pytest.mark.parametrize(("counts", "value"), [([0, 8, 0], 1), ([0, 0, 8], 0), ([8, 0, 0], 0)])

@@ -187,6 +187,12 @@ def test_ratings(cli, tmp_path):
     assert vc.label(vc.read(source), combine="mean").next(1)["item"].to_list() == ["a"]
 
 
+def test_only_ratings_voted_on_as_classes_get_the_note(shared):
+    votes = vc.read(shared / "cases" / "ratings.tsv")
+    for combine, noted in ((None, True), ("mean", False)):
+        assert any("--combine" in note for note in vc.label(votes, combine=combine).notes) == noted
+
+
 def test_scores_and_a_rule_s_weighting():
     votes = vc.Votes([["a", "a", "b"]], scores=[[0, 0, 1]], tokens=[[10**6, 10**6, 1]])
     rule = vc.rules.load(ROOT / "tests/stored/rule-2-calibrated.json")

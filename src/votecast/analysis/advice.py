@@ -65,10 +65,11 @@ def by_selection(vote: VoteAccuracy, study: "VoterStudy | None") -> Alternative 
 
 def by_method(vote: VoteAccuracy, study: Any) -> Alternative | None:
     """From the study of another way to combine. One with a curve gets a size of its own."""
-    if (better := study.better) is None:
-        return None
     if not isinstance(study, MethodStudy):
-        return Alternative(better.accuracy, better.gain, better.size, better.combine)
+        way = study.better
+        return way and Alternative(way.accuracy, way.gain, way.size, way.combine)
+    if study.winner == "vote":
+        return None
     curve = study.curves[study.winner].filter(pl.col("size") <= vote.trusted_size)
     sizes, values = curve["size"].to_numpy(), curve["accuracy"].to_numpy()
     size = recommend(sizes, values, vote.options.tolerance, errors=None, items=len(vote.items)).size

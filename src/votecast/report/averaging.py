@@ -46,7 +46,7 @@ _COMBINES = {
 _FEW_ITEMS = 20
 _RARE = 0.1
 # The source's notes that hold only where equal answers are counted.
-_ON_COUNTING = re.compile("--combine|combine=|No vote is right|never a truth|no vote gives it")
+ON_COUNTING = re.compile("--combine|combine=|No vote is right|never a truth|no vote gives it")
 
 
 def headline(study: MetricStudy) -> str:
@@ -181,7 +181,7 @@ def draw_curve(study: MetricStudy, ax: "Axes | None") -> "Axes":
 def notes(study: MetricStudy) -> list[Note]:
     given = study.record.notes
     if study.combine in ("soft", "mean", "median"):
-        given = tuple(note for note in given if not _ON_COUNTING.search(note))
+        given = tuple(note for note in given if not ON_COUNTING.search(note))
     return [*given, *_definition(study), *rare_class_notes(study), *_limits(study)]
 
 

@@ -321,9 +321,10 @@ def contest_document(contest: Contest) -> dict[str, Any]:
 
 def section(study: SkillStudy) -> Section:
     """For the report of `analyze`."""
+    entry = study.contest.entries["skill"]
     brief = (
-        f"Labels by each voter's skill score {percent(study.accuracy.value)} on held-out truths, "
-        f"{points_span(study.gain)} against the vote of all."
+        f"Labels by each voter's skill score {percent(entry.accuracy.value)} on held-out truths, "
+        f"{points_span(entry.gain)} against the vote of all."
     )
     return Section("Labels by skill", [brief], brief=brief)
 

@@ -15,7 +15,7 @@ from votecast.analysis.combine.weighting import Weighting
 from votecast.analysis.intervals import mean_interval
 from votecast.analysis.options import sizes_up_to
 from votecast.analysis.plurality import item_curves
-from votecast.analysis.sizing import ROUNDING, size_within
+from votecast.analysis.sizing import ROUNDING
 from votecast.base.arrays import Floats, Ints
 from votecast.base.estimate import Estimate
 from votecast.votes.record import Record
@@ -28,7 +28,7 @@ class Better:
     """A method that beats the plain vote, at the size that is enough for it."""
 
     combine: str
-    size: int
+    size: int | None  # None for all recorded votes
     accuracy: Estimate
     gain: Estimate
 
@@ -62,15 +62,6 @@ class MethodStudy:
         if not self.weighting.slope:
             lasting.pop("weighted", None)
         return "vote" if self.lower_bound else Contest(lasting).winner
-
-    @property
-    def better(self) -> Better | None:
-        if self.winner == "vote":
-            return None
-        curve = self.curves[self.winner]
-        size = size_within(curve["size"].to_numpy(), curve["accuracy"].to_numpy(), self.tolerance)
-        row = curve.row(by_predicate=pl.col("size") == size)
-        return Better(self.winner, size, Estimate(*row[1:4]), Estimate(*row[4:7]))
 
 
 def study_methods(

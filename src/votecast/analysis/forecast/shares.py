@@ -32,9 +32,12 @@ def fit_shares(patterns: Patterns, mass: Floats, values: Floats) -> tuple[Floats
     """
     logs = np.outer(patterns.right, np.log(SHARES)) + np.outer(patterns.wrong, np.log1p(-SHARES))
     likelihood, fits = _relative(logs), []
+    # Only long items show the ripple, so a rare one would set it for all the others.
+    usual = np.quantile(patterns.sizes, 0.9, weights=patterns.mass, method="inverted_cdf")
+    items = patterns.mass * patterns.items * np.minimum(usual / patterns.sizes, 1)
     for prior in _PRIORS if patterns.items >= _ITEMS_FOR_LOOSEST else _PRIORS[:-1]:
         basis = _basis(*prior)
-        height, posterior, precision = _fit(likelihood, patterns.mass * patterns.items, basis)
+        height, posterior, precision = _fit(likelihood, items, basis)
         own = (posterior * values).sum(axis=1)
         slope = mass @ (posterior * (values - own[:, None])) @ basis
         evidence = height - np.linalg.slogdet(precision)[1] / 2

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from votecast.analysis.combine.contest import Contest, Entry
+from votecast.analysis.combine.contest import Contest
 from votecast.analysis.combine.request import CurveRequest
+from votecast.analysis.combine.study import Better
 from votecast.analysis.curve import combined_curve
 from votecast.analysis.intervals import mean_interval
 from votecast.analysis.labels.answered import Answered, check_answers, check_named
@@ -210,24 +211,11 @@ class SkillStudy:
 
     contest: Contest
     truths: int
-    combine: str = "skill"
-    size: None = None
 
     @property
-    def accuracy(self) -> Estimate:
-        return self._entry.accuracy
-
-    @property
-    def gain(self) -> Estimate:
-        return self._entry.gain
-
-    @property
-    def better(self) -> "SkillStudy | None":
-        return self if self._entry.clearly_better else None
-
-    @property
-    def _entry(self) -> Entry:
-        return self.contest.entries["skill"]
+    def better(self) -> Better | None:
+        entry = self.contest.entries["skill"]
+        return Better("skill", None, entry.accuracy, entry.gain) if entry.clearly_better else None
 
 
 def study_skill(record: Record, *, draw: str, ties: str) -> SkillStudy | None:

@@ -118,7 +118,8 @@ class SkillModel:
         # Without classes, the truth is one more rare answer beside the wrong ones.
         rare = classes.variety + (len(classes) == 0)
         logs: Floats = np.zeros((answered.voter_count, *self._right.shape))
-        prior, parts = np.zeros(len(classes) + 1), np.ones(answered.voter_count)
+        parts: Floats = np.ones(answered.voter_count)
+        prior = np.zeros(len(classes) + 1)
         for turn in range(_MOST_ROUNDS + 1):
             counts, sizes = np.zeros(logs.shape), np.ones(len(prior))
             outputs = (counts, sizes, gaps, likeliest, leads, tops)
