@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from timeit import timeit
 from typing import Any
 
 import numba
@@ -83,7 +84,9 @@ def outcome(model: EarlyExitForest, X: Any, expected: Any) -> str:
 
 
 def against_scikit_learn(forest: Any, models: list[Any], X: Any) -> Iterator[Row]:
-    peer, *times = best_seconds(*(partial(each.predict, X) for each in (forest, *models)))
+    peer, *times = best_seconds(
+        *(partial(each.predict, X) for each in (forest, *models)), repeats=3
+    )
     hertz, expected = clock_rate(), forest.predict(X)
     yield Row("processor", f"{processor()}, at about {hertz / 1e9:.1f} GHz")
     trees = [forest[place] for place in models[0].tree_order_]
@@ -154,7 +157,9 @@ def on_other_tables() -> Iterator[Row]:
         exact, risky, paired = make(), make(risk=RISK), make(risk=RISK, n_jobs=2)
         onnx_predict, X32 = onnx_predictor(forest), X.astype(np.float32)
         methods = forest.predict, exact.predict_proba, exact.predict, risky.predict
-        packed, onnx = best_seconds(make, partial(onnx_predict, X32), repeats=1)
+        packed = best_seconds(make, repeats=1)[0]
+        onnx_predict(X32[:LONE_ROWS])
+        onnx = timeit(partial(onnx_predict, X32), number=1)
         peer, *times = best_seconds(*(partial(method, X) for method in methods), repeats=2)
         gains, shares = peer / np.array(times), forest.predict_proba(X)
         yield Row(
@@ -169,7 +174,7 @@ def on_other_tables() -> Iterator[Row]:
             gain = peer / best_seconds(partial(wary.predict, X))[0]
             measured = f"{gain:.1f}x scikit-learn; {outcome(wary, X, shares[:, 1] > 0.9)}"
             yield Row(f"{name}: `threshold=0.9`, `risk={RISK}`", measured)
-        one, two = best_seconds(partial(risky.predict, X), partial(paired.predict, X), repeats=30)
+        one, two = best_seconds(partial(risky.predict, X), partial(paired.predict, X), repeats=15)
         ours, theirs = best_seconds(
             row_by_row(risky.predict, X), row_by_row(onnx_predict, X32), repeats=2
         )

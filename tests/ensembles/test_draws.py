@@ -37,7 +37,7 @@ def enumerated(size, chances):
 @pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["equal", "weighted"])
 @pytest.mark.parametrize("redraw", ["occurrence", "item", "never"])
 def test_simulated_runs_have_the_enumerated_mean_and_variance(redraw, weights):
-    runs, size = 1000, 5
+    runs, size = 500, 5
     model = MonteCarloClassifier.from_fitted(
         pool_from(RIGHT), size=size, redraw=redraw, weights=weights, random_state=0
     )

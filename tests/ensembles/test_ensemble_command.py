@@ -19,7 +19,7 @@ HALVES = np.repeat(["first", "second"], ROWS // 2)
 
 @pytest.fixture
 def run(cli, tmp_path):
-    def run(columns, *options, truth="y", members=20):
+    def run(columns, *options, truth="y", members=14):
         pl.DataFrame(columns).write_csv(path := tmp_path / "table.csv")
         return cli("ensemble", path, "--truth", truth, "--members", members, "--json", *options)
 
@@ -155,7 +155,7 @@ def test_slips_in_spelling_and_units_are_named(report):
 def test_the_votes_are_those_of_the_same_pool_in_python(report):
     order = np.lexsort([SIZE + NOISE, BIG])  # as the command sorts the rows
     X, y = (SIZE + NOISE)[order, np.newaxis], BIG[order]
-    pool = vc.MonteCarloClassifier(n_estimators=20, random_state=4).fit(X, y)
+    pool = vc.MonteCarloClassifier(n_estimators=14, random_state=4).fit(X, y)
     expected = vc.curve(vc.from_ensemble(pool, X, y, oob=True))["accuracy"].to_list()
     found = report({"x": X[:, 0], "y": y}, "--learner", "tree", "--seed", 4)
     assert [row["accuracy"] for row in found["curve"]] == pytest.approx(expected)

@@ -154,6 +154,8 @@ def test_a_dask_cluster_fits_the_same_pool_in_its_workers():
     )
     with cluster, Client(cluster) as client, parallel_config(backend="dask"):
         workers = set(client.run(os.getpid).values())
+        # Our warning filters name Polars, and scikit-learn fails on a half-imported one.
+        client.run(exec, "import polars")
         spread = clone(alone).fit(X, Y)
     assert {member.process_ for member in spread.estimators_} <= workers - {os.getpid()}
     for here, there in zip(alone.estimators_, spread.estimators_, strict=True):

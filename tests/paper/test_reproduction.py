@@ -5,10 +5,12 @@ from urllib.error import URLError
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from matplotlib.image import imread
 from sklearn import datasets
 
 from votecast.paper import experiments, tables
+from votecast.paper.exhibit import STYLE
 
 WITHOUT_DATA = [
     "figure-1",
@@ -24,6 +26,7 @@ FIGURE_6 = {"Ionosphere": (0.081, 0.061, 0.107), "Pima": (0.242, 0.248, 0.302)}
 
 def test_the_whole_reproduction_matches_an_independent_run(cli, shared, tmp_path, monkeypatch):
     monkeypatch.setattr(experiments, "SPLITS", 4)  # of ten, to save time
+    monkeypatch.setitem(STYLE, "savefig.dpi", 40)
     run = cli("paper", "--output", tmp_path / "a" / "b", "--data", shared / "data/tables", "--json")
     result = json.loads(run.out)
     assert (run.code, result["left_out"], len(result["exhibits"])) == (0, [], 8)
@@ -57,6 +60,7 @@ def test_without_openml_the_rest_is_done_and_the_gaps_are_named(cli, tmp_path, m
         raise URLError("no route")
 
     monkeypatch.setattr(datasets, "fetch_openml", offline)
+    monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)  # the test above sees the pixels
     run = cli("paper", "--output", tmp_path)
     assert run.code == 0 and run.out == (tmp_path / "summary.txt").read_text()
     assert sorted(path.stem for path in tmp_path.iterdir()) == [*WITHOUT_DATA, "summary"]

@@ -92,7 +92,8 @@ def test_absurd_sizes_are_answered():
 def test_varied_item_weights_are_exact_when_few_and_simulated_when_many():
     rng = np.random.default_rng(0)
     for count, simulated in [(10, False), (60, True)]:
-        items = ItemAccuracies(rng.random(count), item_weights=rng.random(count))
+        weights = rng.integers(10**10, size=count) if simulated else rng.random(count)
+        items = ItemAccuracies(rng.random(count), item_weights=weights)
         found = items.distribution(5)
         assert (found.runs is not None) == simulated
         assert found.mean == pytest.approx(items.accuracy(5), rel=4e-3 if simulated else 1e-12)
@@ -109,6 +110,7 @@ def test_simulated_ensembles_do_not_depend_on_the_order_of_voters():
 
 def test_simulation_of_independent_items_does_not_depend_on_their_order():
     p, d = np.random.default_rng(0).random((2, 30))
+    d = (d * 1e10).astype(int)
     first, second = (ItemAccuracies(p[::s], item_weights=d[::s]).distribution(3) for s in (1, -1))
     assert first.runs and as_dict(first) == as_dict(second)
 

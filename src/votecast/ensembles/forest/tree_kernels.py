@@ -163,27 +163,34 @@ def _walk(forest: Forest, keys: Ints, trees: Ints, rows: Ints, sums: Floats) -> 
         e, going = step(at[4], row, going)
         return (a, b, c, d, e), going
 
+    def add(leaf: Any, lane: int, total: Floats) -> None:
+        code = Index(nodes[leaf].threshold) - Index(LEAF)
+        if lane < len(trees) and code < classes:
+            total[code] += 1.0
+        elif lane < len(trees):
+            shares = mixed[Index(first_mixed[trees[lane]]) + code - classes]
+            for label in range(classes):
+                total[label] += shares[label]
+
     def five_roots(first: int) -> Any:
         return root(first), root(first + 1), root(first + 2), root(first + 3), root(first + 4)
 
-    def add(at: Any, first: int, total: Floats) -> None:
-        for lane in range(TOGETHER):
-            code = Index(nodes[at[lane]].threshold) - Index(LEAF)
-            if first + lane < len(trees) and code < classes:
-                total[code] += 1.0
-            elif first + lane < len(trees):
-                shares = mixed[Index(first_mixed[trees[first + lane]]) + code - classes]
-                for label in range(classes):
-                    total[label] += shares[label]
+    def add_all(at: Any, first: int, total: Floats) -> None:
+        add(at[0], first, total)
+        add(at[1], first + 1, total)
+        add(at[2], first + 2, total)
+        add(at[3], first + 3, total)
+        add(at[4], first + 4, total)
 
     later = TOGETHER if len(rows) == 1 else 0
-    start, next_start = five_roots(0), five_roots(later)
+    start = five_roots(0)
     for place in range(0, len(rows), 2):
         row, next_row = rows[Index(place)], rows[Index(min(place + 1, len(rows) - 1))]
-        at, next_at, going = start, next_start, Index(1)
+        # Ten roots that were found outside this loop would crowd the nodes out of the registers.
+        at, next_at, going = start, five_roots(TOGETHER) if later else start, Index(1)
         while going:
             at, going = steps(at, keys[row], Index(0))
             next_at, going = steps(next_at, keys[next_row], going)
-        add(at, 0, sums[row])
+        add_all(at, 0, sums[row])
         if later or next_row != row:
-            add(next_at, later, sums[next_row])
+            add_all(next_at, later, sums[next_row])
