@@ -63,9 +63,11 @@ def test_answers_that_agree_down_the_columns_show_a_row_to_be_a_voter(tmp_path, 
     assert scores(vc.read(path, truth_file=TRUTHS)) == right(LONG)
 
 
-def test_an_object_for_each_item_is_read_without_a_word(tmp_path):
-    document = {item: {one: BY_VOTER[one][item] for one in PEOPLE} for item in TRUTHS}
-    assert vc.read(as_json(tmp_path, document)).notes[1:] == ()
+@pytest.mark.parametrize("vote", [str, lambda label: {"label": label}])
+def test_an_object_for_each_item_is_read_without_a_word(tmp_path, vote):
+    document = {item: {one: vote(BY_VOTER[one][item]) for one in PEOPLE} for item in TRUTHS}
+    votes = vc.read(as_json(tmp_path, document))
+    assert (scores(votes), votes.notes[1:]) == (dict.fromkeys(TRUTHS, (0, 5)), ())
 
 
 def test_a_form_with_many_respondents_and_details_about_them():

@@ -29,7 +29,7 @@ def _truth_or_voter(columns: Columns, reading: Reading) -> Iterator[str]:
     roles = reading.roles
     if columns.options.roles.truth or not roles.answer or reading.layout == "nested":
         return
-    for truth in (name for name in roles.truth if names.key(name) in names.ANSWER_OR_TRUTH):
+    for truth in (name for name in roles.truth if names.inner_key(name) in names.ANSWER_OR_TRUTH):
         numbers = {names.key(name).removeprefix(names.key(truth)) for name in roles.answer}
         first_of_family = all(map(str.isdecimal, numbers)) and (
             "." in roles.answer[0] or not numbers & {"0", "1"}
@@ -38,7 +38,9 @@ def _truth_or_voter(columns: Columns, reading: Reading) -> Iterator[str]:
         named = voter_columns.are_numbered(roles.answer) or all(
             words & names.words(one) for one in roles.answer
         )
-        if first_of_family or (reading.layout == "wide" and not named):
+        twin = names.inner_key(truth) == names.inner_key(roles.answer[0])  # 'ann.label'
+        sure = "." in truth and (not twin or names.words(truth) & {*names.TRUTH})
+        if not sure and (first_of_family or (reading.layout == "wide" and (twin or not named))):
             yield (
                 f"The column {quoted(truth)} was taken for the truth. If it is, say so with "
                 f"{option_text('truth', truth)}; if it is one more voter, use "

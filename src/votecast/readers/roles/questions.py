@@ -81,12 +81,12 @@ def _ask_if_transposed(columns: Columns, reading: Reading) -> None:
     own_name = not nameless and any(names.key(one) in _ITEM_NAMES for one in roles.item)
     # A list may be sorted, and marks go with a voter's skill.
     telling = (keyed or nameless) and roles.answer and not voters_across
-    by_value = telling and leaning(cells["value"], cells["name"], cells["row"]) > PLAINLY
+    enough = PLAINLY / 2 if not own_name and len(titles) > 2 * columns.height else PLAINLY
+    by_value = telling and leaning(cells["value"], cells["name"], cells["row"]) > enough
     if {*rows} & {*names.TRUTH_ROWS} or by_name > voters_across or (by_value and not own_name):
+        row = roles.item or columns.singles(roles.voter)
         as_it_is = (
-            ["--item", *roles.item]
-            if roles.item
-            else ["--answer", "*" if roles.voted[1:] else roles.voted[0]]
+            ["--item", row[0]] if row else ["--answer", "*" if roles.voted[1:] else roles.voted[0]]
         )
         raise Question(
             f"{columns.grid.name} seems to have a row for each voter, and not for each item.",

@@ -44,7 +44,13 @@ def wide_layout(columns: Columns) -> Layout | None:
     row_per_item = columns.is_unique(columns.key, share=0.9)
     if singles and not (row_per_item and candidates(columns)):
         return None
-    truth = columns.roles.truth or tuple(columns.usual(names.ANSWER_OR_TRUTH)[:1])
+    # 'answers.ann.label' stands among the votes, unlike 'label' and 'answers.gold.label'.
+    labels = [
+        name
+        for name in columns.usual(names.ANSWER_OR_TRUTH)
+        if names.voter_in(name) == name or names.key(names.item_in(name)) in names.TRUTH
+    ]
+    truth = columns.roles.truth or tuple(labels[:1])
     if not (truth or options.has_truth_file):
         truth = tuple(answers.maybe_truths(columns, ("correct", "right"))[:1])
     counts, sure = _count_columns(columns, truth)
