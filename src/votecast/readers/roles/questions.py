@@ -81,9 +81,13 @@ def _ask_if_transposed(columns: Columns, reading: Reading) -> None:
     own_name = not nameless and any(names.key(one) in _ITEM_NAMES for one in roles.item)
     # A list may be sorted, and marks go with a voter's skill.
     telling = (keyed or nameless) and roles.answer and not voters_across
-    enough = PLAINLY / 2 if not own_name and len(titles) > 2 * columns.height else PLAINLY
-    by_value = telling and leaning(cells["value"], cells["name"], cells["row"]) > enough
-    if {*rows} & {*names.TRUTH_ROWS} or by_name > voters_across or (by_value and not own_name):
+    lean = leaning(cells["value"], cells["name"], cells["row"]) if telling else 0
+    by_value = lean > (1 if not own_name and len(titles) > 2 * columns.height else PLAINLY)
+    if (
+        {*rows} & {*names.TRUTH_ROWS}
+        or by_name > voters_across
+        or (lean > PLAINLY and not own_name)
+    ):
         row = roles.item or columns.singles(roles.voter)
         as_it_is = (
             ["--item", row[0]] if row else ["--answer", "*" if roles.voted[1:] else roles.voted[0]]
@@ -97,8 +101,8 @@ def _ask_if_transposed(columns: Columns, reading: Reading) -> None:
     personal = stamped or columns.usual(names.RESPONDENT, names.FORM_DETAIL)
     if by_value or (keyed and not voters_across and (asks or personal)):
         columns.note(
-            "This looks like a form's export, with a row for each person, and was read with a row "
-            "for each item. If a row is a voter, use --transpose; if not, name --item or --answer.",
+            "This may have a row for each voter, like a form's export, and was read with a row for "
+            "each item. If a row is a voter, use --transpose; if not, name --item or --answer.",
             "doubt",
         )
 
