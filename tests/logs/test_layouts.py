@@ -214,3 +214,24 @@ def test_a_stranger_among_logs_is_named(tmp_path):
     layouts.mturk(tmp_path)
     (tmp_path / "mine.csv").write_text("item,answer\n1,a\n")
     assert "mine.csv" in notes(logs_of(tmp_path))
+
+
+def test_a_truth_that_was_retyped_is_not_label_studios_question(tmp_path):
+    path = layouts.label_studio_csv(tmp_path)
+    path.write_bytes(path.read_bytes().replace(b'"1","1","cat"', b'"1","1","Cat"'))
+    assert rows(logs_of(path), "answer", "truth") == [("cat", "Cat"), ("cat | dog", "cat")]
+
+
+def test_joined_exports_repeat_their_header(tmp_path):
+    path = layouts.mturk(tmp_path)
+    text = path.read_text(encoding="utf-8-sig")
+    path.write_text(text + text.replace("H1", "H2"))
+    assert rows(logs_of(path), "item") == [("H1",), ("H1",), ("H2",), ("H2",)]
+
+
+@pytest.mark.parametrize("frame", ["// batch 7\n{}", "```json\n{}```\n"])
+def test_a_log_that_was_pasted(tmp_path, frame):
+    path = layouts.openai_batch(tmp_path)
+    clean = rows(logs_of(path), "item", "answer")
+    path.write_text(frame.format(path.read_text()))
+    assert rows(logs_of(path), "item", "answer") == clean

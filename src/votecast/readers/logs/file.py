@@ -20,6 +20,7 @@ from votecast.readers.logs.entry import Entry
 
 _VALUE_BYTES = 2 * limits.MIB
 _MEMBERS = 200
+_JSON_STARTS = (b"[", b"{", b"//", b"```")
 
 
 class LogFile:
@@ -35,7 +36,7 @@ class LogFile:
         with suppress(VotecastError), reading(self.name, "a log"):
             if self.start.startswith(b"PAR1"):
                 self.first, self.unit = pl.scan_parquet(path, glob=False).collect_schema(), "row"
-            elif self.start.lstrip(b"\xef\xbb\xbf\xfe\xff\0 \t\r\n")[:1] in (b"[", b"{"):
+            elif self.start.lstrip(b"\xef\xbb\xbf\xfe\xff\0 \t\r\n").startswith(_JSON_STARTS):
                 self._look_at_json()
 
     def _look_at_json(self) -> None:

@@ -10,7 +10,7 @@ from votecast.base.errors import VotecastError
 from votecast.base.text import quoted
 from votecast.readers.logs.entry import Entry, text_of
 from votecast.readers.logs.file import LogFile
-from votecast.readers.logs.labels import Exports, Label, as_one_answer, labelled, truth_among
+from votecast.readers.logs.labels import TRUTH, Exports, Label, as_one_answer, labelled, truth_among
 from votecast.readers.logs.shape import Logs, Options, left_out
 
 NAME = "Label Studio"
@@ -90,7 +90,8 @@ def _add_flat(labels: list[Label], file: LogFile, asked: str | None) -> None:
         cells = {name: _cell(cell) for name, cell in record.items() if name not in _BOOKKEEPING}
         hashes = {name: hash(cell) for name, cell in cells.items() if cell}
         first = first_seen.setdefault(item, hashes)
-        varying |= {name for name, _ in first.items() ^ hashes.items()}
+        differing = (name for name, _ in first.items() ^ hashes.items())
+        varying |= {name for name in differing if not TRUTH.fullmatch(name.lower())}
         labels.append(Label(item, _worker(entry, "annotator"), cells, None, entry.row))
     if labels and not varying:
         listed = ", ".join(map(quoted, list(labels[0].answers)[:12]))

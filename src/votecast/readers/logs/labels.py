@@ -16,7 +16,7 @@ from votecast.readers.logs.file import LogFile
 from votecast.readers.logs.shape import Logs, Options, held_part
 from votecast.readers.replies import Replies
 
-_TRUTH = re.compile(
+TRUTH = re.compile(
     r"(ground[ _]?)?truth|gold([ _]?(label|answer))?|(true|correct)[ _]?(label|answer)"
 )
 _REMARK = re.compile(r"comment|feedback|remark|reason|explanation|notes?$", re.IGNORECASE)
@@ -36,7 +36,7 @@ Exports = dict[LogFile, list[Label]]
 
 def truth_among(fields: Mapping[str, Any]) -> str | None:
     """The value of a field of the task's own data that has a usual name for the truth."""
-    return next((text_of(fields[key]) for key in fields if _TRUTH.fullmatch(key.lower())), None)
+    return next((text_of(fields[key]) for key in fields if TRUTH.fullmatch(key.lower())), None)
 
 
 def as_one_answer(values: Sequence[Any]) -> str | None:
