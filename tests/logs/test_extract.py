@@ -295,3 +295,8 @@ def test_a_mistaken_spec_lists_the_presets(spec):
 )
 def test_the_guess_goes_by_form_in_any_order(texts, truths, preset):
     assert guess_preset(texts, truths) == guess_preset(texts[::-1], truths[::-1]) == preset
+
+
+@pytest.mark.parametrize("truth", ["2 1/2", "4.2e5", r"\frac{-3}{4}"])
+def test_truths_that_are_fractions_or_powers_get_the_preset_for_numbers(truth):
+    assert guess_preset([f"She has {truth} cups left."], [truth]) == "last-number"

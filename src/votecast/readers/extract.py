@@ -190,9 +190,9 @@ def choose_preset(seen: Counted, truths: Iterable[str | None]) -> str | None:
     """`guess_preset`, for texts that have been reduced to their candidates and counted."""
     given = Counter(presets.short_truth(truth) for truth in truths if truth and truth.strip())
     known = [presets.worked_result(truth) or truth for truth in given.elements()]
-    letters, numbers = (
-        sum(bool(form.fullmatch(truth)) for truth in known) / max(len(known), 1)
-        for form in (ONLY_A_CHOICE, ONLY_A_NUMBER)
+    letters, numbers, amounts = (  # an amount may also be a fraction or a power
+        sum(bool(has_form(truth)) for truth in known) / max(len(known), 1)
+        for has_form in (ONLY_A_CHOICE.fullmatch, ONLY_A_NUMBER.fullmatch, presets.as_number)
     )
     boxes = share(seen, lambda text: text.boxed)
     worked = share(seen, lambda text: text.prose and text.number)
@@ -210,7 +210,11 @@ def choose_preset(seen: Counted, truths: Iterable[str | None]) -> str | None:
         return "choice"
     elif boxes >= 0.2:
         return "boxed"
-    elif (not known or numbers >= 0.5) and worked >= 0.5 and not _states_words(seen):
+    elif (
+        (not known or numbers >= 0.5 or amounts >= 0.9)
+        and worked >= 0.5
+        and not _states_words(seen)
+    ):
         return "last-number"
     is_short = share(seen, lambda text: text.stated) >= 0.5
     reasons = is_short and any(text.reasons for text in seen)
