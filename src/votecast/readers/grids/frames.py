@@ -54,8 +54,8 @@ class FrameRows:
     def grid(self) -> Grid:
         with reading(self.name, self.kind):
             cut = self._cutter(None)
-            size = min(_HEAD_ROWS, _rows_within(limits.HEAD_BYTES * 8, cut(0, 100)))
-            head = cut(0, size + 1)
+            size = min(_HEAD_ROWS, _rows_within(limits.HEAD_BYTES * 8, some := cut(0, 100)))
+            head = cut(0, size + 1) if len(some) == 100 else some
         if head.is_empty():
             raise no_rows(self.name)
         head = head.with_row_index(ROW, int(isinstance(self.source, Path)))
@@ -65,10 +65,12 @@ class FrameRows:
         row = int(isinstance(self.source, Path))
         with reading(self.name, self.kind):
             cut = self._cutter(columns)
-            size = _rows_within(limits.BATCH_BYTES * 2, cut(0, 100))
+            size = _rows_within(limits.BATCH_BYTES * 2, some := cut(0, 100))
             # Polars' own streaming reads far ahead in a file, whatever the rows' size.
             frames: Iterable[Any] = takewhile(len, (cut(at, size) for at in count(0, size)))
-            if isinstance(self.source, pl.LazyFrame):  # each cut would run its query again
+            if 0 < len(some) < 100:
+                frames = [some]
+            elif isinstance(self.source, pl.LazyFrame):  # each cut would run its query again
                 table = self._flat(self.source, columns)
                 frames = table.collect_batches(chunk_size=size, lazy=True)
             for frame in frames:
@@ -128,16 +130,17 @@ def _pandas_rows(
     """An index that says something is among the columns."""
     frame = source.iloc[start : start + size]
     titles = [_title(label) for label in frame.columns]
-    columns = [frame.iloc[:, place] for place in range(frame.shape[1])]
+    columns = [column for _, column in frame.items()]
     for level in map(frame.index.get_level_values, range(frame.index.nlevels)):
         title = "index" if level.name is None else _title(level.name)
         if (level.name is not None or level.dtype.kind not in "iu") and title not in titles:
             titles.append(title)
             columns.append(level.to_series())
+    stems = {name.partition(".")[0] for name in wanted or ()}
     converted = {
         column.name: column
         for name, cells in zip(names.distinct(titles), columns, strict=True)
-        if wanted is None or any(f"{one}.".startswith(f"{name}.") for one in wanted)
+        if wanted is None or name.partition(".")[0] in stems
         for column in _from_pandas(name, cells, whole)
     }
     absent = pl.Series(dtype=pl.String).clear(len(frame))
