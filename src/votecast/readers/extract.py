@@ -1,10 +1,12 @@
 """Taking the answer out of a model's raw text."""
 
 import hashlib
+import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -12,10 +14,14 @@ from votecast.base.errors import VotecastError
 from votecast.base.text import quoted
 from votecast.readers import presets
 from votecast.readers.presets import LONGEST_ANSWER, ONLY_A_CHOICE, ONLY_A_NUMBER, PRESETS
+from votecast.votes.structured import parsed
 
 PATTERN_SECONDS = 5.0  # for a user's regular expression, on one text
 WAYS = f"{', '.join(PRESETS)}, json:PATH or a regular expression such as 'Answer: (.+)'"
 _JSON_PATH = re.compile(r"json(?::\$?((?:[\w .@-]|\[-?\d+\])*))?")
+_JSON = json.JSONDecoder(strict=False)
+_JSON_OPENING = re.compile(r'\{\s*"|\[\s*["{]')
+_MOST_JSON_VALUES = 1000
 
 
 class Extractor:
@@ -51,7 +57,7 @@ class Extractor:
             return PRESETS[self.spec](presets.own_reply(text))
         if "think" not in self.spec.lower():  # a pattern may look for the tag itself
             text = presets.without_reasoning(text)
-        return self._search(text) if self._path is None else presets.json_field(text, self._path)
+        return self._search(text) if self._path is None else _json_field(text, self._path)
 
     def truth(self, text: str | None) -> str | None:
         """A truth in the form of the extracted answers. What is already short stays whole."""
@@ -93,6 +99,36 @@ class Extractor:
             return None
         found = next((group for group in last.groups() or [last[0]] if group is not None), "")
         return found.strip() or None
+
+
+def _json_field(text: str, path: Sequence[str]) -> str | None:
+    """The field at `path`, in the last JSON value of the text that has one."""
+    for value in reversed(list(_json_values(text))):
+        with suppress(LookupError, TypeError, ValueError, RecursionError):
+            for step in path:
+                value = parsed(value) if isinstance(value, str) else value  # a tool's arguments
+                value = value[int(step)] if isinstance(value, list) else value[step]
+            if isinstance(value, dict | list | bool):
+                return json.dumps(value, ensure_ascii=False, sort_keys=True, default=float)
+            return None if value is None else str(value).strip() or None
+    return None
+
+
+def _json_values(text: str) -> Iterator[Any]:
+    if isinstance(whole := parsed(text), dict | list):
+        yield whole
+        return
+    at = 0
+    for _ in range(_MOST_JSON_VALUES):
+        if not (opening := _JSON_OPENING.search(text, at)):
+            return
+        try:
+            value, at = _JSON.raw_decode(text, opening.start())
+            yield value
+        except json.JSONDecodeError as error:  # what lies inside a broken value is no answer
+            at = max(error.pos, opening.start() + 1)
+        except (ValueError, RecursionError):
+            return
 
 
 def _mapped(texts: pl.Series, change: Callable[[str | None], str | None]) -> pl.Series:

@@ -4,15 +4,10 @@ A preset takes the last statement ("Answer:", "####", a box) that holds its kind
 only where there is none looks for a mention. docs/logs.md has the order as a table.
 """
 
-import json
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Any
-
-from votecast.votes.structured import parsed
 
 _TAIL = 2000  # characters at the end of a text, where a mention is looked for
 LONGEST_ANSWER = 200
@@ -151,10 +146,6 @@ _CODE = re.compile(
     r"|#include|public (?:static|class)|[ \t]{2,}return\b|SELECT .{1,200}\sFROM )",
     re.MULTILINE,
 )
-
-_JSON = json.JSONDecoder(strict=False)
-_JSON_OPENING = re.compile(r'\{\s*"|\[\s*["{]')
-_MOST_JSON_VALUES = 1000
 
 
 def without_reasoning(text: str) -> str:
@@ -351,36 +342,6 @@ def stated_words(text: str) -> str | None:
 def _bare(words: str) -> str | None:
     words = words.strip().removesuffix(".").strip('*`"\u201c\u201d ').removesuffix(".")
     return _plain_number(words[1:-1] if words[:1] == words[-1:] == "$" else words) or None
-
-
-def json_field(text: str, path: Sequence[str]) -> str | None:
-    """The field at `path`, in the last JSON value of the text that has one."""
-    for value in reversed(list(_json_values(text))):
-        with suppress(LookupError, TypeError, ValueError, RecursionError):
-            for step in path:
-                value = parsed(value) if isinstance(value, str) else value  # a tool's arguments
-                value = value[int(step)] if isinstance(value, list) else value[step]
-            if isinstance(value, dict | list | bool):
-                return json.dumps(value, ensure_ascii=False, sort_keys=True, default=float)
-            return None if value is None else str(value).strip() or None
-    return None
-
-
-def _json_values(text: str) -> Iterator[Any]:
-    if isinstance(whole := parsed(text), dict | list):
-        yield whole
-        return
-    at = 0
-    for _ in range(_MOST_JSON_VALUES):
-        if not (opening := _JSON_OPENING.search(text, at)):
-            return
-        try:
-            value, at = _JSON.raw_decode(text, opening.start())
-            yield value
-        except json.JSONDecodeError as error:  # what lies inside a broken value is no answer
-            at = max(error.pos, opening.start() + 1)
-        except (ValueError, RecursionError):
-            return
 
 
 PRESETS: dict[str, Callable[[str], str | None]] = {
