@@ -77,10 +77,13 @@ def test_what_counts_a_forests_hard_votes_says_that_the_forest_does_not():
 
 
 def test_a_mean_that_ends_too_soon_says_how_many_votes_it_takes():
-    text = " ".join(str(vc.analyze(vc.Votes(RATINGS[:, :12], TRUTH), combine="mean")).split())
+    report = vc.analyze(vc.Votes(RATINGS[:, :12], TRUTH), combine="mean")
     noise = RATINGS[:, :12].var(axis=1, ddof=1).mean()
     least = np.mean((RATINGS[:, :12].mean(axis=1) - TRUTH) ** 2) - noise / 12
-    assert f"About {np.ceil(noise / least / (1.005**2 - 1)):.0f} votes are forecast" in text
+    size = int(np.ceil(noise / least / (1.005**2 - 1)))
+    assert report.to_dict()["recommended"]["forecast_size"] == size
+    assert f"{size} votes" in str(report)
+    assert report.recommended.high is None
 
 
 def test_a_rare_class_needs_more_trees_than_accuracy_shows():

@@ -39,7 +39,8 @@ def figure_1() -> Exhibit:
         (7.2, 7.4),
     )
     draw_regions(axes).set(xlim=(-0.05, 1.16), ylim=(-0.11, 1.1))
-    values, pairs_at = [], defaultdict(list)
+    values: list[Value] = []
+    pairs_at = defaultdict(list)
 
     def mark(name: str, matrix: MonteCarloMatrix, colour: str) -> tuple[float, float]:
         point = matrix.best_single, matrix.strict_limit

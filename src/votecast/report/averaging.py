@@ -17,6 +17,7 @@ from votecast.base.estimate import Estimate
 from votecast.base.notes import Note
 from votecast.base.text import counted, percent, points_span, quoted
 from votecast.report.blocks import Block, Chart, Figure, Section, Table
+from votecast.report.notes import POOL_BY_WEIGHT
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -201,7 +202,12 @@ def document(study: MetricStudy) -> dict[str, Any]:
         "best_size": study.best_size,
         "enough_size": study.enough_size,
         "still_rising": found and found.high is None,
-        "recommended": found and {**found._asdict(), study.metric: study.at(found.size).value},
+        "recommended": found
+        and {
+            **found._asdict(),
+            study.metric: study.at(found.size).value,
+            "forecast_size": study.forecast_size,
+        },
         "target": target
         and {
             study.metric: target.accuracy,
@@ -262,6 +268,9 @@ def _limits(study: MetricStudy) -> Iterator[Note]:
         yield Note("These votes were stopped early, so the curve is biased.", "doubt")
     if scoring is None:
         return
+    if study.limit and study.draw == "pool" and scoring.outputs.weights is not None:
+        whole = _number(study, study.limit.value)
+        yield Note(f"{POOL_BY_WEIGHT} The weighted {_how(study)} of all reaches {whole}.")
     if not scoring.outputs.classes and (blanks := int(record.tally.blanks.sum())):
         yield Note(f"Left out: {counted(blanks, 'blank')}. A size counts only numbers.")
     if left_out := len(record.ids) - len(scoring.items):
