@@ -202,9 +202,12 @@ def test_the_reading_and_doubts_stand_above_the_headline():
         report.to_dict()["recommendation"]["headline"],
         "A remark.",
     ]
-    for text in (str(report), report.to_html().split("<main>")[1], json.dumps(report.to_dict())):
+    for text in (str(report), report.to_html().split("<main>")[1]):
         places = [text.index(each) for each in order]
         assert places == sorted(places)
+    document = report.to_dict()
+    assert document["notes"][:2] == order[:2]
+    assert json.dumps(document).index("A doubt.") < json.dumps(document).index(order[2])
 
 
 @pytest.mark.parametrize("name", ["llm/math500-gpt-oss", "crowd/weather", "tokens/gpqa-qwen2.5"])

@@ -176,7 +176,7 @@ def test_the_matrix_is_who_was_right():
         vc.Votes([["a"], ["a", "b"]], ["a", "a"], named_voters=True).matrix()
 
 
-def test_large_sources_keep_ballots_of_a_sample_and_all_counts(monkeypatch):
+def test_large_sources_keep_the_votes_of_a_sample_and_all_counts(monkeypatch):
     answers = np.random.default_rng(0).integers(0, 2, (100, 5))
     whole = vc.Votes(answers, [1] * 100, voters=list("vwxyz"))
     monkeypatch.setattr(gather, "MOST_VOTES_KEPT", 200)

@@ -84,7 +84,11 @@ def _spending(findings: Findings) -> list[str]:
     """The recommendation of the plain vote says this itself."""
     found = findings.metric.recommended if findings.metric else None
     spent = spending_text(findings, found.size) if found else ""
-    return [f"An item takes {counted(found.size, 'vote')}{spent}."] if found and spent else []
+    return (
+        [f"At {counted(found.size, 'vote')} an item takes{spent.removeprefix(',')}."]
+        if found and spent
+        else []
+    )
 
 
 def screen_text(findings: Findings) -> str:
