@@ -8,7 +8,7 @@ on one half, and the saving is scored on the other. A budget of 512 is timed on 
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from itertools import cycle, product
 from statistics import geometric_mean
@@ -20,6 +20,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 import votecast as vc
 from benchmarks.harness import DATA, Row, duration
+from votecast.base.threads import thread_map
 from votecast.stopping.calibration.family import RULES, Family, nested
 from votecast.stopping.calibration.replay import Profile, profiles_of, replay
 from votecast.stopping.calibration.risk_control import RiskControl, worst_changed
@@ -89,6 +90,11 @@ def tuned(profiles: list[Profile], family: Family) -> np.ndarray:
     return np.mean(results, axis=0)
 
 
+def all_tuned(sets: Iterable[tuple[list[Profile], int]], kind: type[Family]) -> np.ndarray:
+    """A row for each set and its budget."""
+    return np.array(list(thread_map(lambda each: tuned(each[0], kind(each[1])), list(sets))))
+
+
 def kept_by_three_rounds(frame: pl.DataFrame) -> float:
     """The share of the saving, with both rules run live on the half that they did not see."""
     in_pilot = pl.col("item").is_in(frame["item"].unique().sort().shuffle(0)[::2].implode())
@@ -115,7 +121,7 @@ def run() -> Iterator[Row]:
     yield from llm_sets({name: profiles_in(vc.read(frame)) for name, frame in frames.items()})
     yield from unseen_sets()
 
-    kept = {name: kept_by_three_rounds(frame) for name, frame in frames.items()}
+    kept = dict(zip(frames, thread_map(kept_by_three_rounds, list(frames.values())), strict=True))
     least = min(kept, key=kept.get)
     shown = f"{kept[least]:.0%} ({least}) to {max(kept.values()):.0%}"
     yield Row("saving that three rounds keep, LLM sets", shown, "≥ 70%", kept[least] >= 0.7)
@@ -134,7 +140,8 @@ def run() -> Iterator[Row]:
 
 
 def llm_sets(sets: dict[str, list[Profile]]) -> Iterator[Row]:
-    ours, changed, _ = np.transpose([tuned(each, Family(BUDGET)) for each in sets.values()])
+    budgeted = [(each, BUDGET) for each in sets.values()]
+    ours, changed, _ = all_tuned(budgeted, Family).T
     shown = f"{changed.mean():.2%}; {changed.max():.2%}"
     met = changed.mean() <= 0.01 and changed.max() <= 0.02
     yield Row("changed answers, LLM sets: mean; worst", shown, "≤ 1%; ≤ 2%", met)
@@ -152,7 +159,7 @@ def llm_sets(sets: dict[str, list[Profile]]) -> Iterator[Row]:
     what = "the same, least of the easy sets; math500-gpt-oss"
     yield Row(what, f"{least:.2f}x; {math:.2f}x", "≥ 1.25x; ≥ 1.7x", least >= 1.25 and math >= 1.7)
 
-    beta = np.array([tuned(each, BetaFamily(BUDGET))[0] for each in sets.values()])
+    beta = all_tuned(budgeted, BetaFamily)[:, 0]
     ratio, ratios = beta.mean() / ours.mean(), beta / ours
     yield Row("Beta tuned's votes over ours, all sets", f"{ratio:.3f}x", "> 1x", ratio > 1)
     worst = f"{ratios.min():.3f}x ({list(sets)[ratios.argmin()]})"
@@ -185,10 +192,7 @@ def unseen_sets() -> Iterator[Row]:
         sets[f"forest on {path.stem}"] = forest_profiles(path), BUDGET
     for law, easy in product(LAWS, (0, 0.5, 0.9)):
         sets[f"Dirichlet{law}, {easy:.0%} easy"] = simulated_profiles(law, easy), BUDGET
-    ours, beta = (
-        np.array([tuned(profiles, kind(budget)) for profiles, budget in sets.values()])
-        for kind in (Family, BetaFamily)
-    )
+    ours, beta = (all_tuned(sets.values(), kind) for kind in (Family, BetaFamily))
     changed, ratios = ours[:, 1].max(), beta[:, 0] / ours[:, 0]
     what = f"changed answers, worst of {len(sets)} unseen sets"
     yield Row(what, f"{changed:.2%}", "≤ 2%", changed <= 0.02)
