@@ -68,10 +68,10 @@ _TIMES = r"(?:\s|\\[,;!]){0,2}(?:\\times|\\cdot|[x*\u00d7·])(?:\s|\\[,;!]){0,2}
 _NUMBER = re.compile(
     r"\^\{?-?\d+"  # the exponent of a unit, as in cm^2, is passed over
     rf"|(?P<minus>(?<![\da-zA-Z)\-]){_MINUS}{_CURRENCY}?)?(?:"
-    r"(?:(?P<whole>\d{1,3})(?: (?=\d{1,2}/\d{1,3}(?![/\d]))"
+    r"(?:(?P<whole>\d{1,3})(?: (?:and )?(?=\d{1,2}/\d{1,3}(?![/\d]))"
     r"|(?: |\\[,; ])?(?=\\[dt]?frac|[¼-¾⅐-⅞])))?"
     rf"(?P<fraction>\\[dt]?frac ?{_TERM} ?{_TERM}|[¼-¾⅐-⅞]|(?(whole)\d+/\d+|(?!)))"
-    rf"|(?P<digits>{_DIGITS}(?:\.\d+)?(?:[eE][-+]?\d+)?(?:/\d+)?)"
+    rf"|(?P<digits>{_DIGITS}(?:\.\d+)?(?:[eE][-+]?\d+)?(?:(?:/| / )\d+)?)"
     rf"(?:(?P<ten>{_TIMES}10)?(?P<power>{_POWER}))?)",
     re.ASCII,
 )
@@ -107,6 +107,8 @@ _LETTERS = (
     rf"|(?:{_CAPITAL}|[a-j](?=[).\]}}*<]|\s*$)){_ALONE}"
 )
 _STATED_CHOICE = re.compile(rf"{_DRESS}(?i:(?:option|choice)s?{_DRESS})?({_LETTERS})")
+_BETWEEN_LETTERS = re.compile(r"\}(?<=\{[A-J]\})\$?(?:,? and|,) \$?\\boxed\{(?=[A-J]\})")
+_DESCRIBED_CHOICES = re.compile(r"(?:[A-J]\) [^,.;()\n]{1,60}?(?:,? and|,) \(?){1,9}[A-J]\) ")
 _FORMULA = re.compile(r"\(|\}? ?(?:[=^+/<>≈]|\\(?:cdot|times|approx|propto|sim|[lg]eq?)\b)")
 ONLY_A_CHOICE = re.compile(
     rf"{_DRESS}([A-J](?:{_AND}[A-J]){{1,9}}|[A-Ja-j]|(?=[A-H]{{2}})A?B?C?D?E?F?G?H?)"
@@ -305,10 +307,14 @@ def choice(text: str) -> str | None:
 def stated_choice(text: str) -> str | None:
     if only := ONLY_A_CHOICE.fullmatch(text):
         return _letters(only[1])
+    text = _BETWEEN_LETTERS.sub(", ", text)
     for cue in sorted(statements(text), key=_is_conditional):
         found = _STATED_CHOICE.match(text, cue.end())
         if found and not (cue[0] == r"\boxed" and _FORMULA.match(text, found.end())):
-            return _letters(found[1])
+            described = _DESCRIBED_CHOICES.match(text, found.start(1))
+            return _letters(
+                "".join(re.findall(r"\b[A-J]\)", described[0])) if described else found[1]
+            )
     return None
 
 
