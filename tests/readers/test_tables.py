@@ -76,14 +76,6 @@ def test_ignored_columns_are_never_refused(tmp_path):
     assert frame.unique().rows() == [(None, None, 2.5)]
 
 
-def test_units_beside_numbers_are_pointed_out(tmp_path):
-    path = tmp_path / "table.csv"
-    rows = "".join(f"{size}.5 cm,cat\n" for size in range(20))
-    path.write_text(f"length,label\n{rows}")
-    description = read_table(path).description
-    assert "remove the unit" in description
-
-
 def test_ignoring_a_column_spares_its_namesake_in_another_case(tmp_path):
     table = read_table(saved(tmp_path, "t,T,label\n1,20,cat\n2,30,dog\n"), ignore=["t"])
     assert table.frame.rows() == [(None, 20, "cat"), (None, 30, "dog")]

@@ -1,8 +1,7 @@
 """A table of features, read as files of votes are."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import polars as pl
 
@@ -22,7 +21,6 @@ from votecast.readers.values.numbers import (
 )
 from votecast.votes.matching import text_column
 
-_WITH_UNIT = r"^[-+]?[0-9][0-9.,]* ?[\pL°/]{1,6}$"
 _SHEET_ERRORS = r"^#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)$"
 
 
@@ -88,21 +86,8 @@ def read_table(
         f"{', with decimal commas' if decimal == ',' else ''}"
         f"{', without a header' if grid.headless else ''}."
     )
-    description = " ".join(
-        (description, *dict.fromkeys(grid.notes), *islice(_unit_notes(texts), 3))
-    )
+    description = " ".join((description, *dict.fromkeys(grid.notes)))
     return Table(frame, description, text, rows, grid.name, grid.unit, grid.headless)
-
-
-def _unit_notes(texts: Sequence[pl.Series]) -> Iterator[str]:
-    """Notes on text that may be meant as numbers."""
-    for column in texts:
-        values = column.drop_nulls().unique().sort()
-        if len(values) > 10 and values.str.contains(_WITH_UNIT).all():
-            yield (
-                f"{quoted(column.name)} was read as text; to use values such as "
-                f"{quoted(values[0])} as numbers, remove the unit."
-            )
 
 
 def _decimal_mark(cells: pl.DataFrame, grid: Grid) -> str | None:

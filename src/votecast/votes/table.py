@@ -132,7 +132,7 @@ def _answers(assembly: Assembly, items: Ints, codes: Ints) -> tuple[Ints, Ints]:
     spelled, ranks = assembly.spelled, np.empty(len(items), np.int32)
     starts = np.flatnonzero(np.append(run_openers(spelled.items), True)).astype(np.int32)
     spellings = _looked_up(assembly.vocabulary.numbers, codes)
-    _find(*map(read_only, (starts, spelled.spellings.astype(np.int32), items, spellings)), ranks)
+    _find(starts, spelled.spellings.astype(np.int32), items, spellings, ranks)
     return _looked_up(assembly.places, _looked_up(starts, items) + ranks), ranks
 
 
