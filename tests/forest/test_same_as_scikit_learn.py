@@ -138,8 +138,9 @@ def test_dataframes_with_mixed_columns_and_nulls(library):
 @pytest.mark.parametrize("features", [300, 70_000])
 def test_many_sparse_features(features):
     rng = np.random.default_rng(0)
-    X = sparse.random_array((200, features), density=40 / features, format="csr", rng=rng)
+    X = sparse.random_array((200, features), density=40 / features, format="csr", random_state=rng)
     X.data -= 0.5
+    X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)  # as trees ask
     forest = RandomForestClassifier(5, random_state=0).fit(X, rng.integers(3, size=200))
     assert_same(forest, X)
     assert_same(forest, X[:20].toarray())

@@ -66,7 +66,7 @@ def test_bad_rows_are_refused(fast, rows, message):
 def test_a_sparse_index_outside_the_columns_is_refused(fast):
     rows = sparse.csr_array(X)
     rows.indices[7] = 10**6
-    with pytest.raises(VotecastError, match="indices"):
+    with pytest.raises(VotecastError, match=r"indices|index"):
         fast.predict(rows)
 
 

@@ -197,3 +197,9 @@ def test_files_that_each_hold_whole_items_are_pooled_with_a_note(tmp_path):
     votes = vc.read(tmp_path)
     assert scores(votes)["q1"] == (4, 6)
     assert any("--by file" in note for note in votes.notes)
+
+
+def test_a_lazy_frame_that_fails_late_is_refused():
+    rows = pl.LazyFrame({"item": range(60_001), "answer": ["1"] * 60_000 + ["x"]})
+    query = rows.with_columns(pl.col("answer").cast(int))
+    assert "Cannot read" in refusal(query)

@@ -32,12 +32,15 @@ def test_both_tails_and_their_logs_match_fractions(size, ties):
 
 @pytest.mark.parametrize("z", [0.5, 5, 20, 30, 100])
 def test_a_trillion_votes_match_the_normal_limit(z):
+    import scipy
     from scipy.special import log_ndtr
 
+    # Earlier releases' beta function keeps four digits at this size, as the reference says.
+    error = 1e-7 if np.lib.NumpyVersion(scipy.__version__) >= "1.17.0" else 1e-4
     size = 10**12 - 1
     p = 0.5 + z / 2 / math.sqrt(size)
     expected = log_ndtr(-(2 * p - 1) * math.sqrt(size))
-    assert theory.majority_error(p, size, log=True) == pytest.approx(expected, rel=1e-7)
+    assert theory.majority_error(p, size, log=True) == pytest.approx(expected, rel=error)
 
 
 def test_arguments_broadcast_and_scalars_stay_plain():

@@ -20,6 +20,13 @@ _HEAD_ROWS = 50_000
 _FRAME = "the frame"
 
 
+def batches_of(query: pl.LazyFrame, size: int) -> Iterator[pl.DataFrame]:
+    """A query's rows, `size` at a time. Where it fails, early Polars just ends the stream."""
+    if tuple(map(int, pl.__version__.split(".")[:2])) < (1, 38):
+        return query.collect().iter_slices(size)
+    return query.collect_batches(chunk_size=size, lazy=True)
+
+
 def library_of(source: object) -> str | None:
     """'polars', 'pandas' or 'dask', if this is a frame of theirs. It imports none of them."""
     for kind in type(source).__mro__:
@@ -72,7 +79,7 @@ class FrameRows:
                 frames = [some]
             elif isinstance(self.source, pl.LazyFrame):  # each cut would run its query again
                 table = self._flat(self.source, columns)
-                frames = table.collect_batches(chunk_size=size, lazy=True)
+                frames = batches_of(table, size)
             for frame in frames:
                 yield Batch(frame.with_row_index(ROW, row))
                 row += frame.height

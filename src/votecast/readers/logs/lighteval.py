@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from votecast.base.notes import Note
+from votecast.readers.grids.frames import batches_of
 from votecast.readers.grids.grid import reading
 from votecast.readers.logs.entry import Entry, text_of
 from votecast.readers.logs.file import LogFile
@@ -86,7 +87,7 @@ def _rows(file: LogFile) -> Iterator[dict[str, Any]]:
                 wanted.append(values)
     with reading(file.name, "Parquet"):
         details = pl.scan_parquet(file.path, glob=False).select(wanted)
-        for batch in details.collect_batches(chunk_size=64):
+        for batch in batches_of(details, 64):
             yield from batch.iter_rows(named=True, buffer_size=8)
 
 
