@@ -1,4 +1,4 @@
-"""Where reading stops. Each limit is far above real use, and is listed in docs/inputs.md."""
+"""Where reading stops. Each limit is far above real use, and listed in docs/reference.md."""
 
 MIB = 2**20
 
