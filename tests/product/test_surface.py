@@ -15,9 +15,10 @@ from votecast.cli.app import app
 COMMANDS = sorted(typer.main.get_command(app).commands)
 
 
-def test_every_pinned_promise_is_kept():
+def test_every_promise_is_pinned_and_kept():
     now = surface()
     assert [line for line in PINNED if not any(keeps(new, line) for new in now)] == []
+    assert [line for line in now if line not in PINNED] == []
 
 
 @pytest.mark.parametrize(
