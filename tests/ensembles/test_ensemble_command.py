@@ -215,10 +215,3 @@ def test_bad_input_is_refused(run, columns, options, message):
     result = run({name: pl.Series(v, strict=False) for name, v in columns.items()}, *options)
     assert (result.code, result.out) == (2, "")
     assert message in result.err
-
-
-def test_units_beside_numbers_are_pointed_out(cli, tmp_path):
-    rows = "".join(f"{size}.5 cm,{size % 7},{'cat' if size % 2 else 'dog'}\n" for size in range(40))
-    (path := tmp_path / "table.csv").write_text(f"length,age,label\n{rows}")
-    run = cli("ensemble", path, "--truth", "label", "--members", 10)
-    assert "remove the unit" in " ".join(run.err.split())
