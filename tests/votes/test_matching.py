@@ -83,7 +83,7 @@ STRUCTURED = [
 ]
 
 
-@pytest.mark.parametrize(("match", "a", "b", "same"), STRUCTURED, ids=lambda one: str(one)[:20])
+@pytest.mark.parametrize(("match", "a", "b", "same"), STRUCTURED, ids=range(len(STRUCTURED)))
 def test_answers_with_parts(match, a, b, same):
     matcher = Matcher(match)
     assert None not in (matcher.key(a), matcher.key(b))
