@@ -56,7 +56,9 @@ def run() -> Iterator[Row]:
         f"{mean:.3f} on average (noise {noise.mean():.3f}); at most {errors[worst]:.3f} "
         f"({[*sets][worst]}; noise {noise[worst]:.3f})"
     )
-    yield Row("Calibration error with 100 truths", measured, "at most 0.07", mean <= 0.07)
+    yield Row(
+        "Calibration error with 100 truths", measured, "at most 0.07 on average", mean <= 0.07
+    )
     shares = [_share_to_reach_the_vote(rows) for rows in sets.values()]
     median, never = float(np.median(shares)), int(np.isinf(shares).sum())
     yield Row(
@@ -120,7 +122,7 @@ def _beside_crowd_kit(sets: dict[str, pl.DataFrame]) -> Iterator[Row]:
         "Speed against crowd-kit's Dawid-Skene",
         f"{np.median(ratios):.0f}x on the median set ({ratios.min():.0f}x to {ratios.max():.0f}x); "
         f"all sets in {duration(own.sum())} against {duration(peer.sum())}",
-        "at least 50x",
+        "at least 50x on the median set",
         bool(np.median(ratios) >= 50),
     )
 

@@ -86,7 +86,7 @@ def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         path, rows = folder / "votes.csv", synthetic(100_000, 100)
-        yield csv_row("100,000 items x 100 votes", rows.drop("voter"), path)
+        yield csv_row("100,000 items x 100 votes, with sample numbers", rows, path)
         yield csv_row("156,250 x 64, with sample numbers", synthetic(156_250, 64), path)
         named = rows.with_columns(voter="w" + pl.col("voter"))
         yield csv_row("100,000 x 100 named voters", named, path)

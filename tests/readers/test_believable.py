@@ -58,7 +58,9 @@ def as_json(folder, value, name="votes.json"):
 )
 def test_answers_that_agree_down_the_columns_show_a_row_to_be_a_voter(tmp_path, document):
     path = as_json(tmp_path, document)
-    assert "--transpose" in refusal(path)
+    # A table with a column for each name may be right as it is, so it is read, with a doubt.
+    is_table = isinstance(document, list) and "name" in document[0]
+    assert "--transpose" in (doubts if is_table else refusal)(path)
     assert scores(vc.read(path, transpose=True)).keys() == TRUTHS.keys()
     assert scores(vc.read(path, truth_file=TRUTHS)) == right(LONG)
 

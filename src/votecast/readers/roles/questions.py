@@ -86,7 +86,7 @@ def _ask_if_transposed(columns: Columns, reading: Reading) -> None:
     if (
         {*rows} & {*names.TRUTH_ROWS}
         or by_name > voters_across
-        or (lean > PLAINLY and not own_name)
+        or (lean > PLAINLY and (nameless or (ids.has_voter(columns) and not own_name)))
     ):
         row = roles.item or columns.singles(roles.voter)
         as_it_is = (
