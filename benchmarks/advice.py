@@ -75,7 +75,9 @@ def run() -> Iterator[Row]:
     near, lost, near_before, lost_before, held, rerun = size_trials(GPQA, 100)
     what = "Recommended size within a factor of two, GPQA"
     yield Row(what, f"{near:.0%} (enough size: {near_before:.0%})", "at least 80%", near >= 0.8)
-    yield Row("Its range holds the true size", f"{held:.0%}", "at least 80%", held >= 0.8)
+    yield Row(
+        "The recommended range holds the true size", f"{held:.0%}", "at least 80%", held >= 0.8
+    )
     given_up = f"{100 * lost:.2f} (enough size: {100 * lost_before:.2f})"
     yield Row("Points given up against the best size", given_up, "at most 0.75", lost <= 0.0075)
     near, lost, _, _, held, _ = size_trials(OTHERS, 30)

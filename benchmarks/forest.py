@@ -181,7 +181,7 @@ def on_other_tables() -> Iterator[Row]:
         threads.append(one / two)
         lone.append(theirs / ours)
         packing.append(packed)
-    what = f"those three, `risk={RISK}`"
+    what = f"spambase, letter, noisy, `risk={RISK}`"
     yield Row(f"{what}, two threads", f"{listed(threads)} one thread", "1.6x", min(threads) >= 1.6)
     yield Row(f"{what}, one row", f"{listed(lone)} onnxruntime", "2x", min(lone) >= 2)
     yield Row("`from_fitted`, at most", duration(max(packing)), "under 1 s", max(packing) < 1)

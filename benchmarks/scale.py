@@ -90,7 +90,7 @@ def run() -> Iterator[Row]:
         yield csv_row("156,250 x 64, with sample numbers", synthetic(156_250, 64), path)
         named = rows.with_columns(voter="w" + pl.col("voter"))
         yield csv_row("100,000 x 100 named voters", named, path)
-        yield memory("The same", path, len(rows), 1.5)
+        yield memory("100,000 x 100 named voters", path, len(rows), 1.5)
         yield csv_row("1,000,000 x 10, with sample numbers", synthetic(1_000_000, 10), path)
         yield width_row(folder)
         yield groups_row(path)

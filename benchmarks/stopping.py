@@ -163,7 +163,7 @@ def llm_sets(sets: dict[str, list[Profile]]) -> Iterator[Row]:
     ratio, ratios = beta.mean() / ours.mean(), beta / ours
     yield Row("Beta tuned's votes over ours, all sets", f"{ratio:.3f}x", "> 1x", ratio > 1)
     worst = f"{ratios.min():.3f}x ({list(sets)[ratios.argmin()]})"
-    yield Row("the same, worst set", worst, "≥ 1x", ratios.min() >= 1)
+    yield Row("Beta tuned's votes over ours, worst set", worst, "≥ 1x", ratios.min() >= 1)
 
 
 def forest_profiles(path) -> list[Profile]:
