@@ -97,10 +97,10 @@ def _fetch(source: Source) -> Table:
 def _read(path: Path) -> tuple[Floats, NDArray[Any]]:
     """Numbers and then the class, with or without a header."""
     table = read_table(path)
+    if table.frame.width < 2:
+        raise VotecastError(f"{path} needs rows of numbers, each followed by its class.")
     X = table.frame[:, :-1].cast(pl.Float64, strict=False).to_numpy()
     classes = table.text[:, -1]
-    if not X.size:
-        raise VotecastError(f"{path} needs rows of numbers, each followed by its class.")
     for row, column in np.argwhere(np.column_stack([~(np.abs(X) < 1e30), classes.is_null()]))[:1]:
         raise VotecastError(
             f"{table.place(int(row))}, column {column + 1}: every row needs numbers, and then its "
