@@ -8,6 +8,8 @@ from votecast.base.arrays import Bools, Floats, Ints
 def order_by(*columns: Ints) -> Ints:
     """The stable order of rows by these non-negative columns, the first counting most."""
     rows = len(columns[0])
+    if are_in_order(*columns):
+        return np.arange(rows)
     widths = [int(column.max(initial=0)).bit_length() for column in columns]
     row_width = rows.bit_length()
     if sum(widths) + row_width > 63:
@@ -20,13 +22,20 @@ def order_by(*columns: Ints) -> Ints:
     for column, width in zip(columns[1:], widths[1:], strict=True):
         packed <<= width
         packed |= column
-    if (packed[1:] >= packed[:-1]).all():
-        return np.arange(rows)
     packed <<= row_width
     packed |= np.arange(rows)
     packed.sort()
     packed &= (1 << row_width) - 1
     return packed
+
+
+def are_in_order(*columns: Ints) -> bool:
+    tied = np.ones(len(columns[0]), bool)[1:]
+    for column in columns:
+        if (tied & (column[1:] < column[:-1])).any():
+            return False
+        tied &= column[1:] == column[:-1]
+    return True
 
 
 def run_openers(*columns: Ints) -> Bools:

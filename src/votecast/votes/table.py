@@ -8,7 +8,7 @@ import polars as pl
 from votecast.base.arrays import Bools, Ints, read_only
 from votecast.base.kernels import kernel
 from votecast.base.notes import Note
-from votecast.base.sorting import order_by, run_openers
+from votecast.base.sorting import are_in_order, order_by, run_openers
 from votecast.base.text import counted, quoted
 from votecast.votes.assemble import Assembly, one_weight_each
 from votecast.votes.gather import MEASURES, sort_key
@@ -51,12 +51,13 @@ def with_table(
         return record
 
     answers, ranks = _answers(assembly, items, votes["answer"].to_numpy())
-    order = order_by(items, *columns.values(), ranks, *map(sort_key, measures)).astype(np.int32)
-    columns = {name: _looked_up(column, order) for name, column in columns.items()}
+    keys = (items, *columns.values(), ranks, *map(sort_key, measures))
+    order = slice(None) if are_in_order(*keys) else order_by(*keys)
+    columns = {name: column[order] for name, column in columns.items()}
     numbers = {column.name: column.to_numpy()[order] for column in measures}
     table = Table(
         starts=starts,
-        answers=_looked_up(answers, order),
+        answers=answers[order],
         voters=columns.get("voter"),
         models=columns.get("model"),
         scores=numbers.get("score"),
@@ -84,7 +85,9 @@ def with_table(
 def _numbered(column: pl.Series, texts: pl.Series) -> tuple[pl.Series, Ints]:
     """The texts that a column of codes uses, in their order, and each row's place among them."""
     codes = (column.fill_null(0) if column.has_nulls() else column).to_numpy()
-    present = np.flatnonzero(_are_used(len(texts), codes))
+    used = np.zeros(len(texts), bool)
+    _mark(used, read_only(codes))
+    present = np.flatnonzero(used)
     present = present[natural_order(texts.gather(present))]
     places = np.zeros(len(texts), np.int32)
     places[present] = np.arange(len(present))
@@ -97,10 +100,16 @@ def _count_each_items_votes(names: pl.Series, voters: Ints, items: Ints, starts:
     first = numbers.min()
     if first not in (0, 1) or not np.array_equal(np.sort(numbers), first + np.arange(len(names))):
         return False
-    # Each vote goes to the row of its own number within its item, and no row stays empty.
-    rows = _looked_up(starts, items)
-    rows += _looked_up(numbers - first, voters)
-    return bool(_are_used(int(starts[-1]), rows).all())
+    filled = np.zeros(starts[-1] + 1, bool)
+    _fill(filled, starts, items, (numbers - first).astype(np.int32), voters)
+    return bool(filled[:-1].all())
+
+
+@kernel()
+def _fill(filled: Bools, starts: Ints, items: Ints, numbers: Ints, voters: Ints) -> None:
+    """Put each vote in the row of its own number within its item."""
+    for vote in range(len(items)):
+        filled[min(starts[items[vote]] + numbers[voters[vote]], len(filled) - 1)] = True
 
 
 def _with_repeats(
@@ -129,22 +138,24 @@ def _with_repeats(
 
 def _answers(assembly: Assembly, items: Ints, codes: Ints) -> tuple[Ints, Ints]:
     """Each vote's answer in the tally, and its spelling's place among those of its item."""
-    spelled, ranks = assembly.spelled, np.empty(len(items), np.int32)
+    spelled, ranks = assembly.spelled, _looked_up(assembly.vocabulary.numbers, codes)
     starts = np.flatnonzero(np.append(run_openers(spelled.items), True)).astype(np.int32)
-    spellings = _looked_up(assembly.vocabulary.numbers, codes)
-    _find(starts, spelled.spellings.astype(np.int32), items, spellings, ranks)
-    return _looked_up(assembly.places, _looked_up(starts, items) + ranks), ranks
+    answers = np.empty(len(items), np.int32)
+    _find(starts, spelled.spellings.astype(np.int32), assembly.places, items, ranks, answers)
+    return answers, ranks
 
 
 @kernel()
-def _find(starts: Ints, known: Ints, items: Ints, spellings: Ints, ranks: Ints) -> None:
+def _find(starts: Ints, known: Ints, places: Ints, items: Ints, ranks: Ints, answers: Ints) -> None:
+    """`ranks` comes with each vote's spelling, which saves an array."""
     for vote in range(len(items)):
-        low, size = starts[items[vote]], starts[items[vote] + 1] - starts[items[vote]]
+        first = starts[items[vote]]
+        low, size = first, starts[items[vote] + 1] - first
         while size > 1:  # a binary search whose steps need no branch
             half = size // 2
-            low += half * (known[low + half] <= spellings[vote])
+            low += half * (known[low + half] <= ranks[vote])
             size -= half
-        ranks[vote] = low - starts[items[vote]]
+        ranks[vote], answers[vote] = low - first, places[low]
 
 
 def _looked_up(values: Ints, codes: Ints) -> Ints:
@@ -160,14 +171,7 @@ def _look_up(values: Ints, codes: Ints, found: Ints) -> None:
         found[vote] = values[codes[vote]]
 
 
-def _are_used(length: int, codes: Ints) -> Bools:
-    """Which of the numbers below `length` are among the codes."""
-    used = np.zeros(length + 1, bool)
-    _mark(used, read_only(codes))
-    return used[:-1]
-
-
 @kernel()
 def _mark(used: Bools, codes: Ints) -> None:
     for code in codes:
-        used[min(code, len(used) - 1)] = True
+        used[code] = True
