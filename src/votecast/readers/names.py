@@ -129,9 +129,12 @@ ABOUT_A_PERSON = _names("age gender sex country consent firstname lastname progr
 # Work that should not count has one of these words as its status, or a column named after one.
 WITHDRAWN = _names(
     "rejected reject rejection discarded withdrawn cancelled canceled deleted skipped expired "
-    "returned tainted draft timedout incomplete abandoned revoked excluded exclude spam spammer"
+    "returned tainted draft timedout incomplete abandoned revoked excluded exclude spam spammer "
+    "invalid"
 )
-UPHELD = _names("approved finished completed submitted attention consent")
+# Only as a status: a column of such a name is as often a measurement.
+FAILURE = _names("error errored timeout crashed aborted")
+UPHELD = _names("approved finished completed submitted attention consent valid")
 
 # Beside a column for each voter, these are not voters. A summary is made from the votes.
 SUMMARY = _names(

@@ -158,7 +158,8 @@ def _withdraws(column: str, value: str, values: Collection[str]) -> bool:
     key, words = names.key(value), names.words(column)
     if words & {*names.WITHDRAWN}:  # beside 'chosen', every row has a 'rejected' text
         return key in _YES or (key not in (*_NO, "") and "" in values)
-    return key in names.WITHDRAWN or (key in _NO and bool(words & {*names.UPHELD}))
+    denied = key in _NO and bool(words & {*names.UPHELD})
+    return denied or key in (*names.WITHDRAWN, *names.FAILURE)
 
 
 def pooled_rows(tables: Tables) -> list[Note]:
