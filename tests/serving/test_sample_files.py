@@ -193,3 +193,21 @@ def test_the_matching_of_the_rule_is_named_when_it_is_not_the_usual(sample, tmp_
     vc.rules.Beta(8, match="exact", blanks=["skip"]).save(tmp_path / "rule.json")
     sample("--rule", tmp_path / "rule.json")
     assert "used --match exact --blanks 'skip'." in " ".join(vc.read(sample.output).notes)
+
+
+@pytest.mark.parametrize("name", ["paid.jsonl", "link.csv", "votes.jsonl", "no/folder.csv", "."])
+def test_answers_that_cannot_be_written_are_refused_before_buying(sample, server, tmp_path, name):
+    paid = (STORED / "samples-1.jsonl").read_bytes()
+    (tmp_path / "paid.jsonl").write_bytes(paid)
+    (tmp_path / "link.csv").symlink_to(tmp_path / "paid.jsonl")
+    run = sample("--size", 1, "--answers", tmp_path / name)
+    assert (run.code, server.requests, "Cannot write" in run.err) == (2, [], True)
+    assert (tmp_path / "paid.jsonl").read_bytes() == paid
+
+
+def test_earlier_answers_outlive_a_run_that_is_refused(sample, tmp_path):
+    (tmp_path / "answers.csv").write_text("earlier")
+    sample.ask(0)
+    assert sample("--size", 1, "--answers", tmp_path / "answers.csv").code == 2
+    assert (tmp_path / "answers.csv").read_text() == "earlier"
+    assert not list(tmp_path.glob(".*"))

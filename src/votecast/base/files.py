@@ -19,10 +19,16 @@ _FORMULA = r"^\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|^[\t\r\n]"
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 
 
-def check_writable(outputs: Iterable[PathLike], inputs: Iterable[PathLike] = ()) -> None:
-    """Refuse, before any work, an output that cannot be written or that would replace an input."""
+def check_writable(
+    outputs: Iterable[PathLike], inputs: Iterable[PathLike] = (), *, journal: PathLike | None = None
+) -> None:
+    """Refuse, before any work, an output that cannot be written or that would replace an input.
+
+    A `journal` is added to, so it alone may hold paid votes already.
+    """
     taken = {Path(path).expanduser().resolve(): "an input" for path in inputs}
-    for path in outputs:
+    replaced = list(outputs)
+    for path in [journal, *replaced] if journal else replaced:
         target = Path(path).expanduser().resolve()
         if target.is_dir():
             raise VotecastError(f"Cannot write {path}: it is a folder. Name a file in it.")
@@ -31,6 +37,16 @@ def check_writable(outputs: Iterable[PathLike], inputs: Iterable[PathLike] = ())
         if target in taken and not target.is_char_device():
             raise VotecastError(f"Cannot write {path}: it is also {taken[target]}. Name another.")
         taken[target] = "another output"
+    for path in replaced:
+        _spare_paid_votes(path)
+
+
+def _spare_paid_votes(path: PathLike) -> None:
+    target = Path(path).expanduser()
+    if target.is_file():  # opening a pipe would wait for its writer
+        with suppress(OSError), target.open("rb") as old:
+            if b'"votecast-samples"' in old.read(200):
+                raise VotecastError(f"Cannot write {path}: it holds paid votes. Name another.")
 
 
 @contextmanager
@@ -43,9 +59,7 @@ def whole_file(path: PathLike) -> Iterator[BinaryIO]:
                 yield stream
             return
         target = target.resolve()
-        with suppress(OSError), target.open("rb") as old:
-            if b'"votecast-samples"' in old.read(200):
-                raise VotecastError(f"Cannot write {path}: it holds paid votes. Name another.")
+        _spare_paid_votes(path)
         draft = target.with_name(f".{secrets.token_hex(6)}.part")
         try:
             with draft.open("xb") as stream:

@@ -137,7 +137,7 @@ def sample(
         chosen.models, base_url, key_variable, model, endpoint or (), personal=True
     )
     limits = Limits(concurrency, timeout, retries, max_requests)
-    check_writable(filter(None, (output, answers)), filter(None, (questions, rule)))
+    check_writable(filter(None, [answers]), filter(None, (questions, rule)), journal=output)
     asked = read_questions(questions)
     try:
         outcome = run_sampling(asked, chosen, settings, endpoints, limits, per_request, output)

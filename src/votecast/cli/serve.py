@@ -92,7 +92,7 @@ def serve(
         raise VotecastError("--pilot-share and --log-prompts need --log FILE.")
     if pilot_share is not None:
         check_share("--pilot-share", pilot_share, zero=False)
-    check_writable(filter(None, [log]), filter(None, [rule]))
+    check_writable([], filter(None, [rule]), journal=log)
     service = proxy.Service(
         Voters(chosen, finder, endpoints),
         Access.checked(host, token_variable, endpoints.values()),

@@ -85,6 +85,7 @@ class Journal:
 
 @contextmanager
 def open_journal(path: Path, settings: Mapping[str, Any], take: Take) -> Iterator[Journal]:
+    path = path.expanduser()
     if path.exists() and not path.is_file():
         raise VotecastError(f"Votes must go to an ordinary file, and {path} is none.")
     flags = os.O_RDWR | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
