@@ -30,6 +30,30 @@ def test_a_tool_call_is_its_name_and_its_arguments(sample, server, options):
     assert vc.curve(vc.read(sample.output), sizes=[1])["accuracy"][0] == 0.5
 
 
+LOG = {"name": "log", "arguments": {"why": "It is far. So we go, for $1,000"}}
+AS_SENT = {"type": "function", "function": LOG | {"arguments": json.dumps(LOG["arguments"])}}
+
+
+@pytest.mark.parametrize("options", [(), ("--extract", "last-number")])
+@pytest.mark.parametrize(
+    ("truth", "calls"),
+    [(LOG, [LOG]), ([AS_SENT], [LOG]), ([PARIS, LOG], [LOG, PARIS]), ([LOG, PARIS], [PARIS, LOG])],
+)
+def test_a_truth_of_calls_takes_the_form_of_the_answers(sample, server, options, truth, calls):
+    sample.ask(1, tools=TOOLS, truth=truth)
+    right = calling(*((call["name"], json.dumps(call["arguments"])) for call in calls))
+    server.script = [right, calling(("weather", json.dumps(PARIS["arguments"])))]
+    sample("--size", 2, *options)
+    for match in ("text", "json"):
+        assert vc.curve(vc.read(sample.output, match=match), sizes=[1])["accuracy"][0] == 0.5
+
+
+@pytest.mark.parametrize(("why", "is_noted"), [(list(range(50)), False), ("Well, " * 20, True)])
+def test_a_long_text_within_json_is_noted(sample, server, why, is_noted):
+    server.script = [calling(("log", json.dumps({"why": why, "z": "a"})))]
+    assert ("seldom agree" in sample("--size", 1).err) == is_noted
+
+
 def test_calls_can_be_compared_by_one_field(sample, server):
     sample.ask(1, tools=TOOLS, truth="Rome")
     cities = ["Oslo", "Rome", "Rome"]

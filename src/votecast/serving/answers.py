@@ -1,15 +1,18 @@
 """From a reply to votes: their answers, their lines in a file, and how a rule counts them."""
 
 import json
+import re
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from votecast.readers.extract import Extractor
 from votecast.readers.logs.samples import is_cut_off
 from votecast.readers.presets import without_reasoning
-from votecast.serving.replies import Choice, Reply, encodable, tokens_in
+from votecast.serving.questions import Question
+from votecast.serving.replies import MALFORMED, Choice, Reply, call_in, encodable, tokens_in
 from votecast.stopping.poll import Decision, Poll, Verbatim, Vote
 from votecast.stopping.rule import Rule
 from votecast.votes.matching import Matcher
@@ -17,6 +20,7 @@ from votecast.votes.matching import Matcher
 Line = dict[str, Any]  # a vote as it is stored
 
 _LONGEST_ANSWER = 80  # characters
+_JSON_TEXT = re.compile(r'"((?:[^"\\]|\\.)*+)"')
 _WHOLE_JSON = Extractor("json")
 _AS_JSON = Matcher("json", blanks=())
 
@@ -32,7 +36,7 @@ class AnswerFinder:
         own = output if len(reply.body["choices"]) == 1 else None
         lines = []
         for choice in reply.choices:
-            line = self._answered(choice, asks_for_json(request))
+            line = self._answered(choice, _asks_for_json(request))
             line["prompt_tokens"] = prompt
             # Usage is for a whole request, but log-probabilities come one for each token.
             line["completion_tokens"] = len(choice.logprobs) or None if own is None else own
@@ -44,14 +48,30 @@ class AnswerFinder:
         lines[0]["tokens"] = [prompt, output]  # of the whole request
         return lines
 
+    def truth(self, question: Question) -> str | list[str] | None:
+        """In the form of the answers. A list of tool calls is one answer, as it is in a reply."""
+        truth, extractor = question.truth, self.extractor
+        if truth and "tools" in question.extras:
+            with suppress(*MALFORMED):  # unless it is no call
+                told = json.loads(truth if isinstance(truth, str) else f"[{','.join(truth)}]")
+                calls = told if isinstance(told, list) else [told]
+                if calls and all("arguments" in one.get("function", one) for one in calls):
+                    return self._of_calls(_calls_text([call_in(one) for one in calls]))
+        if extractor and isinstance(truth, list):
+            return [extractor.truth(each) or each for each in truth]
+        return extractor.truth(truth) if extractor and isinstance(truth, str) else truth
+
+    def _of_calls(self, text: str) -> str:
+        extractor = self.extractor
+        return (extractor and extractor.spec.startswith("json:") and extractor(text)) or text
+
     def _answered(self, choice: Choice, is_json: bool) -> Line:
         extractor, text = self.extractor, choice.text
         line: Line = {}
         if choice.calls:
             text, answer = _calls_text(choice.calls), None
             if all(call["arguments"] is not None for call in choice.calls):
-                by_field = extractor and extractor.spec.startswith("json:") and extractor(text)
-                answer = by_field or text
+                answer = self._of_calls(text)
             message = choice.sent["message"]
             line = {"structured": True, "tool_calls": message.get("tool_calls")}
         elif extractor.spec == "json" if extractor else is_json:
@@ -67,9 +87,10 @@ class AnswerFinder:
 
 
 def is_prose(line: Line) -> bool:
-    """Whether a long text stands as the answer. Such texts seldom agree."""
-    is_long = len(line["answer"] or "") > _LONGEST_ANSWER
-    return is_long and not line.get("structured")
+    """Whether the answer is a long text, or JSON that holds one. Such texts seldom agree."""
+    answer = line["answer"] or ""
+    texts = _JSON_TEXT.findall(answer) if line.get("structured") else [answer]
+    return any(len(text) > _LONGEST_ANSWER for text in texts)
 
 
 def _calls_text(calls: list[dict[str, Any]]) -> str:
@@ -78,7 +99,7 @@ def _calls_text(calls: list[dict[str, Any]]) -> str:
     return encodable(texts[0] if len(texts) == 1 else f"[{', '.join(texts)}]")
 
 
-def asks_for_json(request: Mapping[str, Any]) -> bool:
+def _asks_for_json(request: Mapping[str, Any]) -> bool:
     form = request.get("response_format")
     return isinstance(form, dict) and form.get("type") in ("json_object", "json_schema")
 

@@ -48,18 +48,19 @@ def choices_in(body: Any) -> list[Choice]:
 
 def _choice(sent: dict[str, Any]) -> Choice:
     message = sent.get("message") or {}
-    calls = [call.get("function") or call["custom"] for call in message.get("tool_calls") or ()]
+    calls = message.get("tool_calls") or ()
     if not calls and message.get("function_call"):
         calls = [message["function_call"]]
     logprobs = []
     with suppress(*MALFORMED):
         logprobs = [float(token["logprob"]) for token in sent["logprobs"]["content"]]
     text, finish = _text(message.get("content")), _text(sent.get("finish_reason"))
-    return Choice(sent, text, finish, [_call(call) for call in calls], logprobs)
+    return Choice(sent, text, finish, [call_in(call) for call in calls], logprobs)
 
 
-def _call(call: Mapping[str, Any]) -> dict[str, Any]:
+def call_in(call: Mapping[str, Any]) -> dict[str, Any]:
     """Arguments that are not valid JSON are None. A custom tool takes plain text."""
+    call = call.get("function") or call.get("custom") or call
     arguments = call.get("input", call.get("arguments") or {})
     if isinstance(arguments, str) and "input" not in call:
         try:

@@ -81,12 +81,12 @@ def run_sampling(
     extractor = None if settings.extract is None else Extractor(settings.extract)
     if extractor:
         settings = replace(settings, extract=extractor.spec)
-        questions = [_with_short_truth(question, extractor) for question in questions]
     settings = replace(settings, logprobs=settings.logprobs or needs_scores(rule))
     if rule.weighting and not settings.logprobs and per_request > 1:
         announce("The rule weighs each vote by its own tokens, so --per-request is left at 1.")
         per_request = 1
     finder = AnswerFinder(extractor, settings.keep_cut_off)
+    questions = [replace(question, truth=finder.truth(question)) for question in questions]
     run = _Run(questions, rule, settings, finder, endpoints, limits, per_request)
     with open_journal(output, settings.header(rule, endpoints), run.take_stored) as journal:
         if run.outcome.stored:
@@ -94,12 +94,6 @@ def run_sampling(
         with progress("Sampling", len(questions) * rule.budget) as advance:
             asyncio.run(run.settle_all(journal, advance))
     return run.outcome
-
-
-def _with_short_truth(question: Question, extractor: Extractor) -> Question:
-    if isinstance(question.truth, list):
-        return replace(question, truth=[extractor.truth(each) or each for each in question.truth])
-    return replace(question, truth=extractor.truth(question.truth))
 
 
 class _Run:
