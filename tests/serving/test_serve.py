@@ -184,6 +184,32 @@ def test_a_client_that_leaves_stops_the_buying(serve, server, beta):
     assert len(server.requests) == first_round
 
 
+def test_a_client_is_answered_before_it_would_give_up_and_ask_again(serve, server):
+    client = serve("--size", 3).with_options(timeout=5)
+    server.script = [completion("7"), completion("7")]
+    server.usual = lambda request: completion("8", delay=600)
+    about = ask(client).votecast
+    assert (about["answer"], about["reason"], len(server.requests)) == ("7", "deadline", 3)
+    assert raw(client, headers=JSON | {"X-Stainless-Timeout": "1"})[0] == 504
+    server.closing.set()
+    for told in ("0", "-1", "nan", "inf", "NOT_GIVEN"):
+        assert raw(client, headers=JSON | {"X-Stainless-Timeout": told})[0] == 200
+
+
+def test_the_log_keeps_what_came_before_a_client_left(serve, server, tmp_path):
+    vc.rules.Window(4, width=2).save(tmp_path / "rule.json")
+    log = tmp_path / "votes.jsonl"
+    client = serve("--rule", tmp_path / "rule.json", "--log", log, "--log-prompts")
+    server.script = [completion("7"), completion("8")]
+    server.usual = lambda request: completion("9", delay=600)
+    connection = HTTPConnection(client.base_url.host, client.base_url.port)
+    connection.request("POST", "/v1/chat/completions", json.dumps(ASKED), JSON)
+    wait_until(lambda: len(server.requests) == 4)
+    connection.close()
+    wait_until(lambda: log.read_text().count("\n") == 3)
+    assert {json.loads(line)["answer"] for line in log.read_text().splitlines()[1:]} == {"7", "8"}
+
+
 def test_clients_are_not_mixed_up_and_the_limit_refuses_at_once(serve, server):
     cookie = {"Set-Cookie": "who=me"}
     server.usual = lambda request: completion(prompt_of(request), delay=600, headers=cookie)

@@ -7,7 +7,7 @@ import math
 import random
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,8 @@ from votecast.serving.upstream import Limits, Upstream, open_session
 from votecast.serving.voting import Voters, Voting, as_stream
 
 _SECONDS_FOR_BODY = 60.0
+_CLIENT_TIMEOUTS = ("X-Stainless-Read-Timeout", "X-Stainless-Timeout")  # of OpenAI's clients
+_SECONDS_TO_SPARE = 2.0
 _LONGEST_WAIT = 10.0  # seconds; a longer one that a server asks for is left to the client
 # The web server's own log quotes malformed requests, and so could hold a key.
 _SILENT = logging.Logger("votecast.serve", logging.CRITICAL + 1)
@@ -122,7 +124,8 @@ def _log_writer(service: Service, stack: ExitStack) -> Callable[[list[Line]], Aw
             announce(f"A request's votes were not logged. {error}")
 
     async def write(lines: list[Line]) -> None:
-        await asyncio.shield(asyncio.wrap_future(writer.submit(add, lines)))
+        if lines:
+            await asyncio.shield(asyncio.wrap_future(writer.submit(add, lines)))
 
     return write
 
@@ -179,9 +182,11 @@ class _Proxy:
         asked = await self._chat_request(request)
         in_full = bool(log and log.pilot_share and random.random() < log.pilot_share)
         voting = Voting(service.voters, Upstream(self._session, self._limits), asked, passed)
-        await voting.run(service.limits.timeout, in_full=in_full)
-        if log and (in_full or not log.pilot_share):
-            await self._write(voting.lines(with_prompt=log.prompts))
+        try:
+            await voting.run(min(service.limits.timeout, _patience(request)), in_full=in_full)
+        finally:  # what came before a client left is paid for, too
+            if log and (in_full or not log.pilot_share):
+                await self._write(voting.lines(with_prompt=log.prompts))
         completion = voting.completion()
         if not asked.get("stream"):
             return web.json_response(completion)
@@ -217,6 +222,15 @@ class _Proxy:
         if asked.get("n") not in (None, 1):
             raise Refusal(400, "invalid_value", "A vote has one winner. Leave out 'n'.", "n")
         return asked
+
+
+def _patience(request: web.Request) -> float:
+    """Seconds in which to answer a client that would else give up, ask again and pay twice."""
+    for name in _CLIENT_TIMEOUTS:
+        with suppress(KeyError, ValueError):
+            if 0 < (seconds := float(request.headers[name])) < math.inf:
+                return seconds - min(seconds / 5, _SECONDS_TO_SPARE)
+    return math.inf
 
 
 @web.middleware

@@ -149,7 +149,7 @@ class Voting:
             model = self._name(place)
             lines.append(question.stamp(model, numbers[model]) | self._arrived[place][1])
             numbers[model] += 1
-        if with_prompt:
+        if with_prompt and lines:
             lines[0] |= {"messages": question.messages, **question.extras}
         return lines
 
