@@ -124,6 +124,12 @@ def test_a_prompt_under_user_is_no_voter():
         ("Finished", "True", "False"),
         ("Reject", "", "too fast"),
         ("attention_check", "pass", "fail"),
+        ("valid", "1", "0"),
+        ("is_valid", "True", "False"),
+        ("invalid", "no", "yes"),
+        ("status", "ok", "ERROR"),
+        ("run_state", "done", "timeout"),
+        ("status", "valid", "invalid"),
     ],
 )
 def test_withdrawn_work(column, good, bad):

@@ -106,25 +106,6 @@ def test_only_some_rows(tmp_path):
     assert "COLUMN=VALUE" in refusal(path, where="status")
 
 
-@pytest.mark.parametrize(
-    ("column", "good", "bad"),
-    [
-        ("valid", "1", "0"),
-        ("is_valid", "True", "False"),
-        ("invalid", "no", "yes"),
-        ("status", "ok", "ERROR"),
-        ("run_state", "done", "timeout"),
-        ("status", "valid", "invalid"),
-    ],
-)
-def test_rows_marked_as_failed_raise_a_doubt_that_its_option_settles(tmp_path, column, good, bad):
-    failed = LONG.head(2).with_columns(pl.lit(bad).alias(column), voter=pl.lit("eve"))
-    table = pl.concat([LONG.with_columns(pl.lit(good).alias(column)), failed])
-    path = saved(tmp_path, table.write_csv())
-    assert f"{column}!={bad}" in doubts(path)
-    assert contents(vc.read(path, where=f"{column}!={bad}")) == EXPECTED
-
-
 def test_a_row_for_each_voter(tmp_path):
     turned = WIDE.drop("item").transpose(
         include_header=True, header_name="who", column_names=WIDE["item"]
