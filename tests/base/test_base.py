@@ -1,3 +1,4 @@
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 
 from votecast import VotecastError
 from votecast.base.files import whole_file, write_text
-from votecast.base.sorting import order_by
+from votecast.base.sorting import distinct_rows, order_by
 
 
 def test_an_interrupted_write_leaves_the_old_file_and_no_other(tmp_path):
@@ -31,6 +32,23 @@ def test_writing_keeps_a_link_and_the_permissions(tmp_path):
 @given(st.lists(st.tuples(*[st.sampled_from([0, 1, 9, 2**31 - 1])] * 3), min_size=1))
 def test_packed_sorting_equals_pythons(rows):
     assert order_by(*np.array(rows).T).tolist() == sorted(range(len(rows)), key=rows.__getitem__)
+
+
+@pytest.mark.parametrize("groups", [1, 300, 40_000, 2**31 - 1])
+def test_sorting_many_rows_equals_numpys(groups):
+    columns = np.random.default_rng(0).integers([[groups], [3], [1000]], size=(3, 150_000))
+    assert np.array_equal(order_by(*columns), np.lexsort(columns[::-1]))
+
+
+@given(st.lists(st.tuples(*[st.sampled_from([0, 1, 2, 9, 2**31 - 1])] * 3)), st.booleans())
+def test_distinct_rows_are_counted_as_by_a_counter(rows, weighted):
+    weights = np.arange(len(rows)) * 10**9 if weighted else None
+    expected = Counter()
+    for place, row in enumerate(rows):
+        expected[row] += weights[place] if weighted else 1
+    firsts, counts = distinct_rows(list(np.array(rows, int).reshape(-1, 3).T), weights)
+    assert firsts.tolist() == [rows.index(row) for row in expected]
+    assert counts.tolist() == list(expected.values())
 
 
 def test_paid_votes_are_never_replaced(tmp_path):

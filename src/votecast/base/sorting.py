@@ -1,8 +1,14 @@
 """Sorting and grouping rows that are held as columns of small integers."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from votecast.base.arrays import Bools, Floats, Ints
+from votecast.base.arrays import Bools, Floats, Ints, read_only
+from votecast.base.kernels import kernel
+
+_MANY_ROWS = 100_000  # fewer are sorted before a kernel is loaded
+_SMALL_GROUP = 16
 
 
 def order_by(*columns: Ints) -> Ints:
@@ -17,16 +23,82 @@ def order_by(*columns: Ints) -> Ints:
             return np.argsort(columns[0], kind="stable")
         order = order_by(*columns[1:])
         return order[order_by(columns[0][order])]
+    if rows > _MANY_ROWS and len(columns) > 1 and widths[0] <= row_width:
+        sizes = np.bincount(columns[0])
+        if np.dot(sizes, sizes) <= _SMALL_GROUP * rows:  # such as the answers to each item
+            order, starts = np.empty(rows, np.int64), np.cumsum(sizes) - sizes
+            groups = read_only(columns[0].astype(np.int32, copy=False))
+            _insert(groups, _packed(columns[1:], widths[1:]), starts, starts.copy(), order)
+            return order
     # One plain sort of packed words is several times faster than any indirect sort.
+    packed = _packed((*columns, np.arange(rows)), (*widths, row_width))
+    packed.sort()
+    packed &= (1 << row_width) - 1
+    return packed
+
+
+def _packed(columns: Sequence[Ints], widths: Sequence[int]) -> Ints:
     packed = columns[0].astype(np.int64)
     for column, width in zip(columns[1:], widths[1:], strict=True):
         packed <<= width
         packed |= column
-    packed <<= row_width
-    packed |= np.arange(rows)
-    packed.sort()
-    packed &= (1 << row_width) - 1
     return packed
+
+
+@kernel()
+def _insert(groups: Ints, keys: Ints, starts: Ints, ends: Ints, order: Ints) -> None:
+    """An insertion sort within each group."""
+    for row in range(len(groups)):
+        start, place = starts[groups[row]], ends[groups[row]]
+        ends[groups[row]] += 1
+        while place > start and keys[order[place - 1]] > keys[row]:
+            order[place] = order[place - 1]
+            place -= 1
+        order[place] = row
+
+
+def distinct_rows(columns: Sequence[Ints], weights: Ints | None) -> tuple[Ints, Ints]:
+    """Where each distinct row first stands, and how many are like it, or their summed weights."""
+    cells = np.stack(columns, dtype=np.int32, casting="unsafe")
+    rows = cells.shape[1]
+    width = (rows + rows // 2).bit_length()
+    window = max(width - int(np.ptp(cells[0]) if rows else 0).bit_length(), 1)
+    slots = np.zeros(1 << width, np.int32)
+    firsts, counts = np.empty(rows, np.int32), np.zeros(rows, np.int64)
+    weights = np.ones(0, np.int64) if weights is None else weights.astype(np.int64, copy=False)
+    found = _count_rows(cells, read_only(weights), window, slots, firsts, counts)
+    return firsts[:found], counts[:found].copy()
+
+
+@kernel()
+def _count_rows(
+    cells: Ints, weights: Ints, window: int, slots: Ints, firsts: Ints, counts: Ints
+) -> int:
+    """`slots` is a hash table that numbers the distinct rows from 1.
+
+    A row first tries one of the 2**window slots that go with its first cell. Neighbouring rows
+    mostly share that cell, so they share a part of the processor's cache.
+    """
+    found, mask = 0, len(slots) - 1
+    for row in range(cells.shape[1]):
+        digest = np.uint64(0)
+        for column in range(len(cells)):
+            digest = (digest ^ np.uint64(cells[column, row])) * np.uint64(0x9E3779B97F4A7C15)
+        slot = (cells[0, row] << window | np.int64(digest >> np.uint64(64 - window))) & mask
+        anywhere = np.int64(digest >> np.uint64(32))
+        while slots[slot]:
+            other, differences = firsts[slots[slot] - 1], 0
+            for column in range(len(cells)):
+                differences |= cells[column, row] ^ cells[column, other]
+            if not differences:
+                break
+            slot, anywhere = anywhere & mask, anywhere + 1
+        else:
+            firsts[found] = row
+            found += 1
+            slots[slot] = found
+        counts[slots[slot] - 1] += weights[row] if len(weights) else 1
+    return found
 
 
 def are_in_order(*columns: Ints) -> bool:

@@ -14,7 +14,7 @@ import polars as pl
 
 from votecast.base.arrays import Ints
 from votecast.base.progress import progress
-from votecast.base.sorting import order_by, run_openers
+from votecast.base.sorting import distinct_rows, run_openers
 from votecast.votes.parts import Part, is_missing
 
 MOST_VOTES_KEPT = 10_000_000
@@ -169,14 +169,9 @@ def _size(rows: pl.DataFrame) -> int:
 def folded(rows: pl.DataFrame) -> pl.DataFrame:
     """The distinct rows, each with its count."""
     keys = rows.drop("count", strict=False)
-    columns = list(map(sort_key, keys))
-    order = order_by(*columns)
-    firsts = np.flatnonzero(run_openers(*(column[order] for column in columns)))
-    if "count" in rows and len(rows):
-        counts = np.add.reduceat(rows["count"].to_numpy()[order], firsts)
-    else:
-        counts = np.diff(firsts, append=len(rows))
-    return keys[order[firsts]].with_columns(count=pl.Series(counts, dtype=pl.Int64))
+    given = rows["count"].to_numpy() if "count" in rows else None
+    firsts, counts = distinct_rows([sort_key(column) for column in keys], given)
+    return keys[firsts].with_columns(count=counts)
 
 
 def sort_key(column: pl.Series) -> Ints:
