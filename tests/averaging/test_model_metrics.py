@@ -264,7 +264,9 @@ def test_a_regressor_out_of_bag_and_as_a_list():
 def test_outputs_past_the_limit_are_dropped_with_a_note(monkeypatch):
     monkeypatch.setattr(collected, "MOST_VALUES", 20)
     pure, mixed = (
-        vc.from_ensemble(sk.RandomForestClassifier(5, max_depth=depth).fit(*TWO), *TWO)
+        vc.from_ensemble(
+            sk.RandomForestClassifier(5, max_depth=depth, random_state=0).fit(*TWO), *TWO
+        )
         for depth in (None, 3)
     )
     assert last(pure) > 0.9

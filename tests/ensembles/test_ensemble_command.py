@@ -133,7 +133,7 @@ def test_a_copy_of_the_truth_is_named_and_can_be_ignored(report):
 
 
 def test_copied_rows_are_noted(report):
-    table = pl.DataFrame({"noise": NOISE, "y": BIG}).unique("noise")
+    table = pl.DataFrame({"noise": NOISE, "y": BIG}).unique("noise", keep="first")
     assert (
         f"{len(table)} rows of {2 * len(table)} repeat" in report(pl.concat([table] * 2))["notes"]
     )
@@ -147,8 +147,8 @@ def test_slips_in_spelling_and_units_are_named(report):
         "y": ["big.", *BIG[1:].tolist()],
     }
     notes = report(columns, members=5)["notes"]
-    assert "'RED', 'red' are taken as different" in notes
-    assert "'big', 'big.' are taken as different" in notes
+    assert "'RED' and 'red' are taken as different" in notes
+    assert "'big' and 'big.' are taken as different" in notes
     assert "'weight' is taken as text" in notes
 
 

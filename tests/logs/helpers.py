@@ -37,4 +37,4 @@ def rows(logs, *columns):
 
 
 def notes(logs):
-    return " ".join(logs.notes)
+    return " ".join(map(str, logs.facts))

@@ -20,7 +20,7 @@ def test_nemo_items_match_by_line_and_the_greedy_run_is_no_sample(tmp_path):
         ("1", "5", "4", False),
         ("2", "9", "9", True),
     ]
-    assert len(logs.notes) == 1
+    assert len(logs.facts) == 1
     assert "greedy" in notes(logs)
     assert set(rows(logs_of(tmp_path, extract=r"or (\d)"), "answer")) == {("0",)}
 
@@ -126,7 +126,7 @@ def test_label_studio_ground_truth_and_cancelled_annotations_are_no_votes(tmp_pa
     assert logs.named_voters
     assert "1 cancelled annotation" in notes(logs)
     assert set(rows(logs_of(tmp_path, scorer="comment"), "answer")) == {("fine",)}
-    with pytest.raises(vc.VotecastError, match="one of 'pet', 'comment'"):
+    with pytest.raises(vc.VotecastError, match="one of 'pet' and 'comment'"):
         logs_of(tmp_path, scorer="area")
 
 
@@ -175,7 +175,7 @@ def test_mturk_forms_without_rejected_work(tmp_path, form):
 def test_mturk_boxes_that_are_ticked_together_stay_questions_of_their_own(tmp_path):
     cells = [["true", "true", "false"], ["false", "false", "true"], ["false"] * 3]
     path = layouts.mturk(tmp_path, ("Answer.a.on", "Answer.b.on", "Answer.c.on"), cells)
-    assert "'a.on'" in logs_of(path).description
+    assert "'a.on'" in str(logs_of(path).reading)
     assert rows(logs_of(path, scorer="c.on"), "answer") == [("false",), ("true",)]
 
 

@@ -55,7 +55,10 @@ def test_a_number_in_a_reply_that_was_cut_off_is_no_answer_unless_stated(tmp_pat
     ]
     logs = logs_of(inspect_log(tmp_path, samples), extract=extract)
     assert rows(logs, "answer") == [("42",), (None,), ("7",), ("9",)]
-    assert any(note.kind == "doubt" and "3 of 4 replies" in note for note in logs.notes)
+    assert any(
+        note.kind == "doubt" and "3 of 4 replies" in note
+        for note in vc.read(tmp_path, extract=extract).notes
+    )
 
 
 def test_lighteval_ids_start_again_in_each_split(tmp_path):
@@ -89,7 +92,7 @@ def test_a_harness_target_that_is_an_index(tmp_path, choices, replies):
         (tmp_path / f"results_{layouts.DATE}.json").write_text(json.dumps(totals))
     assert accuracies(tmp_path)[0] == pytest.approx(2 / 3)
     guessed = choices is None and not replies[0].isdigit()
-    assert any(note.kind == "doubt" for note in logs_of(tmp_path).notes) == guessed
+    assert any(note.kind == "doubt" for note in vc.read(tmp_path).notes) == guessed
 
 
 def test_programs_are_counted_by_their_marks_or_refused(tmp_path):
@@ -108,6 +111,6 @@ def test_long_json_replies_are_matched_whole(tmp_path):
     truth = [{"name": "x" * 200, "n": 1}, 2]
     replies = [json.dumps(truth), json.dumps(truth, indent=1, sort_keys=True), "[2]"]
     path = write_lines(tmp_path / "s.jsonl", [{"doc_id": 0, "target": truth, "resps": [replies]}])
-    assert any(note.kind == "doubt" and "--match json" in note for note in logs_of(path).notes)
+    assert any(note.kind == "doubt" and "--match json" in note for note in vc.read(path).notes)
     found = rows(logs_of(path, match="json"), "answer", "truth")
     assert [json.loads(answer) == json.loads(gold) for answer, gold in found] == [True, True, False]

@@ -6,8 +6,6 @@ import pytest
 
 import votecast as vc
 from tests.curve.oracles import item
-from votecast.base.notes import Note
-from votecast.votes.votes import record_of
 
 
 def marks(chances, size, seed=0):
@@ -194,20 +192,20 @@ def test_a_good_score_decides_the_advice():
 
 
 def test_the_reading_and_doubts_stand_above_the_headline():
-    notes = Note("A remark."), Note("A doubt.", "doubt"), Note("The reading.", "reading")
-    report = vc.analyze(vc.Votes._of(record_of(simulated([0.7] * 50, 5)).noting(*notes)))
+    rows = {"item": [1, 1, 2, 2, 3, 3], "answer": list("aabbaa"), "truth": [*"aabb", None, None]}
+    report = vc.analyze(vc.read(pl.DataFrame(rows)))
     order = [
-        "The reading.",
-        "A doubt.",
-        report.to_dict()["recommendation"]["headline"],
-        "A remark.",
+        "Read a row for each",
+        "Every item is unanimous",
+        "record about 6 more",
+        "Left out of accuracy",
     ]
     for text in (str(report), report.to_html().split("<main>")[1]):
         places = [text.index(each) for each in order]
         assert places == sorted(places)
     document = report.to_dict()
-    assert document["notes"][:2] == order[:2]
-    assert json.dumps(document).index("A doubt.") < json.dumps(document).index(order[2])
+    assert all(map(str.startswith, document["notes"], order[:2]))
+    assert json.dumps(document).index(order[1]) < json.dumps(document).index(order[2])
 
 
 @pytest.mark.parametrize("name", ["llm/math500-gpt-oss", "crowd/weather", "tokens/gpqa-qwen2.5"])

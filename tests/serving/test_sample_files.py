@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 import time
@@ -192,7 +193,7 @@ def test_truths_of_a_second_file_take_the_form_of_the_stored_answers():
 def test_the_matching_of_the_rule_is_named_when_it_is_not_the_usual(sample, tmp_path):
     vc.rules.Beta(8, match="exact", blanks=["skip"]).save(tmp_path / "rule.json")
     sample("--rule", tmp_path / "rule.json")
-    assert "used --match exact --blanks 'skip'." in " ".join(vc.read(sample.output).notes)
+    assert re.search("--match exact.*--blanks skip", " ".join(vc.read(sample.output).notes))
 
 
 @pytest.mark.parametrize("name", ["paid.jsonl", "link.csv", "votes.jsonl", "no/folder.csv", "."])

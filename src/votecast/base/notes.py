@@ -1,8 +1,34 @@
-"""The one type for a remark on a result."""
+"""What reading finds out about a source, and the note that a report makes of it."""
 
+from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import Literal, Self
 
+from votecast.base.presenting import presenter
+
 Kind = Literal["reading", "doubt", "remark"]
+
+
+@dataclass(init=False, unsafe_hash=True)
+class Fact:
+    """Numbers and users' own words, under the name of their sentence in `report/facts/`."""
+
+    name: str
+    values: tuple[tuple[str, Hashable], ...]
+
+    def __init__(self, name: str, /, **values: Hashable) -> None:
+        self.name, self.values = name, tuple(values.items())
+
+    def of_group(self, group: str) -> "Fact":
+        return Fact(self.name, **dict(self.values), group=group)
+
+    def __str__(self) -> str:
+        return presenter("facts.wording:sentence")(self)
+
+
+def any_of(*facts: Fact) -> list[Fact]:
+    """Those whose `count` is not 0."""
+    return [fact for fact in facts if dict(fact.values)["count"]]
 
 
 class Note(str):

@@ -30,6 +30,14 @@ def quoted(text: str, width: int = 40) -> str:
     return f"'{one_line(text, width)}'"
 
 
+def listed(texts: Sequence[str], most: int = 12, width: int = 40) -> str:
+    """Users' texts for a message: 'a', 'b' and 'c'."""
+    shown = [quoted(text, width) for text in texts[:most]]
+    if len(texts) > most:
+        shown.append(f"{len(texts) - most:,} more")
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
+
+
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     """'1 item', '2,000 items'."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

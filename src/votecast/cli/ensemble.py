@@ -6,7 +6,7 @@ import typer
 
 from votecast.base.errors import check_choice, check_share
 from votecast.cli import reporting
-from votecast.cli.output import show_note
+from votecast.cli.output import show_notes
 
 _TRAINING, _READING = "Training", "Reading the table"
 _COMBINES = ("vote", "soft", "mean", "median")
@@ -90,6 +90,7 @@ def ensemble(
     from votecast.analysis.curve import CLASS_METRICS, NUMBER_METRICS, checked_metric
     from votecast.ensembles.table.task import task_from_table
     from votecast.readers.tables import read_table
+    from votecast.report.facts.wording import notes_of
 
     table = read_table(
         file,
@@ -101,7 +102,7 @@ def ensemble(
         named_columns=[truth],
         ignore=ignore or (),
     )
-    show_note(table.description)
+    show_notes(notes_of(table.facts))
     if metric is not None:
         check_choice("--metric", metric, (*CLASS_METRICS, *NUMBER_METRICS))
     asked = combine or metric

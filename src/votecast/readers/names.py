@@ -5,8 +5,6 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
-from votecast.base.text import quoted
-
 
 def _names(words: str, endings: str = "") -> tuple[str, ...]:
     return tuple(word + ending for word in words.split() for ending in ("", *endings.split()))
@@ -239,11 +237,3 @@ def distinct(cells: Sequence[str]) -> list[str]:
             name = f"{first} ({twins[first]})"
         names[name] = None
     return list(names)
-
-
-def listed(names: Sequence[str], most: int = 12) -> str:
-    """Names for a message: 'a', 'b' and 'c'."""
-    shown = [quoted(name) for name in names[:most]]
-    if len(names) > most:
-        shown.append(f"{len(names) - most:,} more")
-    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))

@@ -10,7 +10,8 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from votecast.base.errors import VotecastError, check_choice
-from votecast.base.notes import Note
+from votecast.base.notes import Fact
+from votecast.base.text import listed
 from votecast.readers import names
 from votecast.readers.files.sources import files_of
 from votecast.readers.grids.frames import library_of
@@ -233,16 +234,16 @@ def _from_tables(
         reading, named = source.reading, options.named_voters
         if named is None and all(table.reading.numbered_voters for table in source.tables):
             named = False
-        part, note = (
+        part, of_truths = (
             (None, "") if truths is None else truth_part(truths, options.roles.truth, reading)
         )
         records = counted(
             source.parts,
             named_voters=True if named is None and reading.transposed else named,
             truths=part,
-            notes=lambda: [
-                Note(f"{reading.description} {note}".strip(), "reading"),
-                *source.notes(),
+            facts=lambda: [
+                Fact("source", source=Fact("table", reading=reading), truths=of_truths),
+                *source.facts(),
             ],
         )
     except LateKey as late:
@@ -252,7 +253,7 @@ def _from_tables(
     except UnusableColumn as unusable:
         cause, columns = unusable.args
         records = again(given, replace(options, ignore=(*options.ignore, *columns)))
-        left_out = Note(f"Left out {names.listed(columns, 3)}. {cause}")
+        left_out = Fact("unusable", columns=columns, cause=cause)
         return {name: record.noting(left_out) for name, record in records.items()}
     if reading.extract:
         shown = source.replies.shown
@@ -274,7 +275,7 @@ def _from_logs(
         )
     extract = None if logs.extractor is None else logs.extractor.spec
     reading = Reading("long", Roles(), extract=extract)
-    part, note = (None, "") if truths is None else truth_part(truths, roles.truth, reading)
+    part, of_truths = (None, "") if truths is None else truth_part(truths, roles.truth, reading)
     parts = logs.parts
     by = " ".join(map(names.key, roles.by))
     if by == "file" or (by == "model" and logs.group_name is None):
@@ -282,19 +283,19 @@ def _from_logs(
     elif by and by != logs.group_name:
         can = "" if logs.group_name is None else f"--by {logs.group_name} or "
         raise VotecastError(
-            f"These logs cannot be taken apart by {names.listed(roles.by)}. Use {can}--by file."
+            f"These logs cannot be taken apart by {listed(roles.by)}. Use {can}--by file."
         )
     records = counted(
         parts,
         named_voters=logs.named_voters if options.named_voters is None else options.named_voters,
         truths=part,
-        notes=lambda: [Note(f"{logs.description} {note}".strip(), "reading"), *logs.notes],
+        facts=lambda: [Fact("source", source=logs.reading, truths=of_truths), *logs.facts],
         stopped_early=logs.stopped_early,
     )
     if len(records) > 1 and not roles.by:
         raise VotecastError(
             f"The logs hold more than one {logs.group_name}: "
-            f"{names.listed(list(map(str, records)), 4)}. Pooling them would mix their votes. "
+            f"{listed(list(map(str, records)), 4)}. Pooling them would mix their votes. "
             f"Use --by {logs.group_name} to take each apart, or name the files of one."
         )
     own = by == logs.group_name

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from votecast.base.notes import Note
-from votecast.base.text import counted, percent, quoted
+from votecast.base.notes import Fact, any_of
 from votecast.readers.extract import Extractor
 from votecast.readers.presets import without_reasoning
 from votecast.votes.record import Record
@@ -30,13 +29,9 @@ def ends_in_reasoning(text: str | None) -> bool:
     return bool(text and text.strip() and not without_reasoning(text))
 
 
-def cut_off_notes(cut_off: int, replies: int, where: str = "") -> list[Note]:
-    text = (
-        f"Cut off by a token limit or a filter, or inside <think>: {cut_off:,} of "
-        f"{counted(replies, 'reply', 'replies')}{where}. Such a reply is a blank unless it had "
-        "given its answer. A higher token limit could change the result."
-    )
-    return [Note(text, "doubt" if cut_off > _MANY_CUT_OFF * replies else "remark")] * (cut_off > 0)
+def cut_off_facts(count: int, replies: int) -> list[Fact]:
+    many = count > _MANY_CUT_OFF * replies
+    return any_of(Fact("many_cut_off" if many else "cut_off", count=count, replies=replies))
 
 
 @dataclass
@@ -70,16 +65,14 @@ class Replies:
         counts = self.texts + other.texts, self.failed + other.failed, self.cut_off + other.cut_off
         return Replies(*counts, _few(pl.concat([self.kept, other.kept]), _KEPT))
 
-    def notes(self, spec: str, *, picked: bool) -> list[Note]:
-        outcome = (
-            f"found no answer in {self.failed:,} of {counted(self.texts, 'text')} "
-            f"({percent(self.failed / max(self.texts, 1))})"
-        ) + ", which count as blanks" * bool(self.failed)
-        text = f"Extraction by {quoted(spec)} {outcome}."
-        if picked:
-            text = f"Picked the preset {quoted(spec)}; --extract chooses another. It {outcome}."
-        notes = [Note(text)] if picked or self.failed else []
-        return notes + cut_off_notes(self.cut_off, self.texts)
+    def facts(self, spec: str, *, picked: bool) -> list[Fact]:
+        facts = [Fact("preset", spec=spec)] if picked else []
+        if failed := self.failed:
+            share = failed / self.texts
+            facts += [
+                Fact("not_extracted", spec=spec, failed=failed, texts=self.texts, share=share)
+            ]
+        return facts + cut_off_facts(self.cut_off, self.texts)
 
     def shown(self, record: Record, group: str | None = None) -> pl.DataFrame | None:
         """A few rows of `item`, `reply`, `answer`, `truth` and `outcome`, the troubled ones first.

@@ -7,7 +7,8 @@ import polars as pl
 
 from votecast.base.errors import VotecastError
 from votecast.base.files import PathLike
-from votecast.base.text import counted, meant_by, quoted
+from votecast.base.notes import Fact
+from votecast.base.text import meant_by, quoted
 from votecast.readers import names
 from votecast.readers.files.sources import files_of
 from votecast.readers.grids.formats import open_grid
@@ -27,7 +28,7 @@ _SHEET_ERRORS = r"^#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)$"
 @dataclass(frozen=True)
 class Table:
     frame: pl.DataFrame  # Float64 where a column holds numbers, otherwise String; null is missing
-    description: str
+    facts: tuple[Fact, ...]  # how it was read
     text: pl.DataFrame  # the same cells as written, for labels such as '007' and 'None'
     rows: pl.Series  # each row's place in the file
     name: str
@@ -81,13 +82,9 @@ def read_table(
     frame = pl.DataFrame([_typed(one, text[one.name], decimal, grid, rows) for one in cells])
     used = [one for one in frame if one.name not in ignored]
     texts = [one for one in used if one.dtype == pl.String]
-    description = (
-        f"Read {counted(len(used) - len(texts), 'column')} of numbers and {len(texts):,} of text"
-        f"{', with decimal commas' if decimal == ',' else ''}"
-        f"{', without a header' if grid.headless else ''}."
-    )
-    description = " ".join((description, *dict.fromkeys(grid.notes)))
-    return Table(frame, description, text, rows, grid.name, grid.unit, grid.headless)
+    facts = [Fact("features", numbers=len(used) - len(texts), texts=len(texts)), *grid.facts]
+    facts += [Fact("decimal_commas")] * (decimal == ",") + [Fact("no_header")] * grid.headless
+    return Table(frame, tuple(facts), text, rows, grid.name, grid.unit, grid.headless)
 
 
 def _decimal_mark(cells: pl.DataFrame, grid: Grid) -> str | None:

@@ -1,6 +1,5 @@
 """A report on any metric and way to combine votes, and the soft vote in a plain report."""
 
-import re
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -17,6 +16,7 @@ from votecast.base.estimate import Estimate
 from votecast.base.notes import Note
 from votecast.base.text import counted, percent, points_span, quoted
 from votecast.report.blocks import Block, Chart, Figure, Section, Table
+from votecast.report.facts.wording import notes_of
 from votecast.report.notes import POOL_BY_WEIGHT
 
 if TYPE_CHECKING:
@@ -46,8 +46,6 @@ _COMBINES = {
 }
 _FEW_ITEMS = 20
 _RARE = 0.1
-# The source's notes that hold only where equal answers are counted.
-ON_COUNTING = re.compile("--combine|combine=|No vote is right|never a truth|no vote gives it")
 
 
 def headline(study: MetricStudy) -> str:
@@ -180,9 +178,7 @@ def draw_curve(study: MetricStudy, ax: "Axes | None") -> "Axes":
 
 
 def notes(study: MetricStudy) -> list[Note]:
-    given = study.record.notes
-    if study.combine in ("soft", "mean", "median"):
-        given = tuple(note for note in given if not ON_COUNTING.search(note))
+    given = notes_of(study.record.facts, averaged=study.combine in ("soft", "mean", "median"))
     return [*given, *_definition(study), *rare_class_notes(study), *_limits(study)]
 
 

@@ -10,9 +10,9 @@ import polars as pl
 from votecast.analysis.compare.results import Comparison, Standings
 from votecast.base.drawing import COLOURS, size_axis, styled_axes
 from votecast.base.files import PathLike, write_text
-from votecast.base.text import counted, one_line, percent, points, quoted, with_notes
+from votecast.base.text import counted, listed, one_line, percent, points, quoted, with_notes
 from votecast.report.blocks import Block, Chart, Section, Table
-from votecast.report.notes import POOL_BY_WEIGHT, in_order, listed, merged, source_notes
+from votecast.report.notes import POOL_BY_WEIGHT, in_order, merged, source_notes
 from votecast.report.page import page
 from votecast.report.terminal import blocks_text
 
@@ -81,7 +81,7 @@ def notes(result: Comparison | Standings) -> tuple[str, ...]:
     records, said = result._basis.records, [POOL_BY_WEIGHT] * result._basis.pooled_by_weights
     weighted = [name for name, record in records.items() if record.item_weights is not None]
     if 0 < len(weighted) < len(records):
-        said.append(f"The item weights of {listed(weighted)} are used for every set.")
+        said.append(f"The item weights of {listed(weighted, 3, 80)} are used for every set.")
     if len({record.match for record in records.values()}) > 1:
         said.append("The sets match answers in different ways, which can itself move accuracy.")
     bound = "A difference between lower bounds need not be one between accuracies."

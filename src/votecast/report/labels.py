@@ -18,7 +18,7 @@ from votecast.base.errors import VotecastError, check_choice, check_count, check
 from votecast.base.files import PathLike, write_text
 from votecast.base.text import paragraph, printable, with_notes
 from votecast.report import labels_wording as wording
-from votecast.report.averaging import ON_COUNTING
+from votecast.report.facts.wording import notes_of
 from votecast.report.terminal import sections_text
 from votecast.votes.votes import Votes, record_of
 
@@ -71,7 +71,7 @@ class Labels:
     @property
     def notes(self) -> tuple[str, ...]:
         found = self._labelling
-        read = [n for n in found.record.notes if not (found.of_numbers and ON_COUNTING.search(n))]
+        read = notes_of(found.record.facts, averaged=found.of_numbers)
         return (*read, *wording.notes(found))
 
     def item_table(self) -> pl.DataFrame:

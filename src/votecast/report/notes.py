@@ -8,7 +8,8 @@ import numpy as np
 from votecast.analysis.accuracy import VoteAccuracy
 from votecast.analysis.advice import FEW_ITEMS
 from votecast.base.notes import Kind, Note
-from votecast.base.text import counted, of_kind, percent, quoted
+from votecast.base.text import counted, listed, of_kind, percent
+from votecast.report.facts.wording import notes_of
 from votecast.votes.record import Record
 
 POOL_BY_WEIGHT = (
@@ -30,19 +31,14 @@ def merged(notes: Mapping[str, Iterable[str]]) -> tuple[Note, ...]:
         for note in in_order(own):
             owners.setdefault(note, []).append(name)
     return in_order(
-        note if len(names) == len(notes) else Note(f"{listed(names)}: {note}", note.kind)
+        note if len(names) == len(notes) else Note(f"{listed(names, 3, 80)}: {note}", note.kind)
         for note, names in owners.items()
     )
 
 
-def listed(names: list[str]) -> str:
-    more = f" and {len(names) - 2:,} more" if len(names) > 3 else ""
-    return ", ".join(quoted(name, 80) for name in names[: 2 if more else 3]) + more
-
-
 def source_notes(record: Record) -> list[str]:
     """What every result drawn from this source must carry."""
-    notes: list[str] = [*record.notes]
+    notes: list[str] = [*notes_of(record.facts)]
     if record.marks_only:
         notes.append(
             "There are only right/wrong marks, so all wrong votes count as one answer. Beyond "

@@ -6,7 +6,16 @@ from typing import Any
 
 from votecast.base.estimate import Estimate
 from votecast.base.notes import Note
-from votecast.base.text import amount, counted, percent, percent_span, points, quoted, with_notes
+from votecast.base.text import (
+    amount,
+    counted,
+    listed,
+    percent,
+    percent_span,
+    points,
+    quoted,
+    with_notes,
+)
 from votecast.report.blocks import Block, Section, Table
 from votecast.report.calibration import (
     Line,
@@ -75,7 +84,7 @@ def document(plan: Plan) -> dict[str, Any]:
 
 
 def asked_as(rule: Planned) -> str:
-    names = _listed([quoted(model, 80) for model in rule.models])
+    names = listed(rule.models, width=80)
     option = "--model" if len(rule.models) == 1 else "--endpoint"
     return f"`sample` and `serve` will ask the server for {names}, unless {option} says otherwise."
 
@@ -84,14 +93,14 @@ def _lead(plan: Plan) -> list[str]:
     return [_recipe(plan.rule), _outcome(plan), _verdict(plan)]
 
 
-def _listed(words: Sequence[str]) -> str:
+def _joined(words: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
 def _recipe(rule: Planned) -> str:
     names = [quoted(model, 80) for model in rule.models]
     runs = [len(list(run)) for _, run in groupby(rule.order)]
-    whom = names[0] if len(names) == 1 else f"{_listed(names)} in turn"
+    whom = names[0] if len(names) == 1 else f"{_joined(names)} in turn"
     if len(runs) == 2:
         whom = f"{names[0]} for the first {counted(runs[0], 'vote').removeprefix('1 ')}, "
         whom += f"then {names[1]}"
@@ -101,7 +110,7 @@ def _recipe(rule: Planned) -> str:
     if rule.checks is None:
         return f"Ask {whom}. Stop as soon as {ahead}, and at {rule.budget} votes at the latest."
     rounds = [str(end - start) for start, end in pairwise((0, *rule.checks, rule.budget))]
-    return f"Ask {whom}, in rounds of {_listed(rounds)} votes. Stop after a round if {ahead}."
+    return f"Ask {whom}, in rounds of {_joined(rounds)} votes. Stop after a round if {ahead}."
 
 
 def _full_vote(plan: Plan) -> str:
@@ -221,7 +230,7 @@ def notes(plan: Plan) -> list[Note]:
     if costs.basis == "votes":
         remarks.append("With neither prices nor costs, every vote counts as 1.")
     if costs.no_prompt_tokens:
-        bare = _listed([quoted(name) for name in costs.no_prompt_tokens])
+        bare = listed(costs.no_prompt_tokens)
         remarks.append(f"No prompt tokens are recorded for {bare}, so only output is priced.")
     if costs.prompt_prices_assumed:
         remarks.append("Prompt tokens are priced as output. --prompt-prices gives them their own.")
@@ -235,7 +244,7 @@ def notes(plan: Plan) -> list[Note]:
     if rivals := plan._findings.rivals:
         remarks.append(
             f"{quoted(plan.reference)} is not clearly better than "
-            f"{_listed([quoted(name) for name in rivals])}. Its accuracy on this pilot is likely a "
+            f"{listed(rivals)}. Its accuracy on this pilot is likely a "
             "little high, and new items may show another model to be the best."
         )
     live = live_notes(

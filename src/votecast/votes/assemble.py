@@ -7,9 +7,9 @@ import polars as pl
 
 from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError
-from votecast.base.notes import Note
+from votecast.base.notes import Fact
 from votecast.base.sorting import order_by, run_numbers, run_openers, sums_by
-from votecast.base.text import counted, quoted
+from votecast.base.text import quoted
 from votecast.votes.judging import SpellingCounts, judge
 from votecast.votes.parts import ALTERNATIVE, Locate
 from votecast.votes.record import Record
@@ -52,11 +52,10 @@ def assemble(
     present = present[natural_order(ids.gather(present))]
     item_numbers = np.full(len(ids), -1, np.int32)
     item_numbers[present] = np.arange(len(present))
-    items, notes = item_numbers[codes], []
+    items, facts = item_numbers[codes], []
     if (items < 0).any():
         unvoted = np.unique(codes[items < 0])
-        first = quoted(str(ids.gather(unvoted).min()))
-        notes = [Note(f"Left out for having no votes: {counted(len(unvoted), 'item')} ({first}).")]
+        facts = [Fact("items_without_votes", count=len(unvoted), first=min(ids.gather(unvoted)))]
         rows, voted, items = rows.filter(items >= 0), voted[items >= 0], items[items >= 0]
     ids = ids.gather(present)
 
@@ -89,7 +88,7 @@ def assemble(
         item_weights=item_weights,
         clusters=clusters,
         marks_only=bool(marked.any()),
-        notes=(*notes, *judged.notes),
+        facts=(*facts, *judged.facts),
     )
     return Assembly(record, item_numbers, vocabulary, spelled, judged.places)
 

@@ -1,11 +1,10 @@
 """Whether a result is believable: one set of checks, for every source. None changes a score.
 
-A doubt could change the headline, and names the option that settles it. The checks run once for
-each group, so they use plain Python on a sample: a call of Polars costs more than a small group.
+The checks run once for each group, so they use plain Python on a sample: a call of Polars costs
+more than a small group.
 """
 
 import re
-import shlex
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
@@ -14,9 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from votecast.base.arrays import Floats, Ints
-from votecast.base.notes import Note
+from votecast.base.notes import Fact, any_of
 from votecast.base.sorting import sums_by
-from votecast.base.text import counted, one_line, percent, quoted
 from votecast.votes.record import Record
 
 _MANY_BLANKS = 0.1
@@ -55,7 +53,7 @@ class _Sample:
         tally = record.tally
         items = np.flatnonzero(np.diff(tally.starts))
         step = max(len(items) // _MOST_ITEMS, min(len(tally.counts) // _MOST_ANSWERS, 50)) + 1
-        items, self.partial = items[::step], step > 1
+        items = items[::step]
         own = tally.take(items)
         self.items, self.labels, self.counts = (
             own.answer_items,
@@ -82,19 +80,20 @@ class _Sample:
         return numbers if len(numbers) and np.abs(numbers).max() < 1e100 else None
 
 
-def check(record: Record, commonest_blank: tuple[str, int]) -> list[Note]:
+def check(record: Record, commonest_blank: tuple[str, int]) -> list[Fact]:
     """`commonest_blank` is the marker that most blanks were written as, and how many were."""
-    sample, doubts = _Sample(record), []
+    sample, scored, doubts = _Sample(record), record.scored.any(), []
     if not record.marks_only:  # one cause is enough, and the first explains the others
         causes = (_ratings, _objects, _reordered, _never_right)
         doubts = next(filter(None, ([*cause(record, sample)] for cause in causes)), [])
-        doubts = doubts or [*_markers(record, sample, commonest_blank[0])]
+        blank = commonest_blank[0]
+        markers = _one_sided(record, sample, blank) if scored else _abstentions(sample, blank)
+        doubts = doubts or [*markers]
     doubts += [*_shape(record, sample), *_class_as_blank(record, *commonest_blank)]
-    remarks = [*_left_out(record), *_respelled(record, sample), *_similar_ids(record)]
-    return [*(Note(text, "doubt") for text in doubts), *map(Note, remarks)]
+    return [*doubts, *_left_out(record), *_respelled(record, sample), *_similar_ids(record)]
 
 
-def _ratings(record: Record, sample: _Sample) -> Iterator[str]:
+def _ratings(record: Record, sample: _Sample) -> Iterator[Fact]:
     """Numbers on one scale, which lie close together on an item and are seldom equal."""
     numbers = sample.numbers()
     items, counts, sizes = sample.items, sample.counts, sample.sizes
@@ -115,22 +114,16 @@ def _ratings(record: Record, sample: _Sample) -> Iterator[str]:
     fractions = sum(bool(re.fullmatch(r"-?\d*\.\d*[1-9]0*", one.truth)) for one in sample.winners)
     between = short and not (numbers % 1).any() and 4 * fractions > len(sample.winners)
     if within < (0.9 if short else 0.5) * overall and (graded or between):
-        yield (
-            "The answers look like ratings or estimates, and were voted on as classes: a near miss "
-            "counts as wrong. To average them, use --combine mean or --combine median."
-        )
+        yield Fact("ratings")
 
 
-def _objects(record: Record, sample: _Sample) -> Iterator[str]:
+def _objects(record: Record, sample: _Sample) -> Iterator[Fact]:
     objects = sum(map(bool, map(_OBJECT.match, sample.answers)))
     if record.match != "json" and 2 * objects > len(sample.answers):
-        yield (
-            "The answers are objects, and were compared as plain text. Use --match json to compare "
-            "them as values, or --extract json:FIELD to vote on one field."
-        )
+        yield Fact("objects")
 
 
-def _reordered(record: Record, sample: _Sample) -> Iterator[str]:
+def _reordered(record: Record, sample: _Sample) -> Iterator[Fact]:
     """Two answers to one item, or an answer and the truth, with the same words."""
     texts = [*zip(sample.items.tolist(), sample.answers, strict=True), *enumerate(sample.truths)]
     lists = [(item, text) for item, text in texts if text and _LISTING.fullmatch(text[:1000])]
@@ -141,45 +134,32 @@ def _reordered(record: Record, sample: _Sample) -> Iterator[str]:
         # A few lists of numbers among other answers are points or intervals.
         labels = all(word[0].isalpha() for word in words) or 3 * len(lists) > len(sample.answers)
         if order != words and labels:
-            yield (
-                f"{quoted(first)} and {quoted(text)} have the same labels in another order, and "
-                "were taken for different answers. If order does not matter, use --match set; if "
-                "it does, --match exact."
-            )
+            yield Fact("reordered", first=first, second=text)
             return
 
 
-def _never_right(record: Record, sample: _Sample) -> Iterator[str]:
+def _never_right(record: Record, sample: _Sample) -> Iterator[Fact]:
     if len(sample.winners) > 1 and not record.tally.right.any():
         item, truth, answer, _ = sample.winners[0]
-        average = " If a near miss should count, use --combine mean."
-        yield (
-            f"No vote is right: item {quoted(item)} has the answer {quoted(answer)} and the truth "
-            f"{quoted(truth)}. If they are written in different ways, use --extract or --match; if "
-            "these are the wrong columns, --answer and --truth, or --ignore."
-            f"{'' if sample.numbers() is None else average}"
+        yield Fact(
+            "never_right" if sample.numbers() is None else "numbers_never_right",
+            item=item,
+            answer=answer,
+            truth=truth,
         )
 
 
-def _markers(record: Record, sample: _Sample, blank: str) -> Iterator[str]:
-    """An answer that may mean no answer, or a truth that may mean no truth."""
-    found = _one_sided(record, sample) if record.scored.any() else _abstentions(sample)
-    for text, finding, meaning in found:
-        markers = filter(None, (text, blank))  # the option replaces the usual markers
-        option = " ".join(f"--blanks={shlex.quote(one_line(one))}" for one in markers)
-        yield f"{quoted(text)} {finding}. If it means {meaning}, use {option}."
+def _markers(*texts: str) -> tuple[str, ...]:
+    """--blanks replaces the usual markers, so the one that is in use must be named again."""
+    return tuple(filter(None, texts))
 
 
-def _one_sided(record: Record, sample: _Sample) -> Iterator[tuple[str, str, str]]:
+def _one_sided(record: Record, sample: _Sample, blank: str) -> Iterator[Fact]:
     """Among few classes, a frequent winner that is never a truth, or a truth that gets no vote."""
     winners, tally = sample.winners, record.tally
     if not 1 < len({one.truth for one in winners}) <= min(_MOST_CLASSES, len(winners) / 2):
         return
-    sides = {
-        "answer": ("wins on {} of the items and is never a truth", "no answer"),
-        "truth": ("is the truth of {} of the items and no vote gives it", "no truth"),
-    }
-    for side, (finding, meaning) in sides.items():
+    for side in ("answer", "truth"):
         won = {getattr(one, side) for one in winners if one.right}
         lost = Counter(text for one in winners if (text := getattr(one, side)) not in won)
         often = max(_FREQUENT * len(winners), 3 if side == "answer" else 2)
@@ -190,10 +170,15 @@ def _one_sided(record: Record, sample: _Sample) -> Iterator[tuple[str, str, str]
         known = set(others.drop_nulls().unique().str.to_lowercase())
         if suspects := [text for text in suspects if text.lower() not in known]:
             text = max(suspects, key=lost.__getitem__)
-            yield text, finding.format(percent(lost[text] / len(winners), 0)), meaning
+            yield Fact(
+                "answer_never_truth" if side == "answer" else "truth_never_voted",
+                text=text,
+                share=lost[text] / len(winners),
+                markers=_markers(text, blank),
+            )
 
 
-def _abstentions(sample: _Sample) -> Iterator[tuple[str, str, str]]:
+def _abstentions(sample: _Sample, blank: str) -> Iterator[Fact]:
     """A frequent marker. Voters agree on where a class such as -1 belongs, and abstain anywhere."""
     for text in sorted(filter(_MARKER.fullmatch, set(sample.answers)))[:_MOST_CLASSES]:
         own = np.array([answer == text for answer in sample.answers])
@@ -203,7 +188,7 @@ def _abstentions(sample: _Sample) -> Iterator[tuple[str, str, str]]:
         on_marker = _beyond_chance(sample.items, own.astype(int), sample.counts)
         on_others = _beyond_chance(sample.items[~own], sample.labels[~own], sample.counts[~own])
         if on_others > 0.15 and on_marker < on_others / 3:
-            yield text, f"is the answer of {percent(share, 0)} of the votes", "no answer"
+            yield Fact("abstention", text=text, share=share, markers=_markers(text, blank))
 
 
 def _beyond_chance(items: Ints, labels: Ints, counts: Floats) -> float:
@@ -215,79 +200,59 @@ def _beyond_chance(items: Ints, labels: Ints, counts: Floats) -> float:
     return (agreement - chance) / (1 - chance or 1)
 
 
-def _shape(record: Record, sample: _Sample) -> Iterator[str]:
+def _shape(record: Record, sample: _Sample) -> Iterator[Fact]:
     tally, items = record.tally, len(record.ids)
     if items > 1 and tally.sizes.max() == 1:
-        yield (
-            "Each item has only one vote. If the table holds more, name the column that they share "
-            "with --item, or their own columns with --answer."
-        )
+        yield Fact("one_vote")
     answered = tally.sizes - tally.blanks
     if (answered > 1).sum() > 1 and len(tally.counts) == np.count_nonzero(answered):
-        yield (
-            "Every item is unanimous. If these are samples, they may be cached or greedy "
-            "(temperature 0), and then they say nothing about voting. If the votes are in another "
-            "column, name it with --answer."
-        )
+        yield Fact("unanimous")
     few = 1 < items <= 12 and record.voters and tally.typical_size >= 20 + 3 * items
     if few and _beyond_chance(sample.items, sample.labels, sample.counts) < 0.05:
-        yield (
-            f"There are far more votes on an item ({tally.typical_size:,}) than items ({items}). "
-            "If voters and items changed places, use --transpose, or --item and --voter."
-        )
+        yield Fact("more_votes_than_items", size=tally.typical_size, items=items)
 
 
-def _class_as_blank(record: Record, marker: str, count: int) -> Iterator[str]:
+def _class_as_blank(record: Record, marker: str, count: int) -> Iterator[Fact]:
     """Without a truth to say otherwise, 'None' is a blank, though it may be a class."""
     votes = int(record.tally.sizes.sum())
     if marker.lower() in ("none", "n/a") and not record.scored.any() and count >= _FREQUENT * votes:
-        yield (
-            f"{quoted(marker)} counts as no answer, and {percent(count / votes, 0)} of the votes "
-            "give it. If it is an answer like any other, use --blanks ''."
-        )
+        yield Fact("class_as_blank", text=marker, share=count / votes)
 
 
-def _left_out(record: Record) -> Iterator[str]:
+def _left_out(record: Record) -> Iterator[Fact]:
     tally = record.tally
     items, votes, blanks = len(record.ids), int(tally.sizes.sum()), int(tally.blanks.sum())
     if blanks > _MANY_BLANKS * votes:
-        yield (
-            f"Many votes are blank: {blanks:,} of {votes:,} ({percent(blanks / votes)}). Look for "
-            "replies that were cut off, for failed extraction, and at the markers of --blanks."
-        )
+        yield Fact("many_blanks", count=blanks, votes=votes, share=blanks / votes)
     if 0 < (scored := int(record.scored.sum())) < items:
-        first = quoted(record.ids[int(np.argmin(record.scored))])
-        yield (
-            f"Left out of accuracy for having no truth: {items - scored:,} of "
-            f"{counted(items, 'item')} ({first})."
-        )
+        first = record.ids[int(np.argmin(record.scored))]
+        yield Fact("items_without_truth", count=items - scored, items=items, first=first)
     if tally.weights is not None and tally.blank_weights is not None:
-        weightless = int((tally.sum_by_item(tally.weights) + tally.blank_weights == 0).sum())
-        if weightless:
-            yield f"All voters weigh 0 on {counted(weightless, 'item')}: counted as wrong."
+        weightless = tally.sum_by_item(tally.weights) + tally.blank_weights == 0
+        yield from any_of(Fact("weightless_items", count=weightless.sum()))
 
 
-def _respelled(record: Record, sample: _Sample) -> Iterator[str]:
+def _respelled(record: Record, sample: _Sample) -> Iterator[Fact]:
     """Winners that count as wrong and look like the truth; answers that differ in a full stop."""
     lost = [one for one in sample.winners if not one.right]
     bare = {text: _bare(text) for text in {text for one in lost for text in one[1:3]}}
     if alike := [one for one in lost if bare[one.answer] and bare[one.answer] == bare[one.truth]]:
         item, truth, winner, _ = alike[0]
-        remedy = {"exact": "Try --match text.", "text": "Try --match math or --extract."}
-        at_least = "at least " if sample.partial else ""
-        yield (
-            f"On {at_least}{counted(len(alike), 'item')} the winner counts as wrong but "
-            f"looks like the truth in another spelling, such as {quoted(winner)} for "
-            f"{quoted(truth)} on item {quoted(item)}. {remedy.get(record.match, 'Check them.')}"
+        looser = {"exact": "text", "text": "math"}.get(record.match)
+        yield Fact(
+            "respelled" if looser else "respelled_however_matched",
+            count=len(alike),
+            seen=len(sample.winners),
+            answer=winner,
+            truth=truth,
+            item=item,
+            looser=looser,
         )
     answers = list(zip(sample.items.tolist(), sample.answers, strict=True))
     stopped = [(item, text) for item, text in answers if text[-1:] == "." and text[-2:-1].isalpha()]
     known = {(item, text.lower()) for item, text in answers} if stopped else set()
     for text in [text for item, text in stopped if (item, text[:-1].lower()) in known][:1]:
-        yield (
-            f"{quoted(text)} and {quoted(text[:-1])} differ only in a full stop, and were taken "
-            "for different answers. If they are one, spell them the same, or use --extract."
-        )
+        yield Fact("full_stop", first=text, second=text[:-1])
 
 
 def _bare(text: str) -> str:
@@ -303,7 +268,7 @@ def _bare(text: str) -> str:
         return text
 
 
-def _similar_ids(record: Record) -> Iterator[str]:
+def _similar_ids(record: Record) -> Iterator[Fact]:
     """Ids that differ only in case, Unicode form or a final point."""
     voters = None if record.voters is None else record.voters.names
     for what, ids in (("item", record.ids), ("voter", voters)):
@@ -314,7 +279,4 @@ def _similar_ids(record: Record) -> Iterator[str]:
         if len(set(plain)) < len(plain) == len(ids):
             twin = min(text for text, count in Counter(plain).items() if count > 1)
             first, second, *_ = sorted(ids.filter([text == twin for text in plain]))
-            yield (
-                f"The {what} ids {quoted(first)} and {quoted(second)} look alike, and were taken "
-                f"for different {what}s. If they are one, spell them the same."
-            )
+            yield Fact("similar_ids", role=what, first=first, second=second)

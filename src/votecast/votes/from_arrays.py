@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError
-from votecast.base.notes import Note
 from votecast.base.text import counted, quoted
 from votecast.votes.assemble import assemble
 from votecast.votes.gather import folded
@@ -203,7 +202,6 @@ def record_from_codes(
     voter_weights: ArrayLike | None = None,
     item_weights: ArrayLike | None = None,
     items: Sequence[str] | None = None,
-    notes: Sequence[str] = (),
     out_of_bag: bool = False,
 ) -> Record:
     """A record of class labels, which need no matching and are never blank markers.
@@ -242,4 +240,4 @@ def record_from_codes(
     if voters is not None:
         texts["voter"] = _ids("voters", voters, width, "column")
         record = with_table(assembly, votes, texts, locate, named=True)
-    return replace(record, notes=(*map(Note, notes), *record.notes), out_of_bag=out_of_bag)
+    return replace(record, out_of_bag=out_of_bag)

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from votecast.base.errors import VotecastError
-from votecast.base.notes import Note
+from votecast.base.notes import Fact
 from votecast.base.text import counted, quoted
 from votecast.votes.assemble import assemble
 from votecast.votes.checks import check
@@ -33,14 +33,14 @@ def records_from_parts(
     named_voters: bool | None = None,
     use_verdicts: bool = False,
     truths: Part | None = None,
-    notes: Callable[[], Sequence[str]] = tuple,
+    facts: Callable[[], Sequence[Fact]] = tuple,
     stopped_early: bool = False,
     scheduler: Any = None,
 ) -> dict[str | None, Record]:
     """The key is None where there is no `group` column.
 
     `truths` has `item` and `truth`, and may have `group`; without it they hold for every group.
-    `notes` is called once the parts have been read, so that it can say what reading saw.
+    `facts` is called once the parts have been read, so that it can say what reading saw.
     """
     matcher, gathering = Matcher(match, blanks), Gathering()
     gather_anywhere(parts, scheduler, gathering)
@@ -56,10 +56,10 @@ def records_from_parts(
     del gathered, gathering
 
     sources = [*parts] if truths is None else [*parts, truths]
-    first_notes = [note if isinstance(note, Note) else Note(note) for note in notes()]
+    first_facts = list(dict.fromkeys(facts()))
     source = parts[0].name + (f" and {len(parts) - 1:,} more" if len(parts) > 1 else "")
     if nameless:
-        first_notes += _nameless_notes(nameless, texts, sources, named_voters)
+        first_facts += _nameless_facts(nameless, texts, sources, named_voters)
         votes = votes.drop("voter", strict=False)
     tells_apart = bool(set(votes.columns) - {"group", "item", "answer", "voter_weight", "count"})
     own_votes = _by_group(votes, texts) if tells_apart else {}
@@ -74,24 +74,24 @@ def records_from_parts(
             record = with_table(assembly, own, texts, locate, named=named_voters)
         records[name] = replace(
             record,
-            notes=(*first_notes, *record.notes, *check(record, assembly.commonest_blank)),
+            facts=(*first_facts, *record.facts, *check(record, assembly.commonest_blank)),
             stopped_early=stopped_early,
             source=source,
         )
     return records
 
 
-def _nameless_notes(
+def _nameless_facts(
     nameless: int, texts: dict[str, pl.Series], sources: Sequence[Part], named: bool | None
-) -> list[Note]:
-    missing = f"their id is missing on {counted(nameless, 'vote')}"
+) -> list[Fact]:
     if named:
         raise VotecastError(
-            f"{place_of(sources, voter=None)}: the voters cannot be named, as {missing}. Give "
-            "every vote its voter, and name that column with voter= (--voter)."
+            f"{place_of(sources, voter=None)}: the voters cannot be named, as their id is missing "
+            f"on {counted(nameless, 'vote')}. Give every vote its voter, and name that column with "
+            "voter= (--voter)."
         )
     some_named = named is None and len(texts.get("voter", ())) > 1
-    return [Note(f"Voters count as unnamed, as {missing}.")] if some_named else []
+    return [Fact("nameless_votes", count=nameless)] if some_named else []
 
 
 def _by_group(rows: pl.DataFrame, texts: dict[str, pl.Series]) -> _Groups:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from votecast.base.arrays import Bools, Floats, Ints
-from votecast.base.notes import Note
+from votecast.base.notes import Fact, any_of
 from votecast.base.progress import progress
 from votecast.base.sorting import order_by, run_numbers, run_openers, sums_by
-from votecast.base.text import counted
 from votecast.votes.parts import ALTERNATIVE
 from votecast.votes.tally import Tally
 from votecast.votes.vocabulary import Vocabulary
@@ -33,7 +32,7 @@ class Judged:
     tally: Tally
     scored: Bools
     places: Ints  # for each counted spelling, its answer in the tally, or -1
-    notes: list[Note]
+    facts: list[Fact]
 
 
 def judge(
@@ -47,20 +46,20 @@ def judge(
     # An answer is named by its first row. Blanks are one answer for now.
     opens = run_openers(rows.items, keys)
     answers = np.flatnonzero(opens).astype(np.int32)[run_numbers(opens)]
-    notes: list[Note] = []
+    facts: list[Fact] = []
     if vocabulary.matcher.match == "math":
-        notes += map(Note, _merge_mathematics(rows, truths, vocabulary, answers, right))
+        facts += _merge_mathematics(rows, truths, vocabulary, answers, right)
     if rows.marked_right is not None:
         by_truth = np.zeros_like(scored) if use_verdicts else scored
         right, scored, remarks = _apply_verdicts(rows, keys > 0, answers, right, by_truth)
-        notes += remarks
+        facts += remarks
 
     # All right rows of an item are one answer, however the rows differ.
     right_rows = np.flatnonzero(right)
     firsts = run_openers(rows.items[right_rows])
     answers[right_rows] = right_rows[firsts][run_numbers(firsts)]
     tally, places = _tally(rows, answers, keys == 0, right, vocabulary)
-    return Judged(tally, scored, places, notes)
+    return Judged(tally, scored, places, facts)
 
 
 def _is_accepted(keys: Ints, truth_keys: Ints, vocabulary: Vocabulary) -> Bools:
@@ -73,7 +72,7 @@ def _is_accepted(keys: Ints, truth_keys: Ints, vocabulary: Vocabulary) -> Bools:
 
 def _merge_mathematics(
     rows: SpellingCounts, truths: Ints, vocabulary: Vocabulary, answers: Ints, right: Bools
-) -> list[str]:
+) -> list[Fact]:
     """Let each answer join the first equal one: the truth, then others by falling count.
 
     Equality up to a tolerance is not transitive, so a fixed order makes the result one.
@@ -103,16 +102,13 @@ def _merge_mathematics(
             advance(1)
     right |= joins_truth[answers]
     answers[:] = joins[answers]
-    if late := timed_out() - timed_out_before:
-        return [
-            f"{counted(late, 'comparison')} as mathematics ran out of time: counted as unequal."
-        ]
-    return []
+    late = timed_out() - timed_out_before
+    return [Fact("math_timed_out", count=late)] if late else []
 
 
 def _apply_verdicts(
     rows: SpellingCounts, answered: Bools, answers: Ints, right: Bools, by_truth: Bools
-) -> tuple[Bools, Bools, list[Note]]:
+) -> tuple[Bools, Bools, list[Fact]]:
     """Let verdicts decide on items that the truth does not. A verdict belongs to an answer."""
     assert rows.marked_right is not None
     assert rows.marked_wrong is not None
@@ -125,30 +121,16 @@ def _apply_verdicts(
 
     heads = (answers == np.arange(size)) & answered & ~truth_decides & graded[rows.items]
     against = np.where(right, rows.marked_wrong, rows.marked_right)
-    findings = {
-        "The grader marked {} both right and wrong. Each took its more frequent verdict, and "
-        "wrong where even.": ((heads & (ayes > 0) & (noes > 0)).sum(), "answer"),
-        "No verdict was given for {}: counted as wrong.": (
-            (heads & (ayes + noes == 0)).sum(),
-            "answer",
-        ),
-        "On {} the grader accepted several answers, which count as one. A vote that kept them "
-        "apart could score lower.": ((np.bincount(rows.items, heads & decided) > 1).sum(), "item"),
-        "The grader accepted {} without an answer: still counted as blank.": (
-            rows.marked_right[~answered & ~truth_decides].sum(),
-            "vote",
-        ),
-    }
-    notes = [Note(text.format(counted(int(n), noun))) for text, (n, noun) in findings.items() if n]
-    if differing := int(against[truth_decides].sum()):
-        text = (
-            "The grader's verdict differs from matching against the truth on "
-            f"{counted(differing, 'vote')}. The truth decided; use_verdicts (--use-verdicts) lets "
-            "the grader decide."
-        )
-        widely = differing >= _WIDE_DISAGREEMENT * rows.counts[truth_decides].sum()
-        notes.insert(0, Note(text, "doubt" if widely else "remark"))
-    return decided, by_truth | graded, notes
+    differing = int(against[truth_decides].sum())
+    widely = differing >= _WIDE_DISAGREEMENT * rows.counts[truth_decides].sum()
+    facts = (
+        Fact("grader_differs_widely" if widely else "grader_differs", count=differing),
+        Fact("mixed_verdicts", count=(heads & (ayes > 0) & (noes > 0)).sum()),
+        Fact("no_verdict", count=(heads & (ayes + noes == 0)).sum()),
+        Fact("several_accepted", count=(np.bincount(rows.items, heads & decided) > 1).sum()),
+        Fact("accepted_blanks", count=int(rows.marked_right[~answered & ~truth_decides].sum())),
+    )
+    return decided, by_truth | graded, any_of(*facts)
 
 
 def _tally(

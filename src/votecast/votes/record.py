@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from votecast.base.arrays import Bools, Floats, Ints
-from votecast.base.notes import Note
+from votecast.base.notes import Fact
 from votecast.votes.outputs import Outputs
 from votecast.votes.tally import Tally
 
@@ -62,7 +62,7 @@ class Record:
     out_of_bag: bool = False  # an item has votes only from members that were not trained on it
     replies: pl.DataFrame | None = None  # a few raw replies: item, reply, answer, truth, outcome
     source: str = ""  # the name of the file or files
-    notes: tuple[Note, ...] = ()
+    facts: tuple[Fact, ...] = ()
 
-    def noting(self, *notes: Note) -> "Record":
-        return replace(self, notes=(*self.notes, *notes))
+    def noting(self, *facts: Fact) -> "Record":
+        return replace(self, facts=(*self.facts, *facts))

@@ -7,9 +7,8 @@ import polars as pl
 
 from votecast.base.arrays import Bools, Ints, read_only
 from votecast.base.kernels import kernel
-from votecast.base.notes import Note
+from votecast.base.notes import Fact
 from votecast.base.sorting import are_in_order, order_by, run_openers
-from votecast.base.text import counted, quoted
 from votecast.votes.assemble import Assembly, one_weight_each
 from votecast.votes.gather import MEASURES, sort_key
 from votecast.votes.parts import Locate
@@ -30,7 +29,7 @@ def with_table(
     if "count" in votes:
         votes = votes[np.repeat(np.arange(len(votes)), votes["count"].fill_null(1).to_numpy())]
     if not len(votes):
-        return record.noting(Note("Items have too many votes to keep track of each one."))
+        return record.noting(Fact("no_single_votes"))
     items, sizes = _looked_up(assembly.item_numbers, votes["item"].to_numpy()), record.tally.sizes
     complete = len(votes) == sizes.sum()
     starts = np.append(
@@ -76,9 +75,9 @@ def with_table(
     if table.voters is None and table.models is None and not measures:
         return record
     if not complete:
-        kept = counted(int(np.count_nonzero(np.diff(starts))), "item")
-        what = "Scores and tokens were" if table.voters is None else "Who voted for what was"
-        record = record.noting(Note(f"{what} kept for a random sample of {kept}."))
+        kept = np.count_nonzero(np.diff(starts))
+        fact = Fact("sampled_scores" if table.voters is None else "sampled_voters", count=kept)
+        record = record.noting(fact)
     return replace(record, table=table)
 
 
@@ -122,18 +121,15 @@ def _with_repeats(
         return record, named is not False
     if not meant:
         row = int(firsts.argmin())
-        note = (
-            f"A voter and item are repeated on {counted(int((~firsts).sum()), 'vote')} (such as "
-            f"voter {quoted(names[int(table.voters[row])])} on item "
-            f"{quoted(record.ids[int(table.items[row])])}). All were counted; copies of one vote "
-            "would distort the curve."
+        voter, item = names[int(table.voters[row])], record.ids[int(table.items[row])]
+        record = record.noting(
+            Fact("repeated_votes", count=(~firsts).sum(), voter=voter, item=item)
         )
-        record = record.noting(Note(note))
     items, voters = table.items[firsts], table.voters[firsts]
     starts = np.append(0, np.cumsum(np.bincount(items)))
-    return record, not _count_each_items_votes(
-        names, voters, items, starts
-    ) if named is None else named
+    if named is None:
+        named = not _count_each_items_votes(names, voters, items, starts)
+    return record, named
 
 
 def _answers(assembly: Assembly, items: Ints, codes: Ints) -> tuple[Ints, Ints]:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from votecast.base.errors import VotecastError
+from votecast.base.presenting import presenter
 from votecast.base.text import counted
 from votecast.votes.from_arrays import part_from_arrays
 from votecast.votes.from_parts import records_from_parts
@@ -95,7 +96,7 @@ class Votes:
     @property
     def notes(self) -> tuple[str, ...]:
         """How the source was understood, and what looks wrong with it."""
-        return self._record.notes
+        return presenter("facts.wording:notes_of")(self._record.facts)
 
     def __len__(self) -> int:
         """The number of items."""

@@ -8,8 +8,7 @@ import numpy as np
 
 from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError
-from votecast.base.notes import Note
-from votecast.base.text import counted
+from votecast.base.notes import Fact, any_of
 from votecast.votes.from_arrays import record_from_codes
 from votecast.votes.matching import as_text
 from votecast.votes.outputs import MOST_VALUES, Outputs
@@ -36,7 +35,7 @@ class Collected:
         self._votes = np.full((len(members), rows), _NO_VOTE, np.int32)
         self._leaves = np.zeros_like(self._votes)
         self._values: bytearray | None = bytearray()  # it grows without a second copy
-        self._notes: list[Note] = []
+        self._facts: list[Fact] = []
         # The first sets are those of pure leaves, which all members share.
         if self._has_room(len(labels) ** 2):
             self._append(np.eye(len(labels), self._width))
@@ -62,14 +61,14 @@ class Collected:
         *,
         ids: Ints,
         weights: Floats | None = None,
-        notes: Sequence[str],
+        facts: Sequence[Fact],
         oob: bool,
         **about: Any,
     ) -> Votes:
         """`truths` are indices into the labels, or numbers. `about` are fields of `Outputs`."""
         rows = np.argsort(ids)
         rows = rows[(self._votes != _NO_VOTE).any(axis=0)[rows]]
-        notes = [*notes, *self._notes, *self._left_out(truths, rows)]
+        facts = [*facts, *self._facts, *self._left_out(truths, rows)]
         votes, truths = self._votes.T[rows], truths[rows]
         outputs = self._outputs(votes != _NO_VOTE, rows, truths, weights, about)
         if self._labels:
@@ -87,8 +86,7 @@ class Collected:
             items=list(map(str, ids[rows].tolist())),
             out_of_bag=oob,
         )
-        kept = tuple(note if isinstance(note, Note) else Note(note) for note in notes)
-        return Votes._of(replace(record, outputs=outputs, notes=kept))
+        return Votes._of(replace(record, outputs=outputs, facts=tuple(facts)))
 
     def _outputs(
         self, cast: Any, rows: Ints, truths: Floats, weights: Floats | None, about: dict[str, Any]
@@ -105,11 +103,12 @@ class Collected:
     def _has_room(self, numbers: int) -> bool:
         if len(self._values or ()) // 8 + numbers <= MOST_VALUES:
             return True
-        reason = f"The members' outputs are over {MOST_VALUES:,} numbers, too many to keep."
         if not self._labels:
-            raise VotecastError(f"{reason} Give a sample of the rows.")
-        remedy = "Only their hard vote is shown. For the model's own, give a sample of the rows."
-        self._values, self._notes = None, [Note(f"{reason} {remedy}", "doubt")]
+            raise VotecastError(
+                f"The members' outputs are over {MOST_VALUES:,} numbers, too many to keep. Give a "
+                "sample of the rows."
+            )
+        self._values, self._facts = None, [Fact("outputs_not_kept", most=MOST_VALUES)]
         return False
 
     def _append(self, values: Floats) -> int:
@@ -118,15 +117,12 @@ class Collected:
         self._values += values.astype(np.float64).tobytes()
         return first
 
-    def _left_out(self, truths: Floats, voted: Ints) -> list[Note]:
-        advice = "More members would give every row out-of-bag votes."
+    def _left_out(self, truths: Floats, voted: Ints) -> list[Fact]:
         if not len(voted):
-            raise VotecastError(f"Every member was trained on every row. {advice}")
-        if len(voted) == len(truths):
-            return []
-        left_out = counted(len(truths) - len(voted), "row")
-        note = f"Left out: {left_out} that every member was trained on."
-        if self._labels and len(np.unique(truths[voted])) < len(np.unique(truths)):
-            advice = "A whole class is among them: give rows that the model has not seen."
-            return [Note(f"{note} {advice}", "doubt")]
-        return [Note(f"{note} {advice}")]
+            raise VotecastError(
+                "Every member was trained on every row. More members would give every row "
+                "out-of-bag votes."
+            )
+        lost = self._labels and len(np.unique(truths[voted])) < len(np.unique(truths))
+        count = len(truths) - len(voted)
+        return any_of(Fact("class_in_every_bag" if lost else "in_every_bag", count=count))

@@ -9,7 +9,7 @@ from sklearn.utils import _safe_indexing
 
 from votecast.base.arrays import Floats
 from votecast.base.errors import VotecastError
-from votecast.base.notes import Note
+from votecast.base.notes import Fact
 from votecast.base.progress import progress
 from votecast.base.text import counted
 from votecast.ensembles.members.collected import Collected, Predictions
@@ -17,13 +17,6 @@ from votecast.ensembles.members.labels import label_codes, listed, true_numbers
 from votecast.ensembles.members.out_of_bag import in_bag, is_training_data
 from votecast.ensembles.members.pool import BOOSTING, Pool, pool_of
 from votecast.votes.votes import Votes
-
-_BOOSTED = Note(
-    "Boosted members are not exchangeable: each was trained to mend the errors of those before it. "
-    "So the curve is the staged one, of the model's own prediction after its first members. "
-    'Members drawn at random, as by draw="pool" or compare, score otherwise and mostly worse.',
-    "reading",
-)
 
 
 def from_ensemble(model: Any, X: Any, y: ArrayLike | None = None, *, oob: bool = False) -> Votes:
@@ -67,7 +60,7 @@ def from_ensemble(model: Any, X: Any, y: ArrayLike | None = None, *, oob: bool =
                 "Give one label for each row."
             )
         collected = Collected(rows, [member.name for member in pool.members], labels)
-        notes = _ask_members(pool, X, inputs, collected, oob)
+        facts = _ask_members(pool, X, inputs, collected, oob)
     except VotecastError:
         raise
     except ValueError as error:
@@ -76,7 +69,7 @@ def from_ensemble(model: Any, X: Any, y: ArrayLike | None = None, *, oob: bool =
         np.full(rows, np.nan) if truths is None else truths,
         ids=np.arange(rows),
         weights=pool.weights,
-        notes=[*notes, *_model_notes(pool), *_unknown_label_notes(pool, truths, labels)],
+        facts=[*facts, *_model_facts(pool), *_unknown_label_facts(pool, truths, labels)],
         oob=oob,
         model="" if pool.ensemble is None else type(pool.ensemble).__name__,
         averages=pool.averages,
@@ -103,7 +96,7 @@ def _truths(pool: Pool, y: ArrayLike) -> tuple[Floats, list[Any]]:
     return np.where(truths < 0, np.nan, truths), labels
 
 
-def _ask_members(pool: Pool, X: Any, inputs: Any, collected: Collected, oob: bool) -> list[str]:
+def _ask_members(pool: Pool, X: Any, inputs: Any, collected: Collected, oob: bool) -> list[Fact]:
     """Fill `collected`, and return what is to be said of these rows."""
     seen, verified = in_bag(pool, inputs) if oob else (None, True)
     stages = _stages(pool, X) if isinstance(pool.ensemble, BOOSTING) else None
@@ -118,14 +111,10 @@ def _ask_members(pool: Pool, X: Any, inputs: Any, collected: Collected, oob: boo
                 collected.add(place, rows, pool.predictions(place, _safe_indexing(inputs, rows)))
             advance(1)
     if oob:
-        return list(_out_of_bag_notes(pool, verified))
+        return list(_out_of_bag_facts(pool, verified))
     if stages is not None:
-        return [_BOOSTED]
-    trained_on = (
-        "X is the model's training data, so these scores are too good. Use oob=True, or rows "
-        "that the model has not seen."
-    )
-    return [Note(trained_on, "doubt")] if is_training_data(pool, inputs) else []
+        return [Fact("boosted")]
+    return [Fact("training_data")] if is_training_data(pool, inputs) else []
 
 
 def _stages(pool: Pool, X: Any) -> Iterator[Floats]:
@@ -135,31 +124,19 @@ def _stages(pool: Pool, X: Any) -> Iterator[Floats]:
     return (numbers[:, None] for numbers in pool.ensemble.staged_predict(X))
 
 
-def _out_of_bag_notes(pool: Pool, verified: bool) -> Iterator[str]:
+def _out_of_bag_facts(pool: Pool, verified: bool) -> Iterator[Fact]:
     if not verified:
-        yield (
-            "These members cannot tell whether X holds the training rows in their order. "
-            "If it does not, the votes are not out of bag."
-        )
+        yield Fact("bag_unverified")
     if pool.steps:
-        yield (
-            "The pipeline's earlier steps were fitted on all rows. If one of them used the truth, "
-            "as feature selection does, out-of-bag scores are too good."
-        )
+        yield Fact("steps_saw_all")
 
 
-def _model_notes(pool: Pool) -> Iterator[str]:
+def _model_facts(pool: Pool) -> Iterator[Fact]:
     if pool.averages and len(pool.classes):
-        yield (
-            f"{type(pool.ensemble).__name__} averages its members' probabilities, so its own "
-            'predictions may differ from the hard vote. For its own curve use combine="soft".'
-        )
+        yield Fact("model_averages", model=type(pool.ensemble).__name__)
 
 
-def _unknown_label_notes(pool: Pool, truths: Floats | None, labels: list[Any]) -> Iterator[str]:
+def _unknown_label_facts(pool: Pool, truths: Floats | None, labels: list[Any]) -> Iterator[Fact]:
     known = len(pool.classes)
     if truths is not None and len(labels) > known:
-        yield (
-            f"No member can be right on {counted(int((truths >= known).sum()), 'row')}, whose "
-            f"label the model was not trained on ({listed(labels[known:])})."
-        )
+        yield Fact("unknown_labels", count=(truths >= known).sum(), labels=listed(labels[known:]))

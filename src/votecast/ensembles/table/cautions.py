@@ -1,18 +1,17 @@
-"""Notes on a table that can be learned from, but may not say what its author meant."""
+"""Signs that a table, though it can be learned from, may not say what its author meant."""
 
 from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from votecast.base.notes import Note
-from votecast.base.text import counted, quoted
+from votecast.base.notes import Fact
 
 FEW_CLASSES = 20
 _GAP_MARKERS = ("na", "n/a", "nan", "null", "none", "?", "-")
 _WITH_UNIT = r"^[-+]?(\p{Sc} ?[-+]?[0-9][0-9., ]*|[0-9][0-9., ]*(\p{Sc}|%|°?\p{L}{1,3}))$"
 
 
-def text_notes(columns: Sequence[pl.Series]) -> Iterator[str]:
+def text_facts(columns: Sequence[pl.Series]) -> Iterator[Fact]:
     """Text that is taken as written, though it looks like a slip or like a number."""
     for column in columns:
         if column.dtype != pl.String:
@@ -20,36 +19,24 @@ def text_notes(columns: Sequence[pl.Series]) -> Iterator[str]:
         values = column.drop_nulls().unique().sort()
         folded = values.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
         if len(alike := folded.filter(folded.is_duplicated())):
-            yield (
-                f"In column {quoted(column.name)}, {names(values.filter(folded == alike[0]))} "
-                "are taken as different values. If they are one, spell them alike."
-            )
+            spellings = tuple(values.filter(folded == alike[0]))
+            yield Fact("similar_values", column=column.name, values=spellings)
         with_unit = values.filter(values.str.contains(_WITH_UNIT))
         if len(with_unit) > max(10, len(values) / 2):
-            yield (
-                f"Column {quoted(column.name)} is taken as text, as in {quoted(with_unit[0])}. "
-                "To learn from its numbers, remove the unit."
-            )
+            yield Fact("units", column=column.name, example=with_unit[0])
 
 
-def truth_notes(truths: pl.Series) -> Iterator[str]:
+def truth_facts(truths: pl.Series) -> Iterator[Fact]:
     classes = truths.unique().sort()
     if truths.dtype.is_numeric():
         if len(classes) > FEW_CLASSES:
-            yield Note(
-                f"Each of the {len(classes):,} numbers in {quoted(truths.name)} is taken as a "
-                "class, so a near miss counts as wrong. If it is a quantity, use --combine mean.",
-                "doubt",
-            )
+            yield Fact("numbers_as_classes", count=len(classes), column=truths.name)
         return
     if len(markers := classes.filter(classes.str.to_lowercase().is_in(_GAP_MARKERS))):
-        yield (
-            f"Taken as a class: {names(markers)}. "
-            "If that means an unknown truth, empty those cells."
-        )
+        yield Fact("marker_as_class", markers=tuple(markers))
 
 
-def leak_notes(features: pl.DataFrame, truths: pl.Series) -> Iterator[str]:
+def leak_facts(features: pl.DataFrame, truths: pl.Series) -> Iterator[Fact]:
     """Ways in which the table itself shows a row's truth to members that never saw the row."""
     for column in features:
         pairs = pl.DataFrame({"value": column, "truth": truths})
@@ -58,20 +45,7 @@ def leak_notes(features: pl.DataFrame, truths: pl.Series) -> Iterator[str]:
         else:
             copied = column.n_unique() == truths.n_unique() == pairs.n_unique()
         if copied:
-            yield Note(
-                f"Column {quoted(column.name)} gives the truth away in every row. "
-                "If it is a copy of the truth, leave it out with --ignore.",
-                "doubt",
-            )
+            yield Fact("leak", column=column.name)
     repeats = features.height - features.n_unique()
     if repeats >= features.height / 20:
-        yield (
-            f"{counted(repeats, 'row')} of {features.height:,} repeat another row's features. "
-            "If they are copies, members have seen them, and out-of-bag scores are too good."
-        )
-
-
-def names(texts: Sequence[str] | pl.Series, most: int = 8) -> str:
-    shown = texts if len(texts) <= most else [*texts[: most - 1], texts[-1]]
-    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(map(quoted, shown)) + rest
+        yield Fact("repeated_rows", count=repeats, rows=features.height)

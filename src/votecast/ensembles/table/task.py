@@ -9,14 +9,13 @@ import numpy as np
 import polars as pl
 
 from votecast.base.errors import VotecastError
-from votecast.base.notes import Note
-from votecast.base.text import counted, meant_by, quoted
+from votecast.base.notes import Fact
+from votecast.base.text import listed, meant_by, quoted
 from votecast.ensembles.table.cautions import (
     FEW_CLASSES,
-    leak_notes,
-    names,
-    text_notes,
-    truth_notes,
+    leak_facts,
+    text_facts,
+    truth_facts,
 )
 from votecast.ensembles.table.features import check_range, dense_ranks, looks_like_id
 from votecast.votes.matching import text_column
@@ -29,7 +28,7 @@ class Task:
     features: pl.DataFrame
     truths: pl.Series  # text for classes, or the numbers of a quantity
     rows: pl.Series  # each row's place among the table's data rows, from 1
-    notes: tuple[str, ...]
+    facts: tuple[Fact, ...]
 
 
 class Table(Protocol):
@@ -73,32 +72,29 @@ def task_from_table(
     has_numbers = frame[truth].dtype.is_numeric() and frame[truth].count() > 0
     values = frame[truth] if has_numbers else table.text[truth]
     known = values.is_not_null()
-    notes = []
+    facts = []
     if len(unknown := (~known).arg_true()):
         markers = table.text[truth].filter(~known).drop_nulls().unique().sort().to_list()
-        notes.append(
-            f"Left out: {counted(len(unknown), 'row')} without a truth "
-            f"(the first at {table.place(unknown[0])})."
-            + (f" Among numbers, {names(markers)} counts as no truth." if markers else "")
-        )
+        facts.append(Fact("rows_without_truth", count=len(unknown), place=table.place(unknown[0])))
+        facts += [Fact("markers_among_numbers", markers=tuple(markers))] if markers else []
     values, rows = values.filter(known), known.arg_true() + 1
     truths = _labels(values, table.text[truth].filter(known))
     if _is_quantity(values, truths, quantity):
         truths = values
-        notes.append(Note(f"Column {quoted(truth)} is a quantity: this is regression.", "reading"))
+        facts.append(Fact("regression", column=truth))
     else:
-        notes += truth_notes(values)
+        facts += truth_facts(values)
 
     candidates = [column.filter(known) for column in frame if column.name not in ignored]
     features, left_out = _usable_columns(candidates, kept)
-    notes += [
+    facts += [
         *left_out,
-        *text_notes([values, *candidates]),
-        *leak_notes(features, truths),
+        *text_facts([values, *candidates]),
+        *leak_facts(features, truths),
     ]
 
     order = np.lexsort([dense_ranks(column) for column in (*features, truths)])
-    return Task(features[order], truths.gather(order), rows.gather(order), tuple(notes))
+    return Task(features[order], truths.gather(order), rows.gather(order), tuple(facts))
 
 
 def _find_column(frame: pl.DataFrame, name: str, option: str) -> str:
@@ -106,7 +102,7 @@ def _find_column(frame: pl.DataFrame, name: str, option: str) -> str:
     if len(alike) == 1:
         return alike[0]
     close = difflib.get_close_matches(name, frame.columns, n=1)
-    hint = f"Did you mean {quoted(close[0])}?" if close else f"It has {names(frame.columns)}."
+    hint = f"Did you mean {quoted(close[0])}?" if close else f"It has {listed(frame.columns)}."
     raise VotecastError(f"{option} names {quoted(name)}, but the table has no such column. {hint}")
 
 
@@ -123,10 +119,10 @@ def _is_quantity(values: pl.Series, truths: pl.Series, asked: bool | None) -> bo
         raise VotecastError(f"Column {name} has {found}. A model needs two or more to learn from.")
     numeric, mostly_distinct = values.dtype.is_numeric(), classes > max(len(truths) / 2, 2)
     if not numeric and (asked or mostly_distinct):
-        word = values.filter(values.cast(pl.Float64, strict=False).is_null()).head(1)
+        word = values.filter(values.cast(pl.Float64, strict=False).is_null()).to_list()[:1]
         many = f" Its {classes:,} different values are too many to be classes." * mostly_distinct
         raise VotecastError(
-            f"Column {name} is no quantity, since it has text such as {names(word)}.{many} "
+            f"Column {name} is no quantity, since it has text such as {listed(word)}.{many} "
             "Correct it, or name another column with --truth."
         )
     found_one = numeric and (mostly_distinct or (classes > FEW_CLASSES and (values % 1 != 0).any()))
@@ -139,20 +135,14 @@ def _is_quantity(values: pl.Series, truths: pl.Series, asked: bool | None) -> bo
     return bool(asked or found_one)
 
 
-def _usable_columns(columns: list[pl.Series], keep: set[str]) -> tuple[pl.DataFrame, list[str]]:
+def _usable_columns(columns: list[pl.Series], keep: set[str]) -> tuple[pl.DataFrame, list[Fact]]:
     constant = [column.name for column in columns if column.n_unique() == 1]
     ids = [column.name for column in columns if column.name not in keep and looks_like_id(column)]
-    notes = []
-    if ids:
-        notes.append(
-            f"Left out as ids, with a value of their own in nearly every row: {names(ids)}. "
-            "To learn from one, name it with --keep."
-        )
-    if constant:
-        notes.append(f"Left out as the same in every row: {names(constant)}.")
+    facts = [Fact("id_columns", columns=tuple(ids))] if ids else []
+    facts += [Fact("constant_columns", columns=tuple(constant))] if constant else []
     usable = [column for column in columns if column.name not in {*ids, *constant}]
     if not usable:
         raise VotecastError(
-            " ".join(["Beside the truth, the table has no column to learn from.", *notes])
+            " ".join(["Beside the truth, the table has no column to learn from.", *map(str, facts)])
         )
-    return pl.DataFrame(sorted(usable, key=lambda column: column.name.casefold())), notes
+    return pl.DataFrame(sorted(usable, key=lambda column: column.name.casefold())), facts

@@ -17,8 +17,9 @@ from sklearn.tree import (
 
 from votecast.base.arrays import Floats, Ints
 from votecast.base.errors import VotecastError, check_choice, check_count
+from votecast.base.notes import Fact, any_of
 from votecast.base.progress import progress
-from votecast.base.text import counted, quoted
+from votecast.base.text import counted
 from votecast.base.threads import thread_map
 from votecast.ensembles.classifiers.bootstrap_fit import bootstrap_rows, fit_member, member_seeds
 from votecast.ensembles.classifiers.sphere import SphereClassifier
@@ -66,12 +67,11 @@ def out_of_bag_votes(task: Task, *, learner: str, members: int, seed: int) -> Vo
     seeds = member_seeds(np.random.RandomState(seed), members).tolist()
     unsettled = _train_and_ask(estimator, X, y, np.arange(len(labels)), seeds, collected)
 
-    notes = list(task.notes)
+    facts = list(task.facts)
     if merged := [c.name for c in task.features if merges_rare_values(c, for_trees=for_trees)]:
-        notes.append(f"The rarer values of {', '.join(map(quoted, merged))} are taken as one.")
-    if unsettled:
-        notes.append(f"Training stopped before it converged in {counted(unsettled, 'member')}.")
-    return collected.votes(y.astype(np.float64), ids=task.rows.to_numpy(), notes=notes, oob=True)
+        facts.append(Fact("merged_values", columns=tuple(merged)))
+    facts += any_of(Fact("not_converged", count=unsettled))
+    return collected.votes(y.astype(np.float64), ids=task.rows.to_numpy(), facts=facts, oob=True)
 
 
 def _train_and_ask(

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from votecast.base.errors import VotecastError
-from votecast.base.notes import Note
+from votecast.base.notes import Fact
 from votecast.readers import limits
 from votecast.readers.files.opening import name_of, open_bytes
 
@@ -22,7 +22,7 @@ _NOT_WESTERN = re.compile(rb"[\x80-\xff]{3}")
 class Text:
     path: Path
     encoding: str | None = None
-    notes: list[str] = field(default_factory=list)  # reading may add to them
+    facts: list[Fact] = field(default_factory=list)  # reading may add to them
 
     @property
     def name(self) -> str:
@@ -71,13 +71,11 @@ class Text:
                 f"{self.name} is neither text nor a format that votecast reads. Save it as CSV, "
                 "JSON Lines, Parquet or Excel."
             )
-        note = Note(
-            f"The text was read as {encoding}, not UTF-8. If letters look wrong, name its "
-            "encoding with --encoding, such as cp1251, gbk, shift_jis or cp949.",
-            "doubt" if "1252" in encoding and _NOT_WESTERN.search(piece) else "remark",
-        )
-        if not encoding.lower().startswith("utf-8") and note not in self.notes:
-            self.notes.append(note)
+        unlikely = "1252" in encoding and _NOT_WESTERN.search(piece)
+        if not encoding.lower().startswith("utf-8"):
+            self.facts.append(
+                Fact("unlikely_encoding" if unlikely else "encoding", encoding=encoding)
+            )
         return encoding
 
 

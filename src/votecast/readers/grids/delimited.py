@@ -12,7 +12,7 @@ import polars as pl
 
 from votecast.base.arrays import Bools
 from votecast.base.errors import VotecastError
-from votecast.base.notes import Note
+from votecast.base.notes import Fact
 from votecast.base.text import counted
 from votecast.readers import limits, names
 from votecast.readers.files.decoding import Text, check_row_size
@@ -36,7 +36,7 @@ _SEPARATORS = ",\t;| "
 
 def delimited_grid(file: Text, blocks: Iterator[bytes], given: Format) -> Grid:
     """`blocks` are those of the file, small enough for a look at its start."""
-    name, notes = file.name, file.notes
+    name, facts = file.name, file.facts
     blocks, looked_at = tee(blocks)
     text = _first_text(looked_at)
     told = re.match(r'"?sep=([ -/:-@|~^\t])"?\W*?\n', text)  # a line that is meant for Excel
@@ -48,7 +48,7 @@ def delimited_grid(file: Text, blocks: Iterator[bytes], given: Format) -> Grid:
     if not rows and text.strip():
         raise _open_quote(name, skipped + 1)
     check_width(max(map(len, rows), default=0), name)
-    titles, first_row = find_start(rows, name, given, notes)
+    titles, first_row = find_start(rows, name, given, facts)
     header, width = _fitted(titles, rows[first_row:], separator)
     skipped += text.count("\n", 0, [0, *ends][first_row])
     source = _Lines(file, name, separator, skipped, header, width)
@@ -61,7 +61,7 @@ def delimited_grid(file: Text, blocks: Iterator[bytes], given: Format) -> Grid:
         first[0].frame.drop(WIDTH, strict=False),
         source,
         whole=len(first) == 1,
-        notes=notes,
+        facts=facts,
         headless=titles is None,
         commas_may_be_decimal=separator != ",",
     )
@@ -190,7 +190,7 @@ class _Lines:
                 frame = frame.with_columns(rows, pl.Series(WIDTH, split.widths))
                 self._check_widths(frame, np.asarray(split.widths) > self.width)
                 self._note_swallowed_rows(frame, split)
-            frame = data_rows(frame, header, plain, f"{self.name}, line", self.file.notes)
+            frame = data_rows(frame, header, plain, f"{self.name}, line", self.file.facts)
             if split.widths is not None and not ragged:
                 self._check_widths(frame, frame[WIDTH].to_numpy() <= max(needed))
             for name in every[len(self.header) :]:
@@ -238,12 +238,8 @@ class _Lines:
             for line in (
                 long[ROW].filter((feeds > 0) & (marks == feeds * (self.width - 1)) & ~prose).head(1)
             ):
-                if not any("stray quote" in note for note in self.file.notes):
-                    text = (
-                        f"{self.name}, line {line}: a quoted cell runs over lines that look like "
-                        "rows, which were not counted. If that is a stray quote, remove it."
-                    )
-                    self.file.notes.append(Note(text, "doubt"))
+                if not any(fact.name == "stray_quote" for fact in self.file.facts):
+                    self.file.facts.append(Fact("stray_quote", file=self.name, line=line))
 
     def _check_widths(self, frame: pl.DataFrame, wrong: Bools) -> None:
         if not wrong.any():

@@ -8,7 +8,8 @@ from typing import Any
 import polars as pl
 
 from votecast.base.errors import VotecastError
-from votecast.base.text import quoted
+from votecast.base.notes import Fact
+from votecast.base.text import listed, quoted
 from votecast.readers import limits, names
 from votecast.readers.files.opening import check_whole_size, name_of, read_whole
 from votecast.readers.grids.grid import ROW, Format, Grid, HeldRows, named, no_rows, reading
@@ -26,15 +27,15 @@ def excel_grid(path: Path, given: Format) -> Grid:
         if data.startswith(b"PK"):
             _check_archive(data, name)
         book = fastexcel.read_excel(data)
-        sheet, notes = _choose_sheet(book, name, given)
+        sheet, facts = _choose_sheet(book, name, given)
         cells = _cells(book, sheet)
     if len(book.sheet_names) > 1:
         name = f"{name}, sheet {quoted(sheet)}"
-    header, first_row = find_start(_first_rows(cells), name, given, notes)
+    header, first_row = find_start(_first_rows(cells), name, given, facts)
     cells.columns = names.distinct(header or [""] * cells.width)
     titles = dict(zip(cells.columns, header or [""] * cells.width, strict=True))
     frame = data_rows(
-        cells.with_row_index(ROW, 1).slice(first_row), titles, False, f"{name}, row", notes
+        cells.with_row_index(ROW, 1).slice(first_row), titles, False, f"{name}, row", facts
     )
     if frame.is_empty():
         raise no_rows(name)
@@ -44,7 +45,7 @@ def excel_grid(path: Path, given: Format) -> Grid:
         HeldRows(frame),
         whole=True,
         unit="row",
-        notes=notes,
+        facts=facts,
         headless=header is None,
         commas_may_be_decimal=True,
     )
@@ -86,7 +87,7 @@ def _check_span(sheet: bytes, name: str) -> None:
         )
 
 
-def _choose_sheet(book: Any, name: str, given: Format) -> tuple[str, list[str]]:
+def _choose_sheet(book: Any, name: str, given: Format) -> tuple[str, list[Fact]]:
     sheets: list[str] = book.sheet_names
     if given.sheet is not None:
         for same in (str, str.casefold):
@@ -95,7 +96,7 @@ def _choose_sheet(book: Any, name: str, given: Format) -> tuple[str, list[str]]:
                     return sheet, []
         raise VotecastError(
             f"{name} has no sheet named {quoted(str(given.sheet))}. Its sheets are "
-            f"{names.listed(sheets)}."
+            f"{listed(sheets)}."
         )
     if len(sheets) == 1:
         return sheets[0], []
@@ -103,11 +104,10 @@ def _choose_sheet(book: Any, name: str, given: Format) -> tuple[str, list[str]]:
     best = [sheet for sheet in sheets if merits[sheet] == max(merits.values())]
     if len(best) > 1 and any(merits[best[0]]):
         raise VotecastError(
-            f"{name} has tables on the sheets {names.listed(best)}. Choose one with --sheet."
+            f"{name} has tables on the sheets {listed(best)}. Choose one with --sheet."
         )
     others = [sheet for sheet in sheets if sheet != best[0] and any(merits[sheet])]
-    note = f"Read the sheet {quoted(best[0])}, and not {names.listed(others)}; see --sheet."
-    return best[0], [note] if others else []
+    return best[0], [Fact("sheet", sheet=best[0], others=tuple(others))] if others else []
 
 
 def _merit(book: Any, sheet: str, given: Format) -> tuple[bool, bool, bool, bool]:

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 import polars as pl
 
 from votecast.base.errors import VotecastError, check_choice
+from votecast.base.notes import Fact
 from votecast.base.text import one_line
 from votecast.readers import limits
 
@@ -64,7 +65,7 @@ class Grid:
     rows: Rows
     whole: bool  # the head holds every row
     unit: str = "line"  # what ROW counts
-    notes: list[str] = field(default_factory=list)  # reading the rows may add to them
+    facts: list[Fact] = field(default_factory=list)  # reading the rows may add to them
     headless: bool = False
     commas_may_be_decimal: bool = False
     open_ended: bool = False  # later rows may have columns that the head lacks

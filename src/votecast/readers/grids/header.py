@@ -7,7 +7,7 @@ from statistics import median_low
 import polars as pl
 
 from votecast.base.errors import VotecastError
-from votecast.base.text import counted, quoted
+from votecast.base.notes import Fact
 from votecast.readers import names
 from votecast.readers.grids.grid import ROW, Format, named, no_rows
 from votecast.readers.values.numbers import is_missing, is_number
@@ -22,7 +22,7 @@ _REMARK = re.compile(r"```|# .*|\(\d+ rows?\)")
 
 
 def find_start(
-    rows: Sequence[Cells], name: str, given: Format, notes: list[str]
+    rows: Sequence[Cells], name: str, given: Format, facts: list[Fact]
 ) -> tuple[Cells | None, int]:
     """The header among a file's first rows, whose cells are trimmed, and where the data starts."""
     used = [place for place, row in enumerate(rows) if any(row)]
@@ -32,12 +32,11 @@ def find_start(
     top = _header_place(table, given)
     untitled = (at for at, row in enumerate(table) if not _is_title(row, table))
     if above := next(untitled, 0) if top is None else top:
-        first = quoted(next(filter(None, table[0])))
-        notes.append(f"Skipped {counted(above, 'row')} above the table, from {first}.")
+        facts.append(Fact("rows_above", count=above, first=next(filter(None, table[0]))))
     if top is None:
         return None, used[above]
     if more := _further_headers(table[top], table[top + 1 : top + 3]):
-        notes.append(f"Skipped {counted(more, 'row')} of units, dashes or titles below the header.")
+        facts.append(Fact("further_headers", count=more))
     return table[top], used[top + more] + 1
 
 
@@ -128,7 +127,7 @@ def _starts_with_ids(rows: Sequence[Cells]) -> bool:
 
 
 def data_rows(
-    frame: pl.DataFrame, header: dict[str, str], plain: bool, place: str, notes: list[str]
+    frame: pl.DataFrame, header: dict[str, str], plain: bool, place: str, facts: list[Fact]
 ) -> pl.DataFrame:
     """Drop empty rows, the header where joined files repeat it, and totals at the end.
 
@@ -144,8 +143,7 @@ def data_rows(
     for _ in range(3):
         if frame.height < 2 or not (label := _footer(frame, list(header))):
             break
-        note = f"Skipped the row {quoted(label)} below the table."
-        notes += [] if note in notes else [note]
+        facts.append(Fact("footer", label=label))
         frame = frame.head(-1)
     return frame
 

@@ -10,7 +10,8 @@ from typing import Any
 import polars as pl
 
 from votecast.base.errors import VotecastError
-from votecast.base.text import quoted
+from votecast.base.notes import Fact
+from votecast.base.text import listed, quoted
 from votecast.readers import limits, names
 from votecast.readers.files.decoding import Text, count_byte
 from votecast.readers.files.json_stream import JsonStream
@@ -25,10 +26,6 @@ _WATCHED = (*names.TRUTH, *names.MARK, *names.PERSON, *names.MODEL, *names.ITEM_
 _WATCHED += names.VOTER_WEIGHT
 _ABOUT_A_RUN = {"settings", "config", "args", "params", "metadata", "metrics", "summary"}
 _ABOUT_A_RUN |= {"versions", "seeds"}
-_NEW_KEY = (
-    "is not in the first lines, so it was not read, nor any later new key. If these are voters, "
-    "give the first line every key, or save a row for each vote."
-)
 
 
 class LateKey(VotecastError):
@@ -40,11 +37,11 @@ class LateKey(VotecastError):
 
 def json_grid(file: Text, blocks: Iterator[bytes], given: Format) -> Grid:
     """`blocks` are those of the file, small enough for a look at its start."""
-    name, notes, first = file.name, file.notes, list(islice(blocks, 2))
+    name, facts, first = file.name, file.facts, list(islice(blocks, 2))
     if not _is_lines(b"".join(first)):
         document = _document(joined(chain(first, blocks), name), name)
         frame = _frame(_records_in(document, name), name, "record", given)
-        return Grid(name, frame, HeldRows(frame), whole=True, unit="record", notes=notes)
+        return Grid(name, frame, HeldRows(frame), whole=True, unit="record", facts=facts)
     records = list(JsonStream(first[:1], name).records())
     head = _frame(records, name, "line", given)
     keys = head.width - 1 if all(len(record) == head.width - 1 for _, record in records) else -1
@@ -55,7 +52,7 @@ def json_grid(file: Text, blocks: Iterator[bytes], given: Format) -> Grid:
     unseen = set(_WATCHED) - set(map(names.key, (*head.columns, *given.names)))
     watched = frozenset(unseen if len(first) > 1 else ())
     source = _Lines(file, name, given, lists, watched, keys, frozenset(head.columns))
-    return Grid(name, head, source, whole=len(first) == 1, notes=notes, open_ended=len(first) > 1)
+    return Grid(name, head, source, whole=len(first) == 1, facts=facts, open_ended=len(first) > 1)
 
 
 def _is_lines(start: bytes) -> bool:
@@ -113,12 +110,12 @@ def _unwrapped(document: dict[str, Any], name: str) -> list[Any]:
         return [details | record for record in document[tables[0]]]
     if tables and len(tables) < len(document):
         raise VotecastError(
-            f"{name} holds several lists of records: {names.listed(tables)}. Save the one with "
+            f"{name} holds several lists of records: {listed(tables)}. Save the one with "
             "the votes in a file of its own."
         )
     if keys & _ABOUT_A_RUN or _are_totals([value for value in values if isinstance(value, dict)]):
         raise VotecastError(
-            f"{name} seems to hold a run's settings or totals ({names.listed(list(document), 3)}), "
+            f"{name} seems to hold a run's settings or totals ({listed(list(document), 3)}), "
             "and no votes. Name the file that has the votes on each item."
         )
     return [_with_id(key, value) for key, value in document.items()]
@@ -216,7 +213,7 @@ class _Lines:
 
         Where each voter has a key, any that the first lines lack may be another voter.
         """
-        any_key = ragged and not any(note.endswith(_NEW_KEY) for note in self.file.notes)
+        any_key = ragged and not any(fact.name == "late_key" for fact in self.file.facts)
         spellings = "|".join("[_ ]?".join(key) for key in sorted(self.watched))
         pattern = rf'(?i-u)"(?:{spellings})" ?:'
         if not (any_key or pl.Series([block]).cast(pl.String).str.contains(pattern).item()):
@@ -224,10 +221,12 @@ class _Lines:
         for place, record in JsonStream([block], self.name, line).records():
             flat = flattened(record, self.given.whole) if isinstance(record, dict) else {}
             for key in (key for key in flat if key not in self.columns):
-                where = f"{self.name}, line {place}: the key {quoted(key)}"
                 if names.key(key) in self.watched:
-                    remedy = "Name it with its option, such as --truth."
-                    raise LateKey(f"{where} appears here for the first time. {remedy}", key)
+                    raise LateKey(
+                        f"{self.name}, line {place}: the key {quoted(key)} appears here for the "
+                        "first time. Name it with its option, such as --truth.",
+                        key,
+                    )
                 if any_key and flat[key] is not None:
-                    self.file.notes.append(f"{where} {_NEW_KEY}")
+                    self.file.facts.append(Fact("late_key", file=self.name, line=place, key=key))
                     any_key = False

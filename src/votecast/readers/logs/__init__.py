@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 
 from votecast.base.errors import VotecastError
-from votecast.base.notes import Note
+from votecast.base.notes import Fact, any_of
 from votecast.base.text import quoted
 from votecast.readers.extract import Extractor
 from votecast.readers.logs import (
@@ -23,7 +23,7 @@ from votecast.readers.logs import (
     samples,
 )
 from votecast.readers.logs.file import LogFile
-from votecast.readers.logs.shape import Logs, Options, left_out
+from votecast.readers.logs.shape import Logs, Options
 from votecast.votes.matching import Matcher
 
 __all__ = ["Logs", "read_logs"]
@@ -83,12 +83,10 @@ def read_logs(
                 f"{logs.parts[0].name} has no number {quoted(name)} for each vote. Leave out "
                 f"--{column}: what {tool.NAME} records is read without it."
             )
-    strangers = [file.name for file in others if not _is_expected(file)]
-    listed = ", ".join(strangers[:3]) + ", …" * (len(strangers) > 3)
-    notes = left_out(len(strangers), "file", f" that {tool.NAME} did not write: {listed}")
-    on_text = dict.fromkeys(note for file in found[tool] for note in file.text.notes)
-    notes += [note if isinstance(note, Note) else Note(note) for note in on_text]
-    return replace(logs, notes=[*logs.notes, *notes])
+    strangers = tuple(file.name for file in others if not _is_expected(file))
+    facts = any_of(Fact("other_files", count=len(strangers), tool=tool.NAME, files=strangers))
+    facts += (fact for file in found[tool] for fact in file.text.facts)
+    return replace(logs, facts=[*logs.facts, *facts])
 
 
 def _companion(file: LogFile) -> str | None:

@@ -74,4 +74,4 @@ class LogFile:
         frames = (batch.frame[[ROW, *grid.columns]] for batch in grid.rows(grid.columns, True))
         rows = (row for frame in frames for row in frame.iter_rows(named=True))
         yield from self.entries((row.pop(ROW), row) for row in rows)
-        self.text.notes.extend(grid.notes)
+        self.text.facts.extend(grid.facts)

@@ -7,14 +7,14 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from votecast.base.errors import VotecastError
-from votecast.base.notes import Note
-from votecast.base.text import counted, quoted
+from votecast.base.notes import Fact, any_of
+from votecast.base.text import quoted
 from votecast.readers.extract import PATTERN_SECONDS, abridged
 from votecast.readers.logs import inspect_files
 from votecast.readers.logs.entry import Entry, text_of
 from votecast.readers.logs.file import LogFile
 from votecast.readers.logs.runs import Run, Vote, gathered
-from votecast.readers.logs.shape import Logs, Options, left_out
+from votecast.readers.logs.shape import Logs, Options
 from votecast.readers.presets import is_prose, numbers, tidy, without_reasoning
 
 NAME = "Inspect"
@@ -55,11 +55,11 @@ def _is_scored_sample(record: Any) -> bool:
 
 
 def read(files: Sequence[LogFile], options: Options) -> Logs:
-    notes: list[Note] = []
-    logs = _without_retried([_log(file, options) for file in files], notes)
-    used = dict.fromkeys(map(quoted, filter(None, [_settle(log, notes) for log in logs])))
-    source = f"the answers of the scorer {' or '.join(used)}"
-    return gathered(NAME, [log.run for log in logs], list(dict.fromkeys(notes)), source)
+    facts: list[Fact] = []
+    logs = _without_retried([_log(file, options) for file in files], facts)
+    used = filter(None, [_settle(log, facts) for log in logs])
+    sources = [Fact("from_scorer", scorer=scorer) for scorer in used]
+    return gathered(NAME, [log.run for log in logs], facts, sources)
 
 
 def _log(file: LogFile, options: Options) -> _Log:
@@ -149,7 +149,7 @@ def _value(value: Any) -> float | None:
     return None
 
 
-def _without_retried(logs: list[_Log], notes: list[Note]) -> list[_Log]:
+def _without_retried(logs: list[_Log], facts: list[Fact]) -> list[_Log]:
     """A retry repeats the finished samples of the log before it, under the same task id."""
     latest: dict[str, _Log] = {}
     ranks = [
@@ -158,11 +158,11 @@ def _without_retried(logs: list[_Log], notes: list[Note]) -> list[_Log]:
     for _, log in sorted(zip(ranks, logs, strict=True), key=lambda pair: pair[0], reverse=True):
         kept = latest.setdefault(log.header.text("eval.task_id") or log.run.name, log)
         if kept is not log:
-            notes.append(Note(f"Left out {log.run.name}: {kept.run.name} is a retry or a copy."))
+            facts.append(Fact("retried", file=log.run.name, kept=kept.run.name))
     return list(latest.values())[::-1]
 
 
-def _settle(log: _Log, notes: list[Note]) -> str | None:
+def _settle(log: _Log, facts: list[Fact]) -> str | None:
     """Give the votes their scorer's answers and marks, and another's numbers as their scores."""
     run, options = log.run, log.run.options
     given: dict[str, list[_Score]] = {}
@@ -175,11 +175,11 @@ def _settle(log: _Log, notes: list[Note]) -> str | None:
     if options.scorer and run.votes and scorer not in given:
         has = f"Choose from {', '.join(map(quoted, given))}" if given else "It was not scored"
         raise VotecastError(f"{run.name} has no scorer {quoted(scorer)}. {has}.")
-    if options.scorer is None and (others := ", ".join(map(quoted, ranked[1:]))):
-        notes.append(Note(f"Used the scorer {quoted(scorer)}; --scorer chooses another: {others}."))
+    if options.scorer is None and len(ranked) > 1:
+        facts.append(Fact("scorer", used=scorer, others=tuple(ranked[1:])))
     scale = next(iter(options.fields.get("score", scales)), "")
     if scale in scales and "score" not in options.fields:
-        notes.append(Note(f"Scores are the values of {quoted(scale)}; --score chooses another."))
+        facts.append(Fact("scores", scorer=scale))
 
     run.raw = options.extractor is not None or not _carries_answers(given.get(scorer, []))
     values = {score.value for score in given.get(scorer, []) if score.value is not None}
@@ -200,12 +200,11 @@ def _settle(log: _Log, notes: list[Note]) -> str | None:
                 letters = re.findall(r"\d+|[A-Z]", "".join(vote.truths).upper())
                 vote.truths = (", ".join(sorted(set(letters))),)
     if log.status != "success":
-        notes.append(Note(f"{run.name} did not finish: its status is {quoted(log.status)}."))
-    notes += left_out(len(votes) - len(run.votes), "sample", f" of {run.name}: failed or unscored")
-    if partly:
-        notes.append(
-            Note(f"{run.name}: {counted(partly, 'mark')} other than 0 or 1 taken as wrong.")
-        )
+        facts.append(Fact("unfinished_log", file=run.name, status=log.status))
+    facts += any_of(
+        Fact("failed_samples", count=len(votes) - len(run.votes), file=run.name),
+        Fact("partial_marks", count=partly, file=run.name),
+    )
     return None if run.raw else scorer
 
 

@@ -7,11 +7,12 @@ from contextlib import suppress
 from typing import Any
 
 from votecast.base.errors import VotecastError
+from votecast.base.notes import Fact, any_of
 from votecast.base.text import quoted
 from votecast.readers.logs.entry import Entry, text_of
 from votecast.readers.logs.file import LogFile
 from votecast.readers.logs.labels import TRUTH, Exports, Label, as_one_answer, labelled, truth_among
-from votecast.readers.logs.shape import Logs, Options, left_out
+from votecast.readers.logs.shape import Logs, Options
 
 NAME = "Label Studio"
 _FLAT = {"id", "annotator", "annotation_id"}
@@ -39,7 +40,7 @@ def read(files: Sequence[LogFile], options: Options) -> Logs:
             cancelled += sum(_add_task(labels, task) for task in file.records())
         else:
             _add_flat(labels, file, options.scorer)
-    return labelled(NAME, exports, options, left_out(cancelled, "cancelled annotation"))
+    return labelled(NAME, exports, options, any_of(Fact("cancelled", count=cancelled)))
 
 
 def _add_task(labels: list[Label], task: Entry) -> int:

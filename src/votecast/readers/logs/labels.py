@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from votecast.base.errors import VotecastError
-from votecast.base.notes import Note
-from votecast.base.text import counted, quoted
+from votecast.base.notes import Fact
+from votecast.base.text import listed, quoted
 from votecast.readers.logs.entry import text_of
 from votecast.readers.logs.file import LogFile
 from votecast.readers.logs.shape import Logs, Options, held_part
@@ -44,8 +44,8 @@ def as_one_answer(values: Sequence[Any]) -> str | None:
     return " | ".join(sorted(filter(None, map(text_of, values)))) or None
 
 
-def labelled(tool: str, exports: Exports, options: Options, notes: list[Note]) -> Logs:
-    question = _question(exports, options.scorer, notes)
+def labelled(tool: str, exports: Exports, options: Options, facts: list[Fact]) -> Logs:
+    question = _question(exports, options.scorer, facts)
     parts, replies = [], Replies()
     for file in filter(exports.get, exports):
         rows = [
@@ -56,14 +56,14 @@ def labelled(tool: str, exports: Exports, options: Options, notes: list[Note]) -
         frame = pl.DataFrame(rows, {**schema, "row": pl.Int64}, orient="row")
         frame = replies.extracted(frame, options.extractor) if options.extractor else frame
         parts.append(held_part(file.name, frame, file.unit))
-    notes += replies.notes(options.extractor.spec, picked=False) if options.extractor else []
+    facts += replies.facts(options.extractor.spec, picked=False) if options.extractor else []
     named = all(label.worker for label in chain(*exports.values()))
-    files = counted(len(exports), "file")
-    description = f"Read {files} of {tool}, with the answers to {quoted(question)}."
-    return Logs(parts, description, notes, named, replies={None: replies})
+    ways = (Fact("from_question", question=question),)
+    reading = Fact("logs", files=len(exports), tool=tool, ways=ways)
+    return Logs(parts, reading, facts, named, replies={None: replies})
 
 
-def _question(exports: Exports, asked: str | None, notes: list[Note]) -> str:
+def _question(exports: Exports, asked: str | None, facts: list[Fact]) -> str:
     """The one named, or else the most answered that is no remark and no box that all must tick."""
     answers: defaultdict[str, list[str]] = defaultdict(list)
     for label in chain(*exports.values()):
@@ -77,13 +77,13 @@ def _question(exports: Exports, asked: str | None, notes: list[Note]) -> str:
     names, file = sorted(answers, key=rank), next(iter(exports)).name
     if not names:
         advice = "Votes are choices, ratings, numbers or texts for a whole item."
-        raise VotecastError(" ".join([f"{file} holds no votes.", *notes, advice]))
+        raise VotecastError(" ".join([f"{file} holds no votes.", *map(str, facts), advice]))
     chosen = names[0] if asked is None else asked.removeprefix("Answer.")
-    others = ", ".join([quoted(name) for name in names if name != chosen][:12])
+    others = tuple(name for name in names if name != chosen)
     if chosen not in names:
         raise VotecastError(
-            f"{file} has no question {quoted(chosen)}. Give --scorer one of {others}."
+            f"{file} has no question {quoted(chosen)}. Give --scorer one of {listed(others)}."
         )
     if asked is None and others:
-        notes += [Note(f"Used the question {quoted(chosen)}; --scorer chooses another: {others}.")]
+        facts += [Fact("question", used=chosen, others=others)]
     return chosen

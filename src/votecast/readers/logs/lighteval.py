@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from votecast.base.notes import Note
+from votecast.base.notes import Fact
 from votecast.readers.grids.frames import batches_of
 from votecast.readers.grids.grid import reading
 from votecast.readers.logs.entry import Entry, text_of
@@ -30,8 +30,8 @@ def recognises(file: LogFile) -> bool:
 
 def read(files: Sequence[LogFile], options: Options) -> Logs:
     runs = [_run(file, options) for file in files]
-    why = "it holds no generated text, as when choices are ranked"
-    return gathered(NAME, runs, [Note(f"Left out {r.name}: {why}.") for r in runs if not r.votes])
+    empty = [Fact("no_generations", file=run.name) for run in runs if not run.votes]
+    return gathered(NAME, runs, empty)
 
 
 def _run(file: LogFile, options: Options) -> Run:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from votecast.base.errors import VotecastError
-from votecast.base.notes import Note
+from votecast.base.notes import Fact
 from votecast.readers.logs.entry import Entry, text_of
 from votecast.readers.logs.file import LogFile
 from votecast.readers.logs.runs import Run, gathered
@@ -25,17 +25,17 @@ def recognises(file: LogFile) -> bool:
 
 
 def read(files: Sequence[LogFile], options: Options) -> Logs:
-    notes: list[Note] = []
-    runs = [run for file in files if (run := _run(file, options, notes))]
+    facts: list[Fact] = []
+    runs = [run for file in files if (run := _run(file, options, facts))]
     if not runs:
         raise VotecastError(
             f"{files[0].name} holds the likelihoods of fixed choices, so there are no votes. "
             "Run a generate_until task with `repeats` above 1 and a temperature above 0."
         )
-    return gathered(NAME, runs, notes)
+    return gathered(NAME, runs, facts)
 
 
-def _run(file: LogFile, options: Options, notes: list[Note]) -> Run | None:
+def _run(file: LogFile, options: Options, facts: list[Fact]) -> Run | None:
     named = _FILE_NAME.match(file.path.name)
     task, folder = named[1] if named else file.path.stem, file.path.absolute().parent
     # The model and the task's settings are only in the results file of the same date.
@@ -49,7 +49,7 @@ def _run(file: LogFile, options: Options, notes: list[Note]) -> Run | None:
     for entry in file.records():
         item, said = entry.id("doc_id"), _responses(entry)
         if said is None:
-            notes.append(Note(f"Left out {file.name}: it holds likelihoods, and no sampled text."))
+            facts.append(Fact("likelihoods", file=file.name))
             return None
         run.solved |= {item for metric in _VERDICTS if entry.value.get(metric) == 1}
         if item in responses:  # once more for each filter
@@ -74,11 +74,7 @@ def _run(file: LogFile, options: Options, notes: list[Note]) -> Run | None:
             index = vote.truths[0] if vote.truths else ""
             letter = _LETTERS[int(index)] if re.fullmatch("[0-9]", index) else index
             vote.truths = options.truths(guesses.get(vote.item) or letter)
-        doubt = (
-            f"The targets of {file.name} were taken for the numbers of choices, from 0, as the "
-            "replies name choices. If they are not, give the truths with --truth-file."
-        )
-        notes.append(Note(doubt, "doubt"))
+        facts.append(Fact("numbered_choices", file=file.name))
     return run
 
 

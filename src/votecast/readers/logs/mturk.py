@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
+from votecast.base.notes import Fact, any_of
 from votecast.readers.logs.entry import Entry, text_of
 from votecast.readers.logs.file import LogFile
 from votecast.readers.logs.labels import Exports, Label, as_one_answer, labelled, truth_among
-from votecast.readers.logs.shape import Logs, Options, left_out
+from votecast.readers.logs.shape import Logs, Options
 
 NAME = "MTurk"
 _IDS = ("HITId", "WorkerId")
@@ -32,7 +33,7 @@ def read(files: Sequence[LogFile], options: Options) -> Logs:
             labels.append(Label(row.id("HITId"), row.id("WorkerId"), answers, truth, row.row))
     if (options.scorer or _GROUP).removeprefix("Answer.") not in lone:
         _join_radio_buttons(list(chain(*exports.values())), lone)
-    return labelled(NAME, exports, options, left_out(rejected, "rejected assignment"))
+    return labelled(NAME, exports, options, any_of(Fact("rejected", count=rejected)))
 
 
 def _prefixed(row: Entry, prefix: str) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from votecast.base.errors import VotecastError
-from votecast.base.notes import Note
+from votecast.base.notes import Fact
 from votecast.base.text import quoted
 from votecast.readers.extract import abridged
 from votecast.readers.files.opening import name_of
@@ -34,19 +34,19 @@ def read(files: Sequence[LogFile], options: Options) -> Logs:
     if options.scorer not in (None, *_GRADERS):
         listed = ", ".join(_GRADERS)
         raise VotecastError(f"For {NAME}, --scorer is one of {listed}, not {options.scorer!r}.")
-    runs, notes, paths = [], [], [file.path for file in files]
+    runs, facts, paths = [], [], [file.path for file in files]
     sampled = {path.parent for path in paths if path.name.startswith("output-rs")}
     merged = {path.parent for path in paths if re.match(r"output-rs\d+\.jsonl(?!-)", path.name)}
     for file, path in zip(files, paths, strict=True):
         if path.name.endswith("-async"):
-            notes.append(Note(f"Left out {file.name}: it is unfinished, and in no fixed order."))
+            facts.append(Fact("unordered_file", file=file.name))
         elif path.parent in sampled and re.match(r"output[._]", path.name):
-            notes.append(Note(f"Left out {file.name}: it is the greedy run, and no sample."))
+            facts.append(Fact("greedy_run", file=file.name))
         elif path.parent in merged and "_chunk_" in path.name:
-            notes.append(Note(f"Left out {file.name}: it is a chunk beside whole samples."))
+            facts.append(Fact("chunk", file=file.name))
         else:
             runs.append(_run(file, options))
-    return gathered(NAME, runs, notes, "answers from 'predicted_answer'")
+    return gathered(NAME, runs, facts, [Fact("from_field", field="predicted_answer")])
 
 
 def _run(file: LogFile, options: Options) -> Run:

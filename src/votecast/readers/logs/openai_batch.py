@@ -4,12 +4,11 @@ import re
 from collections.abc import Sequence
 
 from votecast.base.errors import VotecastError
-from votecast.base.notes import Note
-from votecast.base.text import quoted
+from votecast.base.notes import Fact, any_of
 from votecast.readers.logs.entry import Entry
 from votecast.readers.logs.file import LogFile
 from votecast.readers.logs.runs import Request, Run, gathered, share_tokens
-from votecast.readers.logs.shape import Logs, Options, left_out
+from votecast.readers.logs.shape import Logs, Options
 
 NAME = "OpenAI batch output"
 _NUMBERS = {
@@ -48,11 +47,11 @@ def read(files: Sequence[LogFile], options: Options) -> Logs:
                 for text, finish, choice in said
             ]
             requests.append(Request(numbers["prompt_tokens"], numbers["tokens"], votes))
-    notes = left_out(failed, "request", " that failed") + left_out(repeated, "line", " seen before")
+    facts = any_of(Fact("failed_requests", count=failed), Fact("repeated_lines", count=repeated))
     found = list(runs.values()) or [Run(files[0].name, options)]
     if all(len(request.votes) == 1 for request in requests):
-        notes += _join_numbered(found)
-    return gathered(NAME, found, notes + share_tokens(requests))
+        facts += _join_numbered(found)
+    return gathered(NAME, found, facts + share_tokens(requests))
 
 
 def _replies(entry: Entry, body: Entry) -> list[tuple[str, str, Entry]]:
@@ -76,7 +75,7 @@ def _replies(entry: Entry, body: Entry) -> list[tuple[str, str, Entry]]:
     ]
 
 
-def _join_numbered(runs: Sequence[Run]) -> list[Note]:
+def _join_numbered(runs: Sequence[Run]) -> list[Fact]:
     """With one choice to a request, the samples of an item can only be told by their ids."""
     ids = sorted({vote.item for run in runs for vote in run.votes})
     found = [_NUMBERED.fullmatch(one) if len(one) <= 500 else None for one in ids]
@@ -85,6 +84,4 @@ def _join_numbered(runs: Sequence[Run]) -> list[Note]:
         return []
     for vote in (vote for run in runs for vote in run.votes):
         vote.item = stems[vote.item]
-    return [
-        Note(f"Took ids like {quoted(ids[0])} for numbered samples of {quoted(stems[ids[0]])}.")
-    ]
+    return [Fact("numbered_requests", request=ids[0], item=stems[ids[0]])]

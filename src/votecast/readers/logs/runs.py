@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from votecast.base.errors import VotecastError
-from votecast.base.notes import Note
-from votecast.base.text import counted, one_line, quoted
+from votecast.base.notes import Fact, any_of
+from votecast.base.text import quoted
 from votecast.readers import presets
 from votecast.readers.extract import WAYS, Candidates, Extractor, choose_preset, share
 from votecast.readers.logs.entry import Entry
-from votecast.readers.logs.shape import Logs, Options, held_part, left_out
-from votecast.readers.replies import Replies, cut_off_notes, ends_in_reasoning, excerpt
+from votecast.readers.logs.shape import Logs, Options, held_part
+from votecast.readers.replies import Replies, cut_off_facts, ends_in_reasoning, excerpt
 from votecast.votes.parts import ALTERNATIVE
 
 _COLUMNS = {
@@ -59,14 +59,14 @@ class Request(NamedTuple):
     votes: list[Vote]
 
 
-def share_tokens(requests: Sequence[Request]) -> list[Note]:
+def share_tokens(requests: Sequence[Request]) -> list[Fact]:
     shared = False
     for prompt_tokens, tokens, votes in requests:
         for vote in votes:
             vote.prompt_tokens = vote.prompt_tokens or prompt_tokens
             if vote.tokens is None and tokens:  # 0 stands for a count that was not told
                 vote.tokens, shared = tokens / len(votes), shared or len(votes) > 1
-    return [Note("The votes of one request were given equal shares of its tokens.")] * shared
+    return [Fact("shared_tokens")] * shared
 
 
 @dataclass
@@ -105,13 +105,15 @@ class Run:
         return vote
 
 
-def gathered(tool: str, runs: Sequence[Run], notes: Sequence[Note], source: str = "") -> Logs:
-    """`source` says where the answers of runs that are not raw come from."""
+def gathered(
+    tool: str, runs: Sequence[Run], facts: Sequence[Fact], sources: Sequence[Fact] = ()
+) -> Logs:
+    """`sources` say where the answers of runs that are not raw come from."""
     if not any(run.votes for run in runs):
         name = runs[0].name if runs else "The log"
-        raise VotecastError(" ".join([f"{name} holds no votes of {tool}.", *notes]))
+        raise VotecastError(" ".join([f"{name} holds no votes of {tool}.", *map(str, facts)]))
     group_name, groups = _grouped([run for run in runs if run.votes])
-    parts, notes, ways = [], list(notes), dict[str, Extractor | None]()
+    parts, facts, ways = [], list(facts), dict[Fact, Extractor | None]()
     replies: defaultdict[str | None, Replies] = defaultdict(Replies)
     solved: defaultdict[str | None, set[str]] = defaultdict(set)
     for label, members in groups.items():
@@ -124,14 +126,13 @@ def gathered(tool: str, runs: Sequence[Run], notes: Sequence[Note], source: str 
             for key in {label or None, run.name}:
                 replies[key] += seen
                 solved[key] |= run.solved
-        ways[way.description or source] = way.extractor
-        prefix = f"{one_line(label, 80)}: " if label else ""
-        notes += [Note(prefix + note, note.kind) for note in way.notes(replies[label or None])]
+        ways |= dict.fromkeys([way.source] if way.source else sources, way.extractor)
+        facts += [fact.of_group(label) for fact in way.facts(replies[label or None])]
     files = len({run.name for run in runs})
-    pooled = ", pooled" if files > 1 and not group_name else ""
-    description = f"Read {counted(files, 'file')} of {tool}{pooled}, with {' or '.join(ways)}."
+    pooled = files > 1 and not group_name
+    reading = Fact("pooled_logs" if pooled else "logs", files=files, tool=tool, ways=tuple(ways))
     extractor = next(iter(ways.values())) if len(ways) == 1 else None
-    return Logs(parts, description, notes, False, False, group_name, extractor, replies, solved)
+    return Logs(parts, reading, facts, False, False, group_name, extractor, replies, solved)
 
 
 def _grouped(runs: Sequence[Run]) -> tuple[str | None, dict[str, list[Run]]]:
@@ -170,12 +171,13 @@ class _Way:
         self._raw = [vote for run in runs if run.raw for vote in run.votes]
         self._given = self.extractor = runs[0].options.extractor
         self._whole_lists = runs[0].options.whole_lists
-        self._notes: list[Note] = []
-        self._marks_only, self.description = False, ""
+        self._facts: list[Fact] = []
+        self._marks_only = False
+        self.source: Fact | None = None
         if self._raw and self._given is None:
             self._choose(runs[0])
         if self._raw and self.extractor is not None:
-            self.description = f"answers extracted by {quoted(self.extractor.spec)}"
+            self.source = Fact("from_extraction", spec=self.extractor.spec)
 
     def _choose(self, run: Run) -> None:
         seen = Counter(vote.candidates for vote in self._raw if vote.candidates)
@@ -184,19 +186,17 @@ class _Way:
         marked = sum(vote.correct is not None for vote in self._raw)
         programs = share(seen, lambda text: text.code) > 0.5
         prose = programs or share(seen, lambda text: text.prose) > 0.5
-        what = (
-            "programs, whose text cannot be voted on" if programs else "texts that no preset suits"
-        )
         if preset is not None and not (preset == "stated" and marked):
             self.extractor = Extractor(preset)
         elif marked and prose:
-            self._marks_only, self.description = True, "right/wrong marks in place of answers"
-            self._notes += [Note(f"These are {what}, so only marks are used. See --extract.")]
-            self._notes += left_out(len(self._raw) - marked, "text", " without a mark")
+            self._marks_only, self.source = True, Fact("from_marks")
+            self._facts += [Fact("marks_of_programs" if programs else "marks_of_prose")]
+            self._facts += any_of(Fact("unmarked_texts", count=len(self._raw) - marked))
         elif not prose or run.whole_replies or (self._whole_lists and not programs):
-            self.description = "each whole text as the answer"
-            self._notes += [Note(f"These are {what}. Use --extract.", "doubt")] * programs
+            self.source = Fact("from_whole_texts")
+            self._facts += [Fact("logged_programs")] * programs
         else:
+            what = "programs" if programs else "texts that no preset suits"
             example = min(text.whole for text in seen if text.prose or text.code)
             raise VotecastError(
                 f"{run.name} holds {what}, such as {quoted(example)}, and no mark for each. Say "
@@ -233,17 +233,16 @@ class _Way:
         truth = truth if max(map(len, short)) <= 1 else truth.str.split(ALTERNATIVE)
         return frame.drop("reply").with_columns(truth=truth), replies
 
-    def notes(self, replies: Replies) -> list[Note]:
-        notes = cut_off_notes(sum(vote.cut_off for vote in self._votes), len(self._votes))
+    def facts(self, replies: Replies) -> list[Fact]:
+        facts = cut_off_facts(sum(vote.cut_off for vote in self._votes), len(self._votes))
         if self._raw and self.extractor is not None:
-            notes = replies.notes(self.extractor.spec, picked=self._given is None) + notes
+            facts = replies.facts(self.extractor.spec, picked=self._given is None) + facts
         objects = sum(presets.is_json(vote.answer or "") for vote in self._votes)
         if objects > _MANY_OBJECTS * len(self._votes) and not (
             self._whole_lists or self._marks_only
         ):
-            doubt = "Answers in JSON are compared as text. Use --match json or --extract json:PATH."
-            notes.append(Note(doubt, "doubt"))
-        return self._notes + notes
+            facts.append(Fact("logged_objects"))
+        return self._facts + facts
 
 
 def _holds(text: str, words: str) -> bool:

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from votecast.base.errors import VotecastError
-from votecast.base.notes import Note
-from votecast.base.text import one_line, quoted
+from votecast.base.notes import Fact
 from votecast.readers.extract import Extractor
 from votecast.readers.files.opening import name_of, open_bytes
 from votecast.readers.logs.entry import text_of
@@ -92,28 +91,25 @@ def recognises(file: LogFile) -> bool:
 
 def read(files: Sequence[LogFile], options: Options) -> Logs:
     settings = [SampleFile(file.path).settings() for file in files]
-    notes: list[Note] = []
-    runs = [_runs(file, own, options, notes) for file, own in zip(files, settings, strict=True)]
+    facts: list[Fact] = []
+    runs = [_runs(file, own, options, facts) for file, own in zip(files, settings, strict=True)]
     specs = sorted({str(own["extract"]) for own in settings if own.get("extract")})
-    source = f"answers extracted by {' or '.join(map(quoted, specs))}" if specs else "JSON answers"
-    logs = gathered(NAME, list(chain(*runs)), list(dict.fromkeys(notes)), source)
+    sources = [Fact("from_extraction", spec=spec) for spec in specs] or [Fact("from_json")]
+    logs = gathered(NAME, list(chain(*runs)), facts, sources)
     rules = [own["rule"] for own in settings if own.get("rule") is not None]
-    late_notes = [note for rule in rules for note in _matching_notes(rule)]
+    facts = [*logs.facts, *(fact for rule in rules for fact in _matching_facts(rule))]
     if logs.extractor is not None and specs != [logs.extractor.spec]:
-        late_notes.append(
-            f"The replies were not sampled with --extract {quoted(logs.extractor.spec)}. A rule "
-            "that is calibrated on these answers needs that option in `votecast sample`."
-        )
+        facts.append(Fact("other_extraction", spec=logs.extractor.spec))
     return replace(
         logs,
-        notes=[*logs.notes, *map(Note, dict.fromkeys(late_notes))],
+        facts=facts,
         stopped_early=bool(rules),
         extractor=logs.extractor or (Extractor(specs[0]) if len(specs) == 1 else None),
     )
 
 
 def _runs(
-    file: LogFile, settings: Mapping[str, Any], options: Options, notes: list[Note]
+    file: LogFile, settings: Mapping[str, Any], options: Options, facts: list[Fact]
 ) -> list[Run]:
     """The stored answers; or the replies, if --extract is given now or was not given then."""
     shared = sorted(settings.keys() - {"version", "extract", "model", "logprobs"})
@@ -144,23 +140,17 @@ def _runs(
         run.questions[item] = hash(entry.text("question"))
     if not runs:
         raise VotecastError(f"{file.name} holds no votes yet. Run `votecast sample` again.")
-    notes += share_tokens(requests)
+    facts += share_tokens(requests)
     if lines.torn_at is not None:
-        notes.append(Note(f"The last line of {file.name} is unfinished, and was left out."))
+        facts.append(Fact("torn_line", file=file.name))
     return list(runs.values())
 
 
-def _matching_notes(rule: Any) -> Iterator[str]:
+def _matching_facts(rule: Any) -> Iterator[Fact]:
     """A rule's own matching chose the winners, and other matching may count other ones."""
     if not isinstance(rule, dict):
         return
-    options = []
     if rule.get("match", "text") != "text":
-        options.append(f"--match {one_line(str(rule['match']))}")
+        yield Fact("rule_match", match=str(rule["match"]))
     if isinstance(blanks := rule.get("blanks"), list) and blanks != list(BLANKS):
-        options += [f"--blanks {quoted(str(blank))}" for blank in blanks or [""]]
-    if options:
-        yield (
-            f"The rule that stopped these votes used {' '.join(options)}. Only the same options "
-            "here give its winners."
-        )
+        yield Fact("rule_blanks", markers=tuple(map(str, blanks or [""])))

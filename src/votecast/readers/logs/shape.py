@@ -7,8 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from votecast.base.notes import Note
-from votecast.base.text import counted, quoted
+from votecast.base.notes import Fact
 from votecast.readers.extract import Extractor, abridged
 from votecast.readers.logs.entry import Fields, text_of
 from votecast.readers.replies import Replies
@@ -37,8 +36,8 @@ class Options:
 @dataclass(frozen=True)
 class Logs:
     parts: Sequence[Part]
-    description: str  # one line on how the files were understood
-    notes: Sequence[Note] = ()
+    reading: Fact  # how the files were understood
+    facts: Sequence[Fact] = ()
     named_voters: bool | None = None
     stopped_early: bool = False
     group_name: str | None = None  # what the parts' `group` column holds, if they have one
@@ -55,20 +54,12 @@ class Logs:
         missed = solved & (record.tally.right_counts == 0)
         if missed.sum() <= _WIDE_DISAGREEMENT * solved.sum():
             return record
-        doubt = (
-            f"The log's own verdicts disagree with ours: of {counted(solved.sum(), 'item')} that "
-            f"it marks right, {missed.sum():,} have no right vote here, such as "
-            f"{quoted(record.ids[int(missed.argmax())])}. Give the task's own pattern to "
-            "--extract, or try --match math."
-        )
-        return record.noting(Note(doubt, "doubt"))
+        item = record.ids[int(missed.argmax())]
+        doubt = Fact("log_disagrees", solved=solved.sum(), missed=missed.sum(), item=item)
+        return record.noting(doubt)
 
 
 def held_part(name: str, votes: pl.DataFrame, unit: str) -> Part:
     """A part whose votes are already in memory. Columns without a value are dropped."""
     empty = {column.name for column in votes if column.is_null().all()} - {"answer"}
     return Part(name, partial(iter, [votes.drop(empty)]), unit)
-
-
-def left_out(count: int, noun: str, why: str = "") -> list[Note]:
-    return [Note(f"Left out {counted(count, noun)}{why}.")] if count else []

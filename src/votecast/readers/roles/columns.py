@@ -3,7 +3,6 @@
 import difflib
 import math
 import re
-import shlex
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
@@ -14,8 +13,8 @@ import numpy as np
 import polars as pl
 
 from votecast.base.errors import Question, VotecastError
-from votecast.base.notes import Kind, Note
-from votecast.base.text import one_line, quoted
+from votecast.base.notes import Fact
+from votecast.base.text import listed, quoted
 from votecast.readers import names
 from votecast.readers.grids.grid import Grid
 from votecast.readers.roles.roles import Names, Options, Roles
@@ -33,7 +32,7 @@ class Columns:
         self.head = {name: grid.head[name] for name in grid.columns}
         self.height = grid.head.height
         self.free = dict.fromkeys(self.head)  # those without a role yet
-        self.notes: list[Note] = []
+        self.facts: list[Fact] = []
         self._texts: dict[str, pl.Series] = {}
         self._by_key: tuple[dict[str, list[str]], ...] = (defaultdict(list), defaultdict(list))
         for name in sorted(self.head):
@@ -50,9 +49,6 @@ class Columns:
         for name in taken:
             self.free.pop(name, None)
         return taken
-
-    def note(self, text: str, kind: Kind = "remark") -> None:
-        self.notes.append(Note(text, kind))
 
     def usual(self, *vocabularies: Sequence[str]) -> list[str]:
         """The free columns with these names, in their order. 'doc.id' is an id if no other is."""
@@ -124,11 +120,11 @@ class Columns:
                 "if its first row does hold names, use --header."
             )
         alone = " If that is several columns, use --separator." if len(self.head) == 1 else ""
-        return f"Its columns are {names.listed(list(self.head))}.{alone}"
+        return f"Its columns are {listed(list(self.head))}.{alone}"
 
     def ambiguous(self, columns: Sequence[str], what: str, option: str) -> Question:
         return Question(
-            f"{self.grid.name}: the columns {names.listed(columns)} could each hold {what}.",
+            f"{self.grid.name}: the columns {listed(columns)} could each hold {what}.",
             {f"for {quoted(name)}": [flag(option), name] for name in columns[:6]},
         )
 
@@ -261,8 +257,3 @@ def _innermost(name: str) -> str:
 
 def flag(option: str) -> str:
     return "--" + option.replace("_", "-")
-
-
-def option_text(option: str, *values: str) -> str:
-    """An option as it would be typed, once for each value."""
-    return " ".join(f"{flag(option)} {shlex.quote(one_line(value, 80))}" for value in values)

@@ -1,30 +1,23 @@
-"""What speaks against a reading that is kept. Each note names the option that settles it."""
+"""What speaks against a reading that is kept."""
 
 from collections.abc import Iterator, Sequence
 
-from votecast.base.text import quoted
+from votecast.base.notes import Fact
 from votecast.readers import names
 from votecast.readers.roles import ids, voter_columns
-from votecast.readers.roles.columns import Columns, option_text
+from votecast.readers.roles.columns import Columns
 from votecast.readers.roles.roles import Names, Reading
 
 _SPLITTING_WORDS = {*names.GROUP, "turn", "criterion", "aspect", "dimension", "attribute", "part"}
 _MARK_WORDS = {*names.MARK, *names.MAYBE_MARK, "graded", "ok", "valid", "accepted", "outcome"}
 
 
-def note_doubts(columns: Columns, reading: Reading) -> None:
-    for doubt in (
-        *_truth_or_voter(columns, reading),
-        *_other_items(columns, reading),
-        *_splitting(columns, reading),
-        *_marks(columns, reading),
-    ):
-        columns.note(doubt, "doubt")
-    for remark in (*_voters(columns, reading), *_truths(columns, reading), *_weights(columns)):
-        columns.note(remark)
+def find_doubts(columns: Columns, reading: Reading) -> list[Fact]:
+    checks = (_truth_or_voter, _other_items, _splitting, _marks, _voters, _truths, _weights)
+    return [fact for check in checks for fact in check(columns, reading)]
 
 
-def _truth_or_voter(columns: Columns, reading: Reading) -> Iterator[str]:
+def _truth_or_voter(columns: Columns, reading: Reading) -> Iterator[Fact]:
     """In 'id,label,bob,cyd' and 'id,answer,answer_2' the second column may be one more voter."""
     roles = reading.roles
     if columns.options.roles.truth or not roles.answer or reading.layout == "nested":
@@ -41,24 +34,16 @@ def _truth_or_voter(columns: Columns, reading: Reading) -> Iterator[str]:
         twin = names.inner_key(truth) == names.inner_key(roles.answer[0])  # 'ann.label'
         sure = "." in truth and (not twin or names.words(truth) & {*names.TRUTH})
         if not sure and (first_of_family or (reading.layout == "wide" and (twin or not named))):
-            yield (
-                f"The column {quoted(truth)} was taken for the truth. If it is, say so with "
-                f"{option_text('truth', truth)}; if it is one more voter, use "
-                f"{option_text('answer', f'{truth},*')}."
-            )
+            yield Fact("truth_or_voter", column=truth, voters=f"{truth},*")
 
 
-def _other_items(columns: Columns, reading: Reading) -> Iterator[str]:
+def _other_items(columns: Columns, reading: Reading) -> Iterator[Fact]:
     roles = reading.roles
     if reading.layout != "long" or columns.has_truth or columns.options.roles.item or roles.voter:
         return
     for name in ids.crossing(columns, columns.key):
         if columns.goes_with(roles.voted[0], [name], roles.item) and _is_even(columns, [name]):
-            yield (
-                f"Answers agree more within {quoted(name)} than within {names.listed(roles.item)}, "
-                f"which was taken for the item. Name the item: {option_text('item', name)} or "
-                f"{option_text('item', *roles.item)}."
-            )
+            yield Fact("other_item", column=name, item=roles.item)
 
 
 def _is_even(columns: Columns, within: Sequence[str]) -> bool:
@@ -67,7 +52,7 @@ def _is_even(columns: Columns, within: Sequence[str]) -> bool:
     return sizes.unique_counts().to_numpy().max() >= 0.8 * len(sizes)
 
 
-def _splitting(columns: Columns, reading: Reading) -> Iterator[str]:
+def _splitting(columns: Columns, reading: Reading) -> Iterator[Fact]:
     """Judgements of several pairs of models, or turns, on one question are several items."""
     roles, key = reading.roles, columns.key
     if reading.layout != "long" or len(roles.item) > 1:
@@ -93,57 +78,41 @@ def _splitting(columns: Columns, reading: Reading) -> Iterator[str]:
         and (name in by_name or by_value(name))
     ]
     if found:
-        yield (
-            f"Votes with different {names.listed(found)} were pooled as votes on one item. If they "
-            f"are different items, use {option_text('item', *roles.item, *found)}; if not, "
-            f"{option_text('ignore', *found)}."
-        )
+        yield Fact("several_items", columns=tuple(found), item=(*roles.item, *found))
 
 
-def _marks(columns: Columns, reading: Reading) -> Iterator[str]:
+def _marks(columns: Columns, reading: Reading) -> Iterator[Fact]:
     if columns.has_truth or reading.roles.correct or reading.layout not in ("long", "nested"):
         return
     nested = reading.layout == "nested"
     for name in columns.unused(() if nested else _MARK_WORDS):
         if columns.is_list(name) == nested and columns.holds_marks(name):
-            yield (
-                f"The column {quoted(name)} was not used. If it marks votes as right or wrong, "
-                f"use {option_text('correct', name)}; if not, {option_text('ignore', name)}."
-            )
+            yield Fact("unused_marks", column=name)
 
 
-def _voters(columns: Columns, reading: Reading) -> Iterator[str]:
+def _voters(columns: Columns, reading: Reading) -> Iterator[Fact]:
     """Voters come again on other items, and seldom on the same."""
     if reading.layout != "long" or reading.roles.voter or columns.is_unique(columns.key):
         return
     by_name = columns.unused({*names.PERSON, *names.RESPONDENT, "id"})
     for name in ids.crossing(columns, columns.key):
         if name in by_name or columns.text(name).str.contains(r"^\pL.{0,30}$").all():
-            yield (
-                f"The column {quoted(name)} was not used. If it names the voters, use "
-                f"{option_text('voter', name)}."
-            )
+            yield Fact("unused_voter", column=name)
 
 
-def _truths(columns: Columns, reading: Reading) -> Iterator[str]:
+def _truths(columns: Columns, reading: Reading) -> Iterator[Fact]:
     if reading.layout != "long" or columns.has_truth or reading.roles.correct:
         return
     for name in columns.singles(columns.unused()):
         fixed = columns.is_fixed(name, columns.key) and not names.words(name) & {*names.SUMMARY}
         if fixed and columns.agree(name, reading.roles.answer[0]):
-            yield (
-                f"The column {quoted(name)} was not used. If it holds the truths, use "
-                f"{option_text('truth', name)}."
-            )
+            yield Fact("unused_truth", column=name)
 
 
-def _weights(columns: Columns) -> Iterator[str]:
-    if not (columns.roles.item_weights or columns.roles.voter_weights):
+def _weights(columns: Columns, reading: Reading) -> Iterator[Fact]:
+    if not (reading.roles.item_weights or reading.roles.voter_weights):
         for name in columns.usual(names.WEIGHT)[:1]:
-            yield (
-                f"The column {quoted(name)} was not used. To use it, name it with --item-weights "
-                "or --voter-weights."
-            )
+            yield Fact("unused_weight", column=name)
 
 
 def find_statuses(columns: Columns) -> Names:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from votecast.base.errors import Question, VotecastError
+from votecast.base.notes import Fact
 from votecast.readers import names
 from votecast.readers.roles.answers import named
 from votecast.readers.roles.columns import PLAINLY, Columns, leaning, plain_text
@@ -287,10 +288,7 @@ def by_position(columns: Columns) -> Roles:
                 for item, voter in ((first, second), (second, first))
             },
         )
-    columns.note(
-        "There is no header, so the columns' meanings were taken from their order and values. "
-        "If they are wrong, give their numbers with --item, --voter, --answer and --truth."
-    )
+    columns.facts.append(Fact("roles_by_position"))
     return Roles(**{role: (one,) for role, one in zip(order, used, strict=True)})
 
 

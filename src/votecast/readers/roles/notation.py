@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from votecast.base.errors import VotecastError
+from votecast.base.notes import Fact
 from votecast.base.text import quoted
 from votecast.readers import names
 from votecast.readers.extract import Extractor, are_programs, guess_preset
@@ -39,15 +40,9 @@ def with_notation(columns: Columns, reading: Reading) -> Reading:
     if not are_programs(_spread(answers)):
         return replace(reading, extract=_preset(columns, reading, answers))
     if reading.roles.correct:
-        columns.note(
-            "The answers are programs, which differ in their text: only their marks count."
-        )
+        columns.facts.append(Fact("marks_of_programs"))
         return replace(reading, roles=replace(reading.roles, answer=(), truth=()))
-    columns.note(
-        "The answers are programs, and two right ones seldom have the same text. Name a column of "
-        "right/wrong marks with --correct, or say what to compare with --extract.",
-        "doubt",
-    )
+    columns.facts.append(Fact("programs"))
     return reading
 
 
@@ -58,8 +53,10 @@ def _first_class(columns: Columns) -> int | None:
     fitting = [at for at in (0, 1) if truths <= set(map(str, range(at, at + len(titles))))]
     if len(fitting) != 1 or any(map(is_number, titles)):
         return None
-    (first,), listed = fitting, names.listed(titles, 4)
-    columns.note(f"The truths {first}, {first + 1}, ... were taken for {listed}, in that order.")
+    (first,) = fitting
+    columns.facts.append(
+        Fact("numbered_classes", first=first, second=first + 1, classes=(*titles,))
+    )
     return first
 
 
@@ -88,7 +85,7 @@ def _with_lists(columns: Columns, reading: Reading) -> Reading:
         )
     if not (columns.is_list(main) or columns.share(main, _TUPLE) > 0.9):
         mark = list_separator(columns, main)
-        columns.note(f"Each cell of answers was split at {mark!r}.")
+        columns.facts.append(Fact("split_cells", mark=mark))
         return replace(reading, list_separator=mark)
     if whole or not roles.answer or any(map(columns.is_list, (*roles.truth, *roles.voter))):
         return reading
@@ -128,11 +125,7 @@ def _pair(columns: Columns, name: str) -> Names:
     if ends_in_answer and not columns.roles.voter:
         return ("voter", "answer")
     if votes:
-        columns.note(
-            f"Each pair in {quoted(name)} was taken for one answer. If it is not, write it as an "
-            'object, such as {"voter": "ann", "answer": "A"} or {"answer": "A", "count": 3}.',
-            "doubt",
-        )
+        columns.facts.append(Fact("pairs", column=name))
     return ()
 
 
@@ -166,7 +159,7 @@ def _with_decimal(columns: Columns, reading: Reading) -> Reading:
         columns.share(name, _THOUSANDS) == 1 for name in tokens
     ):
         formatted += tuple((name, ",") for name in tokens)
-        columns.note("Points in numbers of tokens such as 1.234 were read as marking thousands.")
+        columns.facts.append(Fact("thousands_points"))
     return replace(reading, decimal=min(marks) if len(marks) == 1 else None, formatted=formatted)
 
 
@@ -186,14 +179,14 @@ def _formatted(
     proofs = marks.union(*own.values())
     if "," in proofs and (columns.grid.commas_may_be_decimal or "." not in proofs):
         formatted = [(name, ",") for name in answers if "." not in proofs or own[name] == {","}]
-        note = "Commas in numbers were read as decimal commas. If they are not, use --decimal ."
+        fact = Fact("decimal_commas")
     else:
         grouped = [name for name in commas if not columns.share(name, r"^\s*-?\d{4}")]
         differs = any(columns.share(name, r"^\s*-?\d{4}") for name in answers)
         formatted = [(name, ".") for name in grouped if differs and "," not in proofs]
-        note = "Commas in numbers such as 1,234 were read as marking thousands."
+        fact = Fact("thousands_commas")
     if formatted:
-        columns.note(note)
+        columns.facts.append(fact)
     return tuple(formatted)
 
 

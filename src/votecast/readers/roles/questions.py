@@ -5,7 +5,8 @@ import re
 import polars as pl
 
 from votecast.base.errors import Question, VotecastError
-from votecast.base.text import quoted
+from votecast.base.notes import Fact
+from votecast.base.text import listed, quoted
 from votecast.readers import names
 from votecast.readers.roles import ids
 from votecast.readers.roles.columns import PLAINLY, Columns, flag, leaning
@@ -46,12 +47,12 @@ def refuse_misfits(columns: Columns, reading: Reading) -> None:
         and (len(roles.correct) != 1 or bool(roles.answer)),
         "numbers of votes have no --score or --tokens.": layout in ("totals", "tallies")
         and bool(roles.score or roles.tokens),
-        f"the column {names.listed(twice[:1])} cannot hold the answers and something else too. "
+        f"the column {listed(twice[:1])} cannot hold the answers and something else too. "
         "Name another column.": bool(twice),
         "--transpose needs a column, or a key, for each item.": reading.transposed
         and layout not in ("wide", "nested"),
         "--transpose needs the truths in a row named 'truth', or in --truth-file, and not in the "
-        f"column {names.listed(roles.truth)}.": reading.transposed and bool(roles.truth),
+        f"column {listed(roles.truth)}.": reading.transposed and bool(roles.truth),
     }
     for text in filter(misfits.get, misfits):
         raise VotecastError(f"{name}: {text}")
@@ -100,11 +101,7 @@ def _ask_if_transposed(columns: Columns, reading: Reading) -> None:
     stamped = any(columns.share(name, r"\d:\d\d:\d\d") > 0.9 for name in roles.item)
     personal = stamped or columns.usual(names.RESPONDENT, names.FORM_DETAIL)
     if by_value or (keyed and not voters_across and (asks or personal)):
-        columns.note(
-            "This may have a row for each voter, like a form's export, and was read with a row for "
-            "each item. If a row is a voter, use --transpose; if not, name --item or --answer.",
-            "doubt",
-        )
+        columns.facts.append(Fact("maybe_transposed"))
 
 
 def _cells(columns: Columns, reading: Reading) -> pl.DataFrame | None:

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from votecast.base.errors import VotecastError
-from votecast.base.notes import Note
-from votecast.base.text import counted, quoted
+from votecast.base.notes import Fact
+from votecast.base.text import quoted
 from votecast.readers import names
 
 Names = tuple[str, ...]
@@ -112,50 +112,8 @@ class Reading:
     formatted: tuple[tuple[str, str], ...] = ()  # columns with a decimal mark of their own
     skip_empty: bool = False
     extract: str | None = None
-    notes: tuple[Note, ...] = ()
+    facts: tuple[Fact, ...] = ()
 
     @property
     def total_is_wrong_votes(self) -> bool:
         return any(names.key(name) in names.WRONG_COUNT for name in self.roles.total)
-
-    @property
-    def description(self) -> str:
-        roles, voted = self.roles, self.roles.voted
-        item, voter = ("voter", "item") if self.transposed else ("item", "voter")
-        what = "answers" if roles.answer else "right/wrong marks"
-        what = f"[{', '.join(self.pair)}] pairs" if self.pair else what
-        others = f"of {'wrong' if self.total_is_wrong_votes else 'all'} votes"
-        votes = {
-            "long": f"{what} in",
-            "wide": f"{what} in {counted(len(voted), 'column')},",
-            "nested": f"a list of {what} in",
-            "totals": "numbers of right votes in",
-            "tallies": "the number of votes for each answer in",
-        }
-        used = {
-            f"{item}s in": roles.item,
-            votes[self.layout]: voted,
-            f"{others} in": roles.total,
-            f"{voter}s in": roles.voter,
-            "truths in": roles.truth,
-            "verdicts in": roles.correct if roles.answer else (),
-            "numbers of votes in": roles.count,
-            f"{item} weights in": roles.item_weights,
-            f"{voter} weights in": roles.voter_weights,
-            "scores in": roles.score,
-            "tokens in": roles.tokens,
-            "prompt tokens in": roles.prompt_tokens,
-            "clusters in": roles.cluster,
-            "groups in": roles.by,
-        }
-        listed = ", ".join(f"{role} {_span(columns)}" for role, columns in used.items() if columns)
-        row = "answer" if roles.count else "vote" if self.layout == "long" else item
-        return f"Read a row for each {row}: {listed}."
-
-
-def _span(columns: Names) -> str:
-    stems = set(map(names.stem, columns))
-    if len(columns) > 4 and len(stems) == 1 and None not in stems:
-        ordered = sorted(columns, key=lambda name: (len(name), name))
-        return f"{quoted(ordered[0])} to {quoted(ordered[-1])}"
-    return names.listed(columns)

@@ -49,12 +49,11 @@ def settle(columns: Columns) -> Reading:
     reading = Reading(layout, columns.roles, optional, transposed=transposed)
     questions.refuse_misfits(columns, reading)
     reading = with_notation(columns, replace(reading, numbered_voters=_numbered(columns, reading)))
-    doubts.note_doubts(columns, reading)
     return replace(
         reading,
         groupings=ids.find_groupings(columns, layout == "long"),
         statuses=doubts.find_statuses(columns),
-        notes=tuple(columns.notes),
+        facts=(*columns.facts, *doubts.find_doubts(columns, reading)),
     )
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from votecast.base.text import quoted
+from votecast.base.notes import Fact
 from votecast.readers import names
 from votecast.readers.roles import answers, ids
 from votecast.readers.roles.columns import Columns
@@ -81,20 +81,13 @@ def wide_layout(columns: Columns) -> Layout | None:
     marked = _hold_marks(columns, voters, truth)
     columns.give("correct" if marked else "answer", voters)
     if counts:
-        columns.note(
-            f"The values do not settle whether {names.listed(counts)} hold answers or numbers of "
-            "votes; they were taken for answers. Name them with --answer or with --count.",
-            "doubt",
-        )
+        columns.facts.append(Fact("answers_or_counts", columns=counts))
     if not (marked or columns.has_truth) and columns.holds_marks(voters[0]):
-        columns.note("If these are right/wrong marks and not answers, use --correct '*'.")
+        columns.facts.append(Fact("maybe_marks"))
     if marked and not columns.stacked(voters)["value"].drop_nulls().is_in(ONLY_MARKS).all():
-        columns.note("If these are answers and not right/wrong marks, use --answer '*'.")
+        columns.facts.append(Fact("maybe_answers"))
     if left_out := left_out - set(voters):
-        columns.note(
-            f"Left out {names.listed(sorted(left_out))}, which did not seem to hold votes. "
-            "To choose the voters' columns, use --answer."
-        )
+        columns.facts.append(Fact("no_voters", columns=tuple(sorted(left_out))))
     return "wide"
 
 
@@ -105,9 +98,7 @@ def item_columns(columns: Columns) -> list[str]:
     found = [name for name in columns.free if names.key(name) not in about_voter]
     found = [name for name in found if names.inner_key(name) in names.ANSWER] or found
     if others := sorted(columns.free.keys() - found):
-        columns.note(
-            f"Left out {names.listed(others)}. To choose the items' columns, use --answer."
-        )
+        columns.facts.append(Fact("no_items", columns=tuple(others)))
     return found
 
 
@@ -218,7 +209,7 @@ def _alike(columns: Columns, truth: Names, *, strict: bool) -> tuple[Names, set[
     return tuple(name for name in found if name in kept), set(found) - kept
 
 
-class _Facts(NamedTuple):
+class _Profile(NamedTuple):
     filled: int
     agreeing: int  # values that stand in another cell of their row
     seen_elsewhere: bool  # every value stands in some other column
@@ -228,11 +219,13 @@ class _Facts(NamedTuple):
 
 
 def _like_voters(columns: Columns, found: list[str], truth: Names, strict: bool) -> set[str]:
-    facts = {name: _Facts(*rest) for name, *rest in _facts(columns, [*found, *truth], truth).rows()}
-    truths = [facts[name] for name in truth if name in facts]
-    kinds = {one.numeric for one in truths or facts.values() if truths or one.agreeing}
+    profiles = {
+        name: _Profile(*rest) for name, *rest in _profiles(columns, [*found, *truth], truth).rows()
+    }
+    truths = [profiles[name] for name in truth if name in profiles]
+    kinds = {one.numeric for one in truths or profiles.values() if truths or one.agreeing}
 
-    def votes(own: _Facts) -> bool:
+    def votes(own: _Profile) -> bool:
         if truths and not own.like_truth and own.numeric not in kinds:
             return False
         if own.agreeing >= max(0.03 * own.filled, 1):
@@ -241,12 +234,12 @@ def _like_voters(columns: Columns, found: list[str], truth: Names, strict: bool)
             return False
         return own.seen_elsewhere or (own.filled < _ENOUGH_ROWS and own.varied)
 
-    # A column without facts is empty, so far.
-    return {n for n in found if (votes(facts[n]) if n in facts else not columns.grid.whole)}
+    # A column without a profile is empty, so far.
+    return {n for n in found if (votes(profiles[n]) if n in profiles else not columns.grid.whole)}
 
 
-def _facts(columns: Columns, found: Sequence[str], truth: Names) -> pl.DataFrame:
-    """Each column's name and `_Facts`."""
+def _profiles(columns: Columns, found: Sequence[str], truth: Names) -> pl.DataFrame:
+    """Each column's name and `_Profile`."""
     cells = columns.stacked(found).drop_nulls()
     number = pl.col("value").str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     cells = cells.with_columns(numeric=number.is_not_null())
@@ -285,11 +278,7 @@ def _set_against_values(columns: Columns, voters: Names, left_out: set[str], tru
             voters = rest
             left_out.add(name)
         else:
-            columns.note(
-                f"The column {quoted(name)} was taken for a voter, though it hardly agrees with "
-                "the others. If it is none, use --ignore.",
-                "doubt",
-            )
+            columns.facts.append(Fact("unrelated_voter", column=name))
     return voters
 
 

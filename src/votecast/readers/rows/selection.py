@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from votecast.base.errors import VotecastError
-from votecast.base.text import quoted
-from votecast.readers import names
+from votecast.base.text import listed, quoted
 from votecast.readers.grids.grid import WIDTH, Batch, EmptyTable, Grid, Rows
 from votecast.readers.roles.columns import Columns, plain_text
 from votecast.readers.roles.roles import Condition, Options, Roles
@@ -35,7 +34,7 @@ def selected(grid: Grid, conditions: Sequence[Condition]) -> Grid:
         values = columns.text(own[0].column).drop_nulls().unique().sort()
         raise EmptyTable(
             f"--where leaves no row of {grid.name}. The column {quoted(own[0].column)} has values "
-            f"such as {names.listed(values.head(6).to_list())}."
+            f"such as {listed(values.head(6).to_list())}."
         )
     return replace(grid, head=head, rows=rows)
 

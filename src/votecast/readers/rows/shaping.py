@@ -9,6 +9,7 @@ import polars as pl
 
 from votecast.base.arrays import Ints
 from votecast.base.errors import VotecastError
+from votecast.base.notes import Fact
 from votecast.base.text import counted, quoted
 from votecast.readers import limits, names
 from votecast.readers.extract import Extractor
@@ -30,7 +31,7 @@ class UnusableColumn(VotecastError):
 class Seen:
     """What the latest pass over a table saw, for the notes."""
 
-    notes: list[str]  # the list that the table's rows add to
+    facts: list[Fact]  # the list that the table's rows add to
     replies: Replies = field(default_factory=Replies)
     rows_without_votes: int = 0
 
@@ -56,7 +57,7 @@ class TableVotes:
         vars(self.seen).update(vars(seen))
 
     def __call__(self) -> Iterator[pl.DataFrame]:
-        self.adopt(Seen(self.seen.notes))
+        self.adopt(Seen(self.seen.facts))
         reading = self.reading
         extractor = Extractor(reading.extract) if reading.extract else None
         for batch in self.rows(reading.roles.names, reading.layout == "wide"):

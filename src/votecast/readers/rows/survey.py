@@ -8,11 +8,10 @@ import numpy as np
 import polars as pl
 
 from votecast.base.errors import Question
-from votecast.base.notes import Note
-from votecast.base.text import counted, percent, quoted
+from votecast.base.notes import Fact
+from votecast.base.text import listed, quoted
 from votecast.readers import names
 from votecast.readers.grids.grid import WIDTH, Batch, Grid
-from votecast.readers.roles.columns import option_text
 from votecast.readers.roles.roles import Reading
 from votecast.readers.rows.shaping import voter_places
 from votecast.readers.values.ids import ids, is_empty
@@ -87,7 +86,7 @@ def _pooling_question(grid: Grid, reading: Reading, column: str, example: list[s
         choices["if they are different items"] = options("--item", column, *roles.item)
     return Question(
         f"{grid.name}: the same items occur under several values of {quoted(column)}, such as "
-        f"{names.listed(example)}, and pooling them would mix their votes.",
+        f"{listed(example)}, and pooling them would mix their votes.",
         choices,
     )
 
@@ -116,17 +115,15 @@ def with_empty_cells_settled(tables: Tables, empty_cells: str | None) -> Tables:
         return tables
     sparse = 2 * empty > cells or (not full_rows and 5 * empty >= cells)
     skip = sparse and not tables[0][1].numbered_voters
-    note = Note(
-        f"{percent(empty / cells, 0)} of the voters' cells are empty, and were taken for items "
-        "that a voter was not given. If they are failed answers, use --empty-cells blank."
+    fact = (
+        Fact("empty_is_no_vote", share=empty / cells)
         if skip
-        else f"An empty cell counts as a blank vote ({counted(empty, 'cell')}). If it means that "
-        "no vote was cast, use --empty-cells skip."
+        else Fact("empty_is_blank", count=empty)
     )
-    return [(grid, replace(one, skip_empty=skip, notes=(*one.notes, note))) for grid, one in tables]
+    return [(grid, replace(one, skip_empty=skip, facts=(*one.facts, fact))) for grid, one in tables]
 
 
-def withdrawn_work(tables: Tables) -> list[Note]:
+def withdrawn_work(tables: Tables) -> list[Fact]:
     """Doubts on votes that a column marks as rejected, cancelled or the like."""
     found: dict[str, Counter[str]] = defaultdict(Counter)
     for grid, reading in tables:
@@ -136,21 +133,18 @@ def withdrawn_work(tables: Tables) -> list[Note]:
                 cells = text_column(cells.explode() if cells.dtype == pl.List else cells)
                 seen = cells.str.strip_chars().fill_null("").rename("").value_counts()
                 found[name].update(dict(seen.top_k(_MOST_STATUSES, by="count").rows()))
-    notes = []
+    facts = []
     for name, counts in sorted(found.items()):
         values = sorted(value for value in counts if _withdraws(name, value, counts))
         if values and len(values) < len(counts):
             kept = [f"{name}!={value}" for value in values]
             if len(values) > 3:
                 kept = [f"{name}={value}" for value in sorted(counts.keys() - values)]
-            text = (
-                f"{counted(sum(map(counts.__getitem__, values)), 'row')} with "
-                f"{names.listed(values, 3)} in {quoted(name)} counted like any other. To leave "
-                f"them out, use {option_text('where', *kept)}; to keep them, "
-                f"{option_text('ignore', name)}."
+            count = sum(map(counts.__getitem__, values))
+            facts.append(
+                Fact("withdrawn", count=count, values=(*values,), column=name, conditions=(*kept,))
             )
-            notes.append(Note(text, "doubt"))
-    return notes[:3]
+    return facts[:3]
 
 
 def _withdraws(column: str, value: str, values: Collection[str]) -> bool:
@@ -162,14 +156,13 @@ def _withdraws(column: str, value: str, values: Collection[str]) -> bool:
     return denied or key in (*names.WITHDRAWN, *names.FAILURE)
 
 
-def pooled_rows(tables: Tables) -> list[Note]:
+def pooled_rows(tables: Tables) -> list[Fact]:
     """Where a row holds all of an item's votes, a second row may well be another model's."""
     reading = tables[0][1]
     if reading.layout == "long" or reading.transposed:
         return []
     if not reading.roles.item:
-        note = Note("There is no item column, so each row of each table is an item of its own.")
-        return [note] if len(tables) > 1 else []
+        return [Fact("rows_are_items")] if len(tables) > 1 else []
     heads = {id(grid.head): (grid, own.roles) for grid, own in tables}.values()
     items = pl.concat(
         ids(
@@ -178,11 +171,7 @@ def pooled_rows(tables: Tables) -> list[Note]:
         ).rename("")
         for grid, own in heads
     )
-    remedy = ", such as --by file" if len(tables) > 1 else ""
     return [
-        Note(
-            f"Some items, such as {quoted(item)}, have several rows, whose votes were pooled. If "
-            f"the rows come from different models, use --by{remedy}."
-        )
+        Fact("rows_in_several_files" if len(tables) > 1 else "several_rows", item=item)
         for item in items.filter(items.is_duplicated()).drop_nulls().sort().head(1)
     ]

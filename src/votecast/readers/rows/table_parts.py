@@ -12,8 +12,8 @@ from urllib.parse import unquote
 import polars as pl
 
 from votecast.base.errors import VotecastError
-from votecast.base.notes import Note
-from votecast.base.text import counted
+from votecast.base.notes import Fact, any_of
+from votecast.base.text import listed
 from votecast.readers import names
 from votecast.readers.files.opening import name_of
 from votecast.readers.grids.formats import open_grid
@@ -37,7 +37,7 @@ class Source:
 
     columns: Columns  # those from which the roles were settled
     tables: list[TableVotes]
-    first_notes: list[Note]
+    first_facts: list[Fact]
 
     @property
     def reading(self) -> Reading:
@@ -51,17 +51,16 @@ class Source:
     def replies(self) -> Replies:
         return sum((table.seen.replies for table in self.tables), Replies())
 
-    def notes(self) -> list[str]:
-        """Call this once the parts have been read: some notes count what reading saw."""
+    def facts(self) -> list[Fact]:
+        """Call this once the parts have been read: some facts count what reading saw."""
         seen = [table.seen for table in self.tables]
-        notes = [*self.first_notes, *(note for one in seen for note in one.notes)]
-        notes += [note for table in self.tables for note in table.reading.notes]
+        facts = [*self.first_facts, *(fact for one in seen for fact in one.facts)]
+        facts += [fact for table in self.tables for fact in table.reading.facts]
         if self.reading.extract:
             picked = not self.columns.options.extract
-            notes += self.replies.notes(self.reading.extract, picked=picked)
-        if empty := sum(one.rows_without_votes for one in seen):
-            notes.append(f"Left out {counted(empty, 'row')} without any vote.")
-        return list(dict.fromkeys(notes))
+            facts += self.replies.facts(self.reading.extract, picked=picked)
+        empty = sum(one.rows_without_votes for one in seen)
+        return facts + any_of(Fact("rows_without_votes", count=empty))
 
 
 def open_tables(
@@ -76,24 +75,21 @@ def open_tables(
     tables = survey.with_empty_cells_settled(
         survey.with_groups_checked(tables), options.empty_cells
     )
-    notes = [*survey.pooled_rows(tables), *survey.withdrawn_work(tables)]
-    if empty:
-        notes.append(
-            Note(f"Passed over {counted(len(empty), 'empty file')}: {names.listed(empty, 3)}.")
-        )
+    facts = [*survey.pooled_rows(tables), *survey.withdrawn_work(tables)]
+    facts += any_of(Fact("empty_files", count=len(empty), files=tuple(empty)))
     parts = [
         TableVotes(
             grid.rows,
             reading,
             grid.name,
             grid.unit,
-            Seen(grid.notes),
+            Seen(grid.facts),
             voter_places(grid, reading),
             id_prefix=f"{grid.name}:" if len(tables) > 1 else "",
         )
         for grid, reading in tables
     ]
-    return Source(columns, parts, notes)
+    return Source(columns, parts, facts)
 
 
 def _frame_openers(frames: list[Any], given: Format) -> list[tuple[str, Callable[[], Grid]]]:
@@ -177,8 +173,8 @@ def _settled(grids: Sequence[Grid], options: Options) -> tuple[Columns, survey.T
         if _outline(reading) != _outline(first):
             raise VotecastError(
                 f"{fullest[0].name} and {alike[0].name} are not the same kind of table: the first "
-                f"has {names.listed(fullest[0].columns, 6)}, and the second "
-                f"{names.listed(alike[0].columns, 6)}"
+                f"has {listed(fullest[0].columns, 6)}, and the second "
+                f"{listed(alike[0].columns, 6)}"
                 f"{'' if reading.extract == first.extract else ', and they need one --extract'}. "
                 "Name only the files of votes, and a file of truths with --truth-file."
             )

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from votecast.base.errors import VotecastError
+from votecast.base.notes import Fact
 from votecast.readers import names
 from votecast.readers.extract import Extractor
 from votecast.readers.grids.formats import open_grid
@@ -62,8 +63,8 @@ def is_in_memory(source: object) -> bool:
     return isinstance(source, Mapping) or is_series or library_of(source) in ("polars", "pandas")
 
 
-def truth_part(grid: Grid, truth: Names, votes: Reading) -> tuple[Part, str]:
-    """The part, and a sentence on how it was read. `truth` is the option, as it was given."""
+def truth_part(grid: Grid, truth: Names, votes: Reading) -> tuple[Part, Fact]:
+    """The part, and how it was read. `truth` is the option, as it was given."""
     item, by = () if votes.transposed else votes.roles.item, votes.roles.by
     columns = Columns(grid, Options(Roles()))
     truth = columns.take(columns.resolve(truth, "truth"))
@@ -90,10 +91,7 @@ def truth_part(grid: Grid, truth: Names, votes: Reading) -> tuple[Part, str]:
         decimal="," if commas else None,
     )
     part = Part(grid.name, _Truths(grid.rows, own), grid.unit)
-    return part, (
-        f"Truths are from a second table: items in {names.listed(item)}, truths in "
-        f"{names.listed(truth)}."
-    )
+    return part, Fact("truth_file", item=item, truth=truth)
 
 
 def _namesakes(columns: Columns, wanted: Names) -> list[str]:

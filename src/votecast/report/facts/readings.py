@@ -1,0 +1,80 @@
+"""How a source was understood: the first thing that a report says."""
+
+from typing import TYPE_CHECKING
+
+from votecast.base.text import counted, listed, quoted
+from votecast.readers.names import stem
+
+if TYPE_CHECKING:
+    from votecast.readers.roles.roles import Names, Reading
+
+READINGS = {
+    "source": "{source} {truths}",
+    "boosted": (
+        "Boosted members are not exchangeable: each was trained to mend the errors of those before "
+        "it. So the curve is the staged one, of the model's own prediction after its first "
+        'members. Members drawn at random, as by draw="pool" or compare, score otherwise and '
+        "mostly worse."
+    ),
+    "regression": "Column {column:quoted} is a quantity: this is regression.",
+    "features": "Read {numbers:counted column} of numbers and {texts:,} of text.",
+}
+
+# Parts of other sentences.
+PHRASES = {
+    "table": "Read {reading:roles}.",
+    "truth_file": (
+        "Truths are from a second table: items in {item:listed}, truths in {truth:listed}."
+    ),
+    "logs": "Read {files:counted file} of {tool}, with {ways:joined or}.",
+    "pooled_logs": "Read {files:counted file} of {tool}, pooled, with {ways:joined or}.",
+    "from_question": "the answers to {question:quoted}",
+    "from_field": "answers from {field:quoted}",
+    "from_scorer": "the answers of the scorer {scorer:quoted}",
+    "from_extraction": "answers extracted by {spec:quoted}",
+    "from_json": "JSON answers",
+    "from_marks": "right/wrong marks in place of answers",
+    "from_whole_texts": "each whole text as the answer",
+}
+
+
+def roles_of(reading: "Reading") -> str:
+    """What a table's row is, and which column means what."""
+    roles, voted = reading.roles, reading.roles.voted
+    item, voter = ("voter", "item") if reading.transposed else ("item", "voter")
+    what = "answers" if roles.answer else "right/wrong marks"
+    what = f"[{', '.join(reading.pair)}] pairs" if reading.pair else what
+    votes = {
+        "long": f"{what} in",
+        "wide": f"{what} in {counted(len(voted), 'column')},",
+        "nested": f"a list of {what} in",
+        "totals": "numbers of right votes in",
+        "tallies": "the number of votes for each answer in",
+    }
+    used = {
+        f"{item}s in": roles.item,
+        votes[reading.layout]: voted,
+        f"of {'wrong' if reading.total_is_wrong_votes else 'all'} votes in": roles.total,
+        f"{voter}s in": roles.voter,
+        "truths in": roles.truth,
+        "verdicts in": roles.correct if roles.answer else (),
+        "numbers of votes in": roles.count,
+        f"{item} weights in": roles.item_weights,
+        f"{voter} weights in": roles.voter_weights,
+        "scores in": roles.score,
+        "tokens in": roles.tokens,
+        "prompt tokens in": roles.prompt_tokens,
+        "clusters in": roles.cluster,
+        "groups in": roles.by,
+    }
+    columns = ", ".join(f"{role} {_span(names)}" for role, names in used.items() if names)
+    row = "answer" if roles.count else "vote" if reading.layout == "long" else item
+    return f"a row for each {row}: {columns}"
+
+
+def _span(columns: "Names") -> str:
+    stems = set(map(stem, columns))
+    if len(columns) > 4 and len(stems) == 1 and None not in stems:
+        ordered = sorted(columns, key=lambda name: (len(name), name))
+        return f"{quoted(ordered[0])} to {quoted(ordered[-1])}"
+    return listed(columns)

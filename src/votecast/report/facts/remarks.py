@@ -1,0 +1,214 @@
+"""What a reader of the result should know, though it hardly changes the headline."""
+
+_NOT_USED = "The column {column:quoted} was not used."
+_SEVERAL_ROWS = (
+    "Some items, such as {item:quoted}, have several rows, whose votes were pooled. If the rows "
+    "come from different models, use --by"
+)
+_RESPELLED = (
+    "On {count:,} of the {seen:counted item} looked at, the winner counts as wrong but looks like "
+    "the truth in another spelling, such as {answer:quoted} for {truth:quoted} on item "
+    "{item:quoted}."
+)
+
+REMARKS = {
+    # Files
+    "encoding": (
+        "The text was read as {encoding}, not UTF-8. If letters look wrong, name its encoding with "
+        "--encoding, such as cp1251, gbk, shift_jis or cp949."
+    ),
+    "empty_files": "Passed over {count:counted empty file}: {files:listed 3 400}.",
+    "sheet": "Read the sheet {sheet:quoted}, and not {others:listed}; see --sheet.",
+    "rows_above": "Skipped {count:counted row} above the table, from {first:quoted}.",
+    "further_headers": "Skipped {count:counted row} of units, dashes or titles below the header.",
+    "footer": "Skipped the row {label:quoted} below the table.",
+    "late_key": (
+        "{file}, line {line}: the key {key:quoted} is not in the first lines, so it was not read, "
+        "nor any later new key. If these are voters, give the first line every key, or save a row "
+        "for each vote."
+    ),
+    # Columns
+    "roles_by_position": (
+        "There is no header, so the columns' meanings were taken from their order and values. If "
+        "they are wrong, give their numbers with --item, --voter, --answer and --truth."
+    ),
+    "maybe_marks": "If these are right/wrong marks and not answers, use --correct '*'.",
+    "maybe_answers": "If these are answers and not right/wrong marks, use --answer '*'.",
+    "no_voters": (
+        "Left out {columns:listed}, which did not seem to hold votes. To choose the voters' "
+        "columns, use --answer."
+    ),
+    "no_items": "Left out {columns:listed}. To choose the items' columns, use --answer.",
+    "unusable": "Left out {columns:listed 3}. {cause}",
+    "unused_voter": _NOT_USED + " If it names the voters, use {column:--voter}.",
+    "unused_truth": _NOT_USED + " If it holds the truths, use {column:--truth}.",
+    "unused_weight": _NOT_USED + " To use it, name it with --item-weights or --voter-weights.",
+    # Rows and cells
+    "rows_are_items": "There is no item column, so each row of each table is an item of its own.",
+    "several_rows": f"{_SEVERAL_ROWS}.",
+    "rows_in_several_files": f"{_SEVERAL_ROWS}, such as --by file.",
+    "rows_without_votes": "Left out {count:counted row} without any vote.",
+    "empty_is_no_vote": (
+        "{share:.0%} of the voters' cells are empty, and were taken for items that a voter was not "
+        "given. If they are failed answers, use --empty-cells blank."
+    ),
+    "empty_is_blank": (
+        "An empty cell counts as a blank vote ({count:counted cell}). If it means that no vote was "
+        "cast, use --empty-cells skip."
+    ),
+    "numbered_classes": (
+        "The truths {first}, {second}, ... were taken for {classes:listed 4}, in that order."
+    ),
+    "split_cells": "Each cell of answers was split at {mark!r}.",
+    "decimal_commas": (
+        "Commas in numbers were read as decimal commas. If they are not, use --decimal ."
+    ),
+    "thousands_commas": "Commas in numbers such as 1,234 were read as marking thousands.",
+    "thousands_points": "Points in numbers of tokens such as 1.234 were read as marking thousands.",
+    # Replies
+    "preset": "Picked the preset {spec:quoted}; --extract chooses another.",
+    "not_extracted": (
+        "Extraction by {spec:quoted} found no answer in {failed:,} of {texts:counted text} "
+        "({share:.1%}), which count as blanks."
+    ),
+    "cut_off": (
+        "Cut off by a token limit or a filter, or inside <think>: {count:,} of "
+        "{replies:counted reply/replies}. Such a reply is a blank unless it had given its answer. "
+        "A higher token limit could change the result."
+    ),
+    "marks_of_programs": (
+        "The answers are programs, which differ in their text: only their marks count."
+    ),
+    "marks_of_prose": (
+        "These are texts that no preset suits, so only marks are used. See --extract."
+    ),
+    "unmarked_texts": "Left out {count:counted text} without a mark.",
+    # Logs
+    "other_files": "Left out {count:counted file} that {tool} did not write: {files:listed 3 400}.",
+    "shared_tokens": "The votes of one request were given equal shares of its tokens.",
+    "question": "Used the question {used:quoted}; --scorer chooses another: {others:listed}.",
+    "scorer": "Used the scorer {used:quoted}; --scorer chooses another: {others:listed}.",
+    "scores": "Scores are the values of {scorer:quoted}; --score chooses another.",
+    "retried": "Left out {file}: {kept} is a retry or a copy.",
+    "unfinished_log": "{file} did not finish: its status is {status:quoted}.",
+    "failed_samples": "Left out {count:counted sample} of {file}: failed or unscored.",
+    "partial_marks": "{file}: {count:counted mark} other than 0 or 1 taken as wrong.",
+    "likelihoods": "Left out {file}: it holds likelihoods, and no sampled text.",
+    "no_generations": "Left out {file}: it holds no generated text, as when choices are ranked.",
+    "unordered_file": "Left out {file}: it is unfinished, and in no fixed order.",
+    "greedy_run": "Left out {file}: it is the greedy run, and no sample.",
+    "chunk": "Left out {file}: it is a chunk beside whole samples.",
+    "failed_requests": "Left out {count:counted request} that failed.",
+    "repeated_lines": "Left out {count:counted line} seen before.",
+    "numbered_requests": "Took ids like {request:quoted} for numbered samples of {item:quoted}.",
+    "rejected": "Left out {count:counted rejected assignment}.",
+    "cancelled": "Left out {count:counted cancelled annotation}.",
+    "torn_line": "The last line of {file} is unfinished, and was left out.",
+    "other_extraction": (
+        "The replies were not sampled with --extract {spec:quoted}. A rule that is calibrated on "
+        "these answers needs that option in `votecast sample`."
+    ),
+    "rule_match": (
+        "The rule that stopped these votes used {match:--match}. Only the same option here gives "
+        "its winners."
+    ),
+    "rule_blanks": (
+        "The rule that stopped these votes used {markers:--blanks}. Only the same blanks here give "
+        "its winners."
+    ),
+    # Votes
+    "items_without_votes": "Left out for having no votes: {count:counted item} ({first:quoted}).",
+    "items_without_truth": (
+        "Left out of accuracy for having no truth: {count:,} of {items:counted item} "
+        "({first:quoted})."
+    ),
+    "weightless_items": "All voters weigh 0 on {count:counted item}: counted as wrong.",
+    "many_blanks": (
+        "Many votes are blank: {count:,} of {votes:,} ({share:.1%}). Look for replies that were "
+        "cut off, for failed extraction, and at the markers of --blanks."
+    ),
+    "nameless_votes": "Voters count as unnamed, as their id is missing on {count:counted vote}.",
+    "repeated_votes": (
+        "A voter and item are repeated on {count:counted vote} (such as voter {voter:quoted} on "
+        "item {item:quoted}). All were counted; copies of one vote would distort the curve."
+    ),
+    "no_single_votes": "Items have too many votes to keep track of each one.",
+    "sampled_scores": "Scores and tokens were kept for a random sample of {count:counted item}.",
+    "sampled_voters": "Who voted for what was kept for a random sample of {count:counted item}.",
+    "similar_ids": (
+        "The {role} ids {first:quoted} and {second:quoted} look alike, and were taken for "
+        "different {role}s. If they are one, spell them the same."
+    ),
+    "respelled": _RESPELLED + " Try --match {looser} or --extract.",
+    "respelled_however_matched": _RESPELLED + " Check them.",
+    "full_stop": (
+        "{first:quoted} and {second:quoted} differ only in a full stop, and were taken for "
+        "different answers. If they are one, spell them the same, or use --extract."
+    ),
+    "math_timed_out": (
+        "{count:counted comparison} as mathematics ran out of time: counted as unequal."
+    ),
+    "grader_differs": (
+        "The grader's verdict differs from matching against the truth on {count:counted vote}. The "
+        "truth decided; use_verdicts (--use-verdicts) lets the grader decide."
+    ),
+    "mixed_verdicts": (
+        "The grader marked {count:counted answer} both right and wrong. Each took its more "
+        "frequent verdict, and wrong where even."
+    ),
+    "no_verdict": "No verdict was given for {count:counted answer}: counted as wrong.",
+    "several_accepted": (
+        "On {count:counted item} the grader accepted several answers, which count as one. A vote "
+        "that kept them apart could score lower."
+    ),
+    "accepted_blanks": (
+        "The grader accepted {count:counted vote} without an answer: still counted as blank."
+    ),
+    # Ensembles
+    "model_averages": (
+        "{model} averages its members' probabilities, so its own predictions may differ from the "
+        'hard vote. For its own curve use combine="soft".'
+    ),
+    "bag_unverified": (
+        "These members cannot tell whether X holds the training rows in their order. If it does "
+        "not, the votes are not out of bag."
+    ),
+    "steps_saw_all": (
+        "The pipeline's earlier steps were fitted on all rows. If one of them used the truth, as "
+        "feature selection does, out-of-bag scores are too good."
+    ),
+    "in_every_bag": (
+        "Left out: {count:counted row} that every member was trained on. More members would give "
+        "every row out-of-bag votes."
+    ),
+    "unknown_labels": (
+        "No member can be right on {count:counted row}, whose label the model was not trained on "
+        "({labels})."
+    ),
+    "not_converged": "Training stopped before it converged in {count:counted member}.",
+    # Tables of features
+    "no_header": "There is no header, so the columns go by number; see --header.",
+    "rows_without_truth": "Left out: {count:counted row} without a truth (the first at {place}).",
+    "markers_among_numbers": "Among numbers, {markers:listed 8} counts as no truth.",
+    "marker_as_class": (
+        "Taken as a class: {markers:listed 8}. If that means an unknown truth, empty those cells."
+    ),
+    "id_columns": (
+        "Left out as ids, with a value of their own in nearly every row: {columns:listed 8}. To "
+        "learn from one, name it with --keep."
+    ),
+    "constant_columns": "Left out as the same in every row: {columns:listed 8}.",
+    "similar_values": (
+        "In column {column:quoted}, {values:listed 8} are taken as different values. If they are "
+        "one, spell them alike."
+    ),
+    "units": (
+        "Column {column:quoted} is taken as text, as in {example:quoted}. To learn from its "
+        "numbers, remove the unit."
+    ),
+    "merged_values": "The rarer values of {columns:listed} are taken as one.",
+    "repeated_rows": (
+        "{count:counted row} of {rows:,} repeat another row's features. If they are copies, "
+        "members have seen them, and out-of-bag scores are too good."
+    ),
+}

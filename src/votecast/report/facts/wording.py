@@ -1,0 +1,65 @@
+"""From facts to notes.
+
+A sentence is a format string, filled with the fact's values. Beside Python's own formats:
+
+=====================  =================================================================
+{text:quoted}          'a', cut to one short line and safe to print
+{texts:listed 3}       'a', 'b', 'c' and 2 more. A second number is each one's width
+{count:counted item}   1 item, or 2 items. An unusual plural follows a slash
+{columns:--item}       --item a --item 'b c', as it would be typed
+{facts:joined or}      their sentences, with this word between them
+=====================  =================================================================
+"""
+
+import shlex
+from collections.abc import Iterable
+from string import Formatter
+from typing import Any
+
+from votecast.base.notes import Fact, Kind, Note
+from votecast.base.text import counted, listed, one_line, quoted
+from votecast.report.facts.doubts import DOUBTS
+from votecast.report.facts.readings import PHRASES, READINGS, roles_of
+from votecast.report.facts.remarks import REMARKS
+
+SENTENCES = READINGS | PHRASES | DOUBTS | REMARKS
+# These hold only where equal answers are counted, and not where they are averaged.
+_ON_COUNTING = {
+    *("ratings", "never_right", "numbers_never_right", "answer_never_truth", "truth_never_voted"),
+    *("numbers_as_classes", "model_averages"),
+}
+
+
+class _Wording(Formatter):
+    def format_field(self, value: Any, format_spec: str) -> str:
+        match format_spec.split():
+            case ["quoted"]:
+                return quoted(value)
+            case ["listed", *limits]:
+                return listed(value, *map(int, limits))
+            case ["counted", *noun]:
+                return counted(value, *" ".join(noun).split("/"))
+            case ["joined", word]:
+                return f" {word} ".join(map(sentence, value))
+            case ["roles"]:
+                return roles_of(value)
+            case [option] if option.startswith("--"):
+                start = option if option.endswith("=") else f"{option} "
+                texts = [value] if isinstance(value, str) else value
+                return " ".join(start + shlex.quote(one_line(text, 80)) for text in texts)
+        return format(value, format_spec)
+
+
+def sentence(fact: Fact) -> str:
+    values = dict(fact.values)
+    group = f"{one_line(str(values['group']), 80)}: " if values.get("group") else ""
+    return group + _Wording().vformat(SENTENCES[fact.name], (), values).strip()
+
+
+def notes_of(facts: Iterable[Fact], *, averaged: bool = False) -> tuple[Note, ...]:
+    kept = (fact for fact in facts if not (averaged and fact.name in _ON_COUNTING))
+    return tuple(dict.fromkeys(Note(sentence(fact), _kind(fact)) for fact in kept))
+
+
+def _kind(fact: Fact) -> Kind:
+    return "reading" if fact.name in READINGS else "doubt" if fact.name in DOUBTS else "remark"

@@ -1,0 +1,61 @@
+"""A fact finds its sentence by name, so no type checker can tell that the two fit."""
+
+import ast
+from pathlib import Path
+from string import Formatter
+
+import pytest
+
+import votecast
+from votecast.base.notes import Fact
+from votecast.report.facts.doubts import DOUBTS
+from votecast.report.facts.readings import PHRASES, READINGS
+from votecast.report.facts.remarks import REMARKS
+from votecast.report.facts.wording import SENTENCES, notes_of
+
+SOURCE = Path(votecast.__file__).parent
+
+
+def stated_facts():
+    """Each `Fact(...)` in the source: the names that it may have, and those of its values."""
+    for path in sorted(set(SOURCE.rglob("*.py")) - {SOURCE / "base/notes.py"}):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "Fact":
+                name = node.args[0]
+                choices = [name.body, name.orelse] if isinstance(name, ast.IfExp) else [name]
+                yield [one.value for one in choices], {word.arg for word in node.keywords}
+
+
+def fields(name):
+    return {field: spec for _, field, spec, _ in Formatter().parse(SENTENCES[name]) if field}
+
+
+def test_every_fact_has_one_sentence_and_every_sentence_a_fact():
+    stated = {name for names, _ in stated_facts() for name in names}
+    assert sorted(stated) == sorted([*READINGS, *PHRASES, *DOUBTS, *REMARKS])
+
+
+def test_a_fact_has_just_the_values_that_its_sentences_need():
+    for names, values in stated_facts():
+        assert {field for name in names for field in fields(name)} == values, names
+
+
+@pytest.mark.parametrize("name", sorted(SENTENCES.keys() - {"table"}))
+def test_users_text_stays_text_in_every_sentence(name):
+    text = "{0}\x1b[2J"
+    examples = {"quoted": text, "listed": (text,), "joined": (Fact("from_json"),)}
+    values = {
+        field: text if spec.startswith("--") else examples.get(spec.partition(" ")[0], 2)
+        for field, spec in fields(name).items()
+    }
+    (note,) = notes_of([Fact(name, **values)])
+    assert "\x1b" not in note
+    assert ("{0}\\x1b[2J" in note) == any(value in (text, (text,)) for value in values.values())
+
+
+def test_a_note_that_only_quotes_an_option_is_kept_when_votes_are_averaged(tmp_path):
+    (path := tmp_path / "votes.csv").write_text(
+        "Ratings for --combine mean\nitem,answer,truth\n1,2,2\n1,3,2\n2,4,4\n2,5,4\n"
+    )
+    notes = votecast.analyze(votecast.read(path), combine="mean").notes
+    assert any("Skipped 1 row above the table" in note for note in notes)
