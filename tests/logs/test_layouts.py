@@ -203,6 +203,31 @@ def test_an_export_with_lines_above_its_header(tmp_path, title):
     assert rows(logs_of(path), *LABEL) == clean
 
 
+def test_ids_in_an_export_are_tidied_as_in_a_table(tmp_path):
+    table = [["id", "annotator", "annotation_id", "pet"], [1, "Zoë", 1, "cat"], [1, "Al", 2, "dog"]]
+    table += [[2, "Zoe\u0308", 3, "cat"], ["2 ", " Al ", 4, "dog"]]
+    votes = vc.read(layouts.write_csv(tmp_path / "export.csv", table))
+    assert "2 items, 4 votes, 0 blanks, 2 named voters" in repr(votes)
+
+
+def test_an_export_that_its_user_reworked_is_a_plain_table(tmp_path):
+    table = [["hitid", "workerid", "answer.pet", "truth"]]
+    table += [
+        [hit, worker, pet, "cat"] for hit in "12" for worker, pet in (("a", "cat"), ("b", "x"))
+    ]
+    votes = vc.read(layouts.write_csv(tmp_path / "mine.csv", table))
+    assert vc.curve(votes)["accuracy"][0] == 0.5
+
+
+@pytest.mark.parametrize("recase", [str.lower, str.upper])
+def test_rejected_work_is_doubted_in_an_export_whose_header_was_recased(tmp_path, recase):
+    header = map(recase, ("HITId", "WorkerId", "AssignmentStatus", "Answer.pet"))
+    states = {"a": "Approved", "b": "Approved", "c": "Rejected"}
+    table = [[hit, *pair, pair[0]] for hit in "12" for pair in states.items()]
+    notes = vc.read(layouts.write_csv(tmp_path / "mine.csv", [[*header], *table])).notes
+    assert any(note.kind == "doubt" and "2 rows with 'Rejected'" in note for note in notes)
+
+
 def test_lines_that_were_gathered_into_a_list(tmp_path):
     path = layouts.openai_batch(tmp_path)
     clean = rows(logs_of(path), "item", "answer")

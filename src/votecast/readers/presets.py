@@ -54,8 +54,10 @@ _NEXT_QUESTION = re.compile(r"\n(?:Question|Problem|Q):")
 _DRESS = r"(?:[\s*_$:\uff1a(\uff08\[{\"'`]|\\[(\[]|\\(?:boxed|text|textbf|mathbf|mathrm)\b){0,16}"
 
 _THOUSANDS = r"(?:,\\!|,|\{,\}|\\,|[\u00a0\u2009\u202f])"
-# A plain space also stands between numbers, so it joins only where a group starts with 0.
+# A plain space also stands between numbers, so it joins only where a group starts with 0, or in a
+# stated answer.
 _SPACED = r"[1-9]\d{0,2}(?=(?: \d{3}){0,5} 0\d\d(?!\d))(?: \d{3}(?!\d))+"
+_ANY_SPACED = r"[1-9]\d{0,2}(?: \d{3}(?![\d-]))+"
 _MINUS = r"[-\u2212\u2013]"  # models also write an en dash
 _CURRENCY = r"(?:\\?[$€£¥])"
 _DIGITS = rf"(?:\d{{1,3}}(?:{_THOUSANDS}\d{{3}}(?!\d))+|{_SPACED}|\d+|(?<![\w.)])(?=\.\d))"
@@ -66,7 +68,8 @@ _POWER = (
 )
 _TIMES = r"(?:\s|\\[,;!]){0,2}(?:\\times|\\cdot|[x*\u00d7·])(?:\s|\\[,;!]){0,2}"
 _NUMBER = re.compile(
-    r"\^\{?-?\d+"  # the exponent of a unit, as in cm^2, is passed over
+    # The digit of a unit or a formula, as in cm^2, m2 or CO2, is passed over.
+    r"(?P<passed>\^\{?-?\d+|(?:(?<=[ ck]m)[23]|(?<=[ CNS2]O)[2-4]|(?<=H)2(?=[OS]))(?!\d|[.,]\d))"
     rf"|(?P<minus>(?<![\da-zA-Z)\-]){_MINUS}{_CURRENCY}?)?(?:"
     r"(?:(?P<whole>\d{1,3})(?: (?:and )?(?=\d{1,2}/\d{1,3}(?![/\d]))"
     r"|(?: |\\[,; ])?(?=\\[dt]?frac|[¼-¾⅐-⅞])))?"
@@ -75,6 +78,7 @@ _NUMBER = re.compile(
     rf"(?:(?P<ten>{_TIMES}10)?(?P<power>{_POWER}))?)",
     re.ASCII,
 )
+_STATED_NUMBER = re.compile(_NUMBER.pattern.replace(_SPACED, _ANY_SPACED), re.ASCII)
 ONLY_A_NUMBER = re.compile(
     rf"{_MINUS}?{_CURRENCY}?(?:[1-9]\d{{0,2}}(?:{_THOUSANDS}\d{{3}})+|{_SPACED}|\d+|(?=\.\d))"
     rf"(?:\.\d+)?(?:{_TIMES}10{_POWER})?\.?",
@@ -232,8 +236,8 @@ def stated_number(text: str) -> str | None:
         if cue[0].endswith("ould be"):  # as in "the answer would be 12, but"
             continue
         before = _BEFORE_NUMBER.match(text, cue.end())
-        found = before and _NUMBER.match(text, before.end())
-        if not found or found[0][0] == "^" or _GOES_ON.match(text, found.end()):
+        found = before and _STATED_NUMBER.match(text, before.end())
+        if not found or found["passed"] or _GOES_ON.match(text, found.end()):
             continue
         # "Answer:" also opens the worked solutions of a few-shot prompt.
         is_label = cue[0].endswith(":") or text.startswith("\n", cue.end())
@@ -249,7 +253,7 @@ def numbers(text: str) -> list[str]:
 
 
 def _number_matches(text: str, start: int) -> list[re.Match[str]]:
-    return [found for found in _NUMBER.finditer(text, start) if found[0][0] != "^"]
+    return [found for found in _NUMBER.finditer(text, start) if not found["passed"]]
 
 
 def _spelled(found: re.Match[str]) -> str:
@@ -381,7 +385,7 @@ def tidy(text: str) -> str:
 def as_number(text: str) -> str | None:
     """A text that is one number, as `last_number` spells it."""
     found = _NUMBER.fullmatch(text)
-    return _spelled(found) if found and text[0] != "^" else None
+    return _spelled(found) if found and not found["passed"] else None
 
 
 def is_prose(text: str) -> bool:

@@ -15,6 +15,7 @@ from votecast.readers.logs.entry import text_of
 from votecast.readers.logs.file import LogFile
 from votecast.readers.logs.shape import Logs, Options, held_part
 from votecast.readers.replies import Replies
+from votecast.readers.values.ids import tidy
 
 TRUTH = re.compile(
     r"(ground[ _]?)?truth|gold([ _]?(label|answer))?|(true|correct)[ _]?(label|answer)"
@@ -54,6 +55,7 @@ def labelled(tool: str, exports: Exports, options: Options, facts: list[Fact]) -
         ]
         schema = dict.fromkeys(("item", "voter", "answer", "truth"), pl.String)
         frame = pl.DataFrame(rows, {**schema, "row": pl.Int64}, orient="row")
+        frame = frame.with_columns(tidy(frame["item"]), tidy(frame["voter"]))
         frame = replies.extracted(frame, options.extractor) if options.extractor else frame
         parts.append(held_part(file.name, frame, file.unit))
     facts += replies.facts(options.extractor.spec, picked=False) if options.extractor else []

@@ -117,4 +117,7 @@ def _weights(columns: Columns, reading: Reading) -> Iterator[Fact]:
 
 def find_statuses(columns: Columns) -> Names:
     words = {"status", "state", "review", "qc", *names.WITHDRAWN, *names.UPHELD}
-    return tuple(name for name in columns.unused(words) if "." in name or not columns.is_list(name))
+    # A header in one letter case, such as 'assignmentstatus', does not show its words.
+    run_together = [name for name in columns.unused() if names.key(name).endswith("status")]
+    found = dict.fromkeys((*columns.unused(words), *run_together))
+    return tuple(name for name in found if "." in name or not columns.is_list(name))
