@@ -4,6 +4,7 @@ import gzip
 import json
 import pickle
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -201,3 +202,11 @@ def test_prose_that_no_preset_suits_asks_for_extract(tmp_path):
 def test_two_tools_are_not_mixed():
     with pytest.raises(vc.VotecastError, match="one tool's files at a time"):
         logs_of(WRITTEN)
+
+
+def test_logs_taken_apart_by_file_are_not_called_pooled():
+    paths = sorted((WRITTEN / "inspect").glob("sums-*.eval"))
+    groups = vc.read(paths, by="file")
+    assert [Path(name).name for name in groups] == [path.name for path in paths]
+    assert all("20 votes" in repr(votes) for votes in groups.values())
+    assert not any("pooled" in note for votes in groups.values() for note in votes.notes)

@@ -129,8 +129,7 @@ def gathered(
         ways |= dict.fromkeys([way.source] if way.source else sources, way.extractor)
         facts += [fact.of_group(label) for fact in way.facts(replies[label or None])]
     files = len({run.name for run in runs})
-    pooled = files > 1 and not group_name
-    reading = Fact("pooled_logs" if pooled else "logs", files=files, tool=tool, ways=tuple(ways))
+    reading = Fact("logs", files=files, tool=tool, ways=tuple(ways))
     extractor = next(iter(ways.values())) if len(ways) == 1 else None
     return Logs(parts, reading, facts, False, False, group_name, extractor, replies, solved)
 

@@ -27,7 +27,6 @@ PHRASES = {
         "Truths are from a second table: items in {item:listed}, truths in {truth:listed}."
     ),
     "logs": "Read {files:counted file} of {tool}, with {ways:joined or}.",
-    "pooled_logs": "Read {files:counted file} of {tool}, pooled, with {ways:joined or}.",
     "from_question": "the answers to {question:quoted}",
     "from_field": "answers from {field:quoted}",
     "from_scorer": "the answers of the scorer {scorer:quoted}",
