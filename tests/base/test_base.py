@@ -46,7 +46,7 @@ def test_distinct_rows_are_counted_as_by_a_counter(rows, weighted):
     expected = Counter()
     for place, row in enumerate(rows):
         expected[row] += weights[place] if weighted else 1
-    firsts, counts = distinct_rows(list(np.array(rows, int).reshape(-1, 3).T), weights)
+    firsts, counts = distinct_rows(np.array(rows, np.int32).reshape(-1, 3).T.copy(), weights)
     assert firsts.tolist() == [rows.index(row) for row in expected]
     assert counts.tolist() == list(expected.values())
 

@@ -222,10 +222,14 @@ def test_an_export_that_its_user_reworked_is_a_plain_table(tmp_path):
 @pytest.mark.parametrize("recase", [str.lower, str.upper])
 def test_rejected_work_is_doubted_in_an_export_whose_header_was_recased(tmp_path, recase):
     header = map(recase, ("HITId", "WorkerId", "AssignmentStatus", "Answer.pet", "Input.gold"))
-    states = {"a": "Approved", "b": "Approved", "c": "Rejected"}
-    table = [[hit, *pair, pair[0], "a"] for hit in "12" for pair in states.items()]
+    table = []
+    for hit, truth in enumerate("ABC" * 4):
+        for worker in range(5):
+            status = "Approved" if worker else "Rejected"
+            answer = "ABC"[(hit + 1) % 3] if (hit + worker) % 4 == 0 else truth
+            table.append([f"h{hit}", f"w{worker}", status, answer, truth])
     notes = vc.read(layouts.write_csv(tmp_path / "mine.csv", [[*header], *table])).notes
-    assert any(note.kind == "doubt" and "2 rows with 'Rejected'" in note for note in notes)
+    assert any(note.kind == "doubt" and "12 rows with 'Rejected'" in note for note in notes)
 
 
 def test_lines_that_were_gathered_into_a_list(tmp_path):

@@ -57,9 +57,11 @@ def _insert(groups: Ints, keys: Ints, starts: Ints, ends: Ints, order: Ints) -> 
         order[place] = row
 
 
-def distinct_rows(columns: Sequence[Ints], weights: Ints | None) -> tuple[Ints, Ints]:
-    """Where each distinct row first stands, and how many are like it, or their summed weights."""
-    cells = np.stack(columns, dtype=np.int32, casting="unsafe")
+def distinct_rows(cells: Ints, weights: Ints | None) -> tuple[Ints, Ints]:
+    """Where each distinct row first stands, and how many are like it, or their summed weights.
+
+    `cells` is int32, with the table's columns along its first axis.
+    """
     rows = cells.shape[1]
     width = (rows + rows // 2).bit_length()
     window = max(width - int(np.ptp(cells[0]) if rows else 0).bit_length(), 1)
@@ -67,6 +69,7 @@ def distinct_rows(columns: Sequence[Ints], weights: Ints | None) -> tuple[Ints, 
     firsts, counts = np.empty(rows, np.int32), np.zeros(rows, np.int64)
     weights = np.ones(0, np.int64) if weights is None else weights.astype(np.int64, copy=False)
     found = _count_rows(cells, read_only(weights), window, slots, firsts, counts)
+    del slots
     return firsts[:found], counts[:found].copy()
 
 

@@ -169,8 +169,11 @@ def _size(rows: pl.DataFrame) -> int:
 def folded(rows: pl.DataFrame) -> pl.DataFrame:
     """The distinct rows, each with its count."""
     keys = rows.drop("count", strict=False)
-    given = rows["count"].to_numpy() if "count" in rows else None
-    firsts, counts = distinct_rows([sort_key(column) for column in keys], given)
+    cells = np.empty(keys.shape[::-1], np.int32)
+    for place, column in enumerate(keys):  # one at a time, as each is a copy
+        cells[place] = sort_key(column)
+    firsts, counts = distinct_rows(cells, rows["count"].to_numpy() if "count" in rows else None)
+    del cells
     return keys[firsts].with_columns(count=counts)
 
 
