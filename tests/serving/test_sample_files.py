@@ -162,7 +162,7 @@ def test_files_of_other_models_settings_or_questions_are_not_pooled(tmp_path):
     first, second = STORED / "samples-1.jsonl", tmp_path / "votes.jsonl"
     second.write_text(first.read_text())
     assert vc.read([first, second]).notes[0] == (
-        "Read 2 files of votecast sample, pooled, with answers extracted by 'last-number'."
+        "Read 2 files of votecast sample, with answers extracted by 'last-number'."
     )
     for old, new, message in [
         ('"temperature": null', '"temperature": 1', "--by run"),
